@@ -1,0 +1,38 @@
+/* One sandbox's way to the network: an HTTP and SOCKS5 proxy, and port relays both ways. It all
+ * runs in the loop. */
+#pragma once
+
+#include "src/net/network.h"
+
+#include <uv.h>
+
+struct proxy;
+
+/* Everything here is copied. */
+struct proxy_options {
+    const struct network *network;
+    const char *credential; /* the password that clients must give, or NULL */
+    const char *upstream;   /* the policy's proxy URL, "" for none, NULL to ask the environment */
+    void *context;
+    /* A refusal. `grant` is the narrowest pattern that would allow it, or NULL. */
+    void (*denied)(void *context, const char *target, const char *rule, const char *grant);
+    /* Asks for a fresh TCP socket of this family in the sandbox's network namespace. Each call
+     * is answered later, in order, by proxy_supply_socket. NULL where loopback is shared. */
+    void (*need_socket)(void *context, int family);
+};
+
+struct proxy *proxy_new(uv_loop_t *loop, const struct proxy_options *options, struct error *err);
+
+/* These two own `listener`, a listening TCP socket, even when they fail. The first speaks the
+ * proxy protocols; the second relays each connection to the host's loopback `port`. */
+bool proxy_serve(struct proxy *proxy, int listener, struct error *err);
+bool proxy_forward(struct proxy *proxy, int listener, uint16_t port, struct error *err);
+
+/* Listens on the host's loopback and relays into the sandbox. */
+bool proxy_publish(struct proxy *proxy, struct publication ports, struct error *err);
+
+/* Owns `fd`; -1 says that no socket could be made. */
+void proxy_supply_socket(struct proxy *proxy, int fd);
+
+/* Ends every connection and frees the proxy, in time. No callback follows. Accepts NULL. */
+void proxy_close(struct proxy *proxy);

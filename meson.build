@@ -1,0 +1,54 @@
+project('sbx', 'c',
+  version: '0.1.0',
+  meson_version: '>=0.61',
+  default_options: ['c_std=c11', 'warning_level=2', 'buildtype=debugoptimized', 'b_pie=true'])
+
+cc = meson.get_compiler('c')
+is_linux = host_machine.system() == 'linux'
+is_darwin = host_machine.system() == 'darwin'
+
+add_project_arguments(
+  is_darwin ? '-D_DARWIN_C_SOURCE' : '-D_GNU_SOURCE',
+  '-DSBX_VERSION="@0@"'.format(meson.project_version()),
+  '-DSBX_BINDIR="@0@"'.format(get_option('bindir')),
+  '-DSBX_LIBDIR="@0@"'.format(get_option('libdir')),
+  '-DSBX_LIBEXECDIR="@0@"'.format(get_option('libexecdir')),
+  cc.get_supported_arguments(
+    '-Wshadow', '-Wconversion', '-Wstrict-prototypes', '-Wmissing-prototypes', '-Wformat=2',
+    '-Wundef', '-Wvla', '-Wwrite-strings', '-Wpointer-arith', '-Wimplicit-fallthrough',
+    '-fstack-protector-strong', '-fvisibility=hidden'),
+  language: 'c')
+add_project_link_arguments(cc.get_supported_link_arguments('-Wl,-z,relro,-z,now'), language: 'c')
+
+root = include_directories('.')
+jansson = dependency('jansson', version: '>=2.13')
+libuv = dependency('libuv', version: '>=1.43')
+threads = dependency('threads')
+seccomp = is_linux ? dependency('libseccomp', version: '>=2.5') : []
+
+# What is decided, and the wire: shared by the programs and the tests.
+core_sources = []
+foreach part : ['base', 'classify', 'net', 'policy', 'plan', 'host']
+  subdir('src' / part)
+endforeach
+subdir('proto')
+core = declare_dependency(
+  link_with: static_library('sbxcore', core_sources,
+    include_directories: root, dependencies: [jansson, seccomp], pic: true),
+  include_directories: root,
+  dependencies: [jansson, seccomp])
+
+# Each of these sets a list of sources. The programs are declared here so that they are
+# siblings in the build directory, where they find each other.
+subdir('daemon')
+subdir('client')
+
+subdir('systemd')
+subdir('launchd')
+subdir('docs')
+if get_option('tests').allowed()
+  libcheck = dependency('check', required: get_option('tests'))
+  if libcheck.found()
+    subdir('tests')
+  endif
+endif

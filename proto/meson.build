@@ -1,0 +1,7 @@
+# The wire.
+core_sources += files(
+)
+
+# Typed messages.
+core_sources += files(
+)

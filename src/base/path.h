@@ -1,0 +1,30 @@
+/* Paths as text: nothing here touches the file system. Returned strings are allocated, and
+ * NULL means out of memory. */
+#pragma once
+
+#include <stdbool.h>
+
+/* `name` under `directory`, or `name` alone when it is absolute. */
+char *path_join(const char *directory, const char *name);
+
+/* Drops "." components and doubled or trailing slashes. Keeps "..", whose meaning depends on
+ * symlinks. */
+char *path_tidy(const char *path);
+
+/* As path_tidy, and also folds "..". Right only where no component is a symlink. */
+char *path_fold(const char *path);
+
+/* The directory part of a tidy absolute path; "/" for "/". */
+char *path_parent(const char *path);
+
+/* The last component of a tidy path. Points into `path`. */
+const char *path_name(const char *path);
+
+/* Whether tidy `path` is `root` or lies under it. */
+bool path_within(const char *path, const char *root);
+
+/* Whether tidy `path` lies under `root` and is not `root` itself. */
+bool path_below(const char *path, const char *root);
+
+/* Orders tidy paths so that a directory comes directly before all that is under it. */
+int path_compare(const char *a, const char *b);

@@ -1,0 +1,87 @@
+#include "src/base/strv.h"
+
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+
+static bool make_room(struct strv *list)
+{
+    if (list->count + 2 <= list->capacity)
+        return true;
+    const size_t capacity = list->capacity ? list->capacity * 2 : 8;
+    char **items = realloc(list->items, capacity * sizeof(*items));
+    if (!items)
+        return false;
+    list->items = items;
+    list->capacity = capacity;
+    return true;
+}
+
+void strv_adopt(struct strv *list, char *text)
+{
+    if (!text || list->failed || !make_room(list)) {
+        list->failed = true;
+        free(text);
+        return;
+    }
+    list->items[list->count++] = text;
+    list->items[list->count] = NULL;
+}
+
+void strv_add(struct strv *list, const char *text)
+{
+    strv_adopt(list, strdup(text));
+}
+
+void strv_addf(struct strv *list, const char *format, ...)
+{
+    char *text = NULL;
+    va_list args;
+    va_start(args, format);
+    const int length = vasprintf(&text, format, args);
+    va_end(args);
+    strv_adopt(list, length < 0 ? NULL : text);
+}
+
+void strv_add_unique(struct strv *list, const char *text)
+{
+    if (!strv_contains(list, text))
+        strv_add(list, text);
+}
+
+void strv_extend(struct strv *list, const struct strv *more)
+{
+    list->failed |= more->failed;
+    for (size_t i = 0; i < more->count; i++)
+        strv_add(list, more->items[i]);
+}
+
+void strv_add_array(struct strv *list, const char *const *texts)
+{
+    for (; *texts; texts++)
+        strv_add(list, *texts);
+}
+
+bool strv_contains(const struct strv *list, const char *text)
+{
+    for (size_t i = 0; i < list->count; i++)
+        if (strcmp(list->items[i], text) == 0)
+            return true;
+    return false;
+}
+
+void strv_remove(struct strv *list, size_t index)
+{
+    free(list->items[index]);
+    memmove(&list->items[index], &list->items[index + 1],
+            (list->count - index) * sizeof(*list->items));
+    list->count--;
+}
+
+void strv_free(struct strv *list)
+{
+    for (size_t i = 0; i < list->count; i++)
+        free(list->items[i]);
+    free(list->items);
+    *list = (struct strv){0};
+}

@@ -1,0 +1,21 @@
+/* Judges whether a command only reads the workspace. Pure: no system calls. A verdict saves a
+ * prompt; it never removes the sandbox. */
+#pragma once
+
+#include "src/base/strv.h"
+
+struct classify_input {
+    const char *script;      /* a string for `bash -c`, or NULL */
+    const struct strv *argv; /* used when `script` is NULL */
+    const char *workspace;   /* absolute, or NULL: then only relative paths can be inside */
+    const char *cwd;         /* absolute, or NULL for the workspace itself */
+    const struct strv *env;  /* the request's "NAME=value" and "NAME" entries, or NULL */
+};
+
+struct verdict {
+    bool safe;
+    char reason[200];
+};
+
+/* Takes time linear in the input. Running out of memory gives "unsafe". */
+void classify(const struct classify_input *input, struct verdict *verdict);

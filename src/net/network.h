@@ -1,0 +1,48 @@
+/* What a sandbox may reach. */
+#pragma once
+
+#include "src/base/error.h"
+#include "src/base/strv.h"
+
+#include <stdint.h>
+
+#define NETWORK_PATTERNS_MAX 1024
+#define NETWORK_PORTS_MAX 32
+
+enum network_mode { NETWORK_NONE, NETWORK_ALLOWLIST, NETWORK_FULL };
+
+/* Shows the sandbox's loopback port `inside` on the host's loopback as `outside`. */
+struct publication {
+    uint16_t outside, inside;
+};
+
+/* Zeroed, it is "none". */
+struct network {
+    enum network_mode mode;
+    struct strv allow, deny; /* patterns in normal form */
+    struct publication publish[NETWORK_PORTS_MAX];
+    size_t publish_count;
+};
+
+/* Checks a pattern (HOST, *.SUFFIX or an address, each with an optional :PORT) and adds its
+ * normal form to `list`, once. Fails with ERROR_INVALID_PARAMS. */
+bool network_add_pattern(struct strv *list, const char *pattern, struct error *err);
+
+/* Whether everything that `inner` matches is matched by `outer`; both in normal form. */
+bool network_pattern_covers(const char *outer, const char *inner);
+
+/* The host's loopback ports that are granted by "localhost:PORT" and not denied. Fails when
+ * there are more than NETWORK_PORTS_MAX. */
+bool network_local_ports(const struct network *network, uint16_t ports[NETWORK_PORTS_MAX],
+                         size_t *count, struct error *err);
+
+/* Checks an upstream proxy's URL, as the policy or HTTPS_PROXY gives it. */
+bool network_check_upstream(const char *url, struct error *err);
+
+/* Appends "NAME=value" for every variable that points a tool at the proxy on loopback `port`.
+ * `credential` may be NULL. */
+void network_proxy_environment(uint16_t port, const char *credential, struct strv *env);
+
+/* `to` must be empty. False when memory ran out. */
+bool network_copy(struct network *to, const struct network *from);
+void network_free(struct network *network);

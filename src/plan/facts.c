@@ -1,0 +1,102 @@
+#include "src/plan/facts.h"
+
+#include "src/base/path.h"
+
+#include <string.h>
+
+void facts_add(struct facts *facts, const struct fact *fact)
+{
+    if (facts->count == facts->capacity && facts->count < FACTS_MAX) {
+        const size_t capacity = facts->capacity ? facts->capacity * 2 : 32;
+        struct fact *items = realloc(facts->items, capacity * sizeof(*items));
+        if (items) {
+            facts->items = items;
+            facts->capacity = capacity;
+        }
+    }
+    char *path = facts->count < facts->capacity ? strdup(fact->path) : NULL;
+    if (!path) {
+        facts->failed = true;
+        return;
+    }
+    facts->items[facts->count] = *fact;
+    facts->items[facts->count++].path = path;
+}
+
+static int compare(const void *left, const void *right)
+{
+    const struct fact *a = left;
+    const struct fact *b = right;
+    const int order = path_compare(a->path, b->path);
+    if (order != 0)
+        return order;
+    return a->role != b->role ? (int)a->role - (int)b->role : (int)a->origin - (int)b->origin;
+}
+
+void facts_sort(struct facts *facts)
+{
+    if (facts->count == 0)
+        return;
+    qsort(facts->items, facts->count, sizeof(*facts->items), compare);
+    size_t kept = 1;
+    for (size_t i = 1; i < facts->count; i++) {
+        struct fact *last = &facts->items[kept - 1];
+        struct fact next = facts->items[i];
+        if (last->role == next.role && strcmp(last->path, next.path) == 0) {
+            last->evict |= next.evict;
+            last->origin = next.origin;
+            free(next.path);
+        } else {
+            facts->items[kept++] = next;
+        }
+    }
+    facts->count = kept;
+}
+
+const char *fact_role_name(enum fact_role role)
+{
+    static const char *const names[] = {"readable", "writable", "read_only", "hidden", "pinned",
+                                        "guarded",  "scratch",  "socket",    "device"};
+    return names[role];
+}
+
+const char *fact_origin_name(enum fact_origin origin)
+{
+    static const char *const names[] = {"workspace",  "grant",      "cache",
+                                        "carve_out",  "repository", "env_file",
+                                        "credential", "deny_read",  "sbx"};
+    return names[origin];
+}
+
+static bool same_text(const char *a, const char *b)
+{
+    return a && b ? strcmp(a, b) == 0 : a == b;
+}
+
+bool facts_equal(const struct facts *a, const struct facts *b)
+{
+    if (a->count != b->count || a->git_writable != b->git_writable ||
+        !same_text(a->workspace, b->workspace) || !same_text(a->cwd, b->cwd) ||
+        !same_text(a->cache_dir, b->cache_dir))
+        return false;
+    for (size_t i = 0; i < a->count; i++) {
+        const struct fact *x = &a->items[i];
+        const struct fact *y = &b->items[i];
+        if (compare(x, y) != 0 || x->kind != y->kind || x->device != y->device ||
+            x->inode != y->inode)
+            return false;
+    }
+    return true;
+}
+
+void facts_free(struct facts *facts)
+{
+    for (size_t i = 0; i < facts->count; i++)
+        free(facts->items[i].path);
+    free(facts->items);
+    free(facts->workspace);
+    free(facts->cwd);
+    free(facts->cache_dir);
+    strv_free(&facts->warnings);
+    *facts = (struct facts){0};
+}

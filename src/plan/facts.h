@@ -1,0 +1,68 @@
+/* What the survey found on the host: all that a planner may know of it. */
+#pragma once
+
+#include "src/base/strv.h"
+
+#include <stdint.h>
+
+#define FACTS_MAX 16384
+
+enum file_kind { FILE_MISSING, FILE_REGULAR, FILE_DIRECTORY, FILE_SYMLINK, FILE_OTHER };
+
+/* Everything is readable and nothing writable, except as these say. Of the first four, the
+ * fact with the longest path decides, and on one path the later role. */
+enum fact_role {
+    FACT_READABLE,  /* readable, even under a hidden or private directory; grants no writing */
+    FACT_WRITABLE,  /* readable and writable */
+    FACT_READ_ONLY, /* not writable; if missing, should not be created; reveals nothing */
+    FACT_HIDDEN,    /* neither readable nor writable */
+    FACT_LINK,      /* a symlink, or a directory on its way, that must stay where it is */
+    FACT_GUARD,     /* like a missing FACT_READ_ONLY, but Linux puts an empty directory there */
+    FACT_SCRATCH,   /* a directory directly inside a read-only one, for throwaway writes */
+    FACT_SOCKET,    /* a host Unix socket that may be connected to */
+    FACT_DEVICE,    /* a device, or a directory of them, that may be used */
+};
+
+/* Why a path is listed. */
+enum fact_origin {
+    ORIGIN_WORKSPACE,
+    ORIGIN_GRANT,
+    ORIGIN_CACHE,
+    ORIGIN_CARVE_OUT,
+    ORIGIN_REPOSITORY,
+    ORIGIN_ENV_FILE,
+    ORIGIN_CREDENTIAL,
+    ORIGIN_DENY_READ,
+    ORIGIN_SBX,
+};
+
+struct fact {
+    char *path; /* absolute; no component but the last is a symlink */
+    enum fact_role role;
+    enum fact_origin origin;
+    enum file_kind kind;
+    bool evict; /* missing, and moved aside if it appears */
+    uint64_t device, inode;
+};
+
+struct facts {
+    char *workspace, *cwd; /* resolved */
+    char *cache_dir;       /* resolved, and listed as writable; NULL when there is none */
+    bool superuser;        /* the daemon runs as root */
+    bool git_writable;     /* a repository's index can be written */
+    struct fact *items;    /* by path_compare, then by role */
+    size_t count, capacity;
+    struct strv warnings; /* "code message" */
+    bool failed;          /* out of memory, or more than FACTS_MAX */
+};
+
+/* Copies `fact`, path included. */
+void facts_add(struct facts *facts, const struct fact *fact);
+
+/* Sorts, and drops repeats. */
+void facts_sort(struct facts *facts);
+
+const char *fact_role_name(enum fact_role role);
+const char *fact_origin_name(enum fact_origin origin);
+bool facts_equal(const struct facts *a, const struct facts *b);
+void facts_free(struct facts *facts);

@@ -1,0 +1,26 @@
+/* A command's environment. Lists hold "NAME=value". */
+#pragma once
+
+#include "src/policy/rules.h"
+
+/* The built-in allowlist. sbxctl sends its caller's values of these names. */
+bool environment_allows(const char *name, size_t length);
+
+struct environment_input {
+    const struct policy *policy;
+    const struct rules *rules;
+    char *const *inherited;       /* the daemon's own environment */
+    const struct strv *requested; /* "NAME=value" sets, "NAME" unsets */
+    const char *cwd;              /* for PWD */
+    const char *temp_dir;         /* for TMPDIR; NULL without a sandbox */
+    const char *cache_dir;        /* for the tools' caches; NULL without a sandbox */
+    uint16_t proxy_port;          /* 0 without a proxy */
+    const char *proxy_credential; /* or NULL */
+    bool terminal;
+};
+
+/* The allowlisted part of `inherited`, then the sandbox's own variables, then `requested`. */
+bool environment_build(const struct environment_input *input, struct strv *env, struct error *err);
+
+/* Applies one "NAME=value" or "NAME" entry to a list. */
+void environment_apply(struct strv *env, const char *entry);

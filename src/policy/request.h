@@ -1,0 +1,58 @@
+/* What a client asked for, checked for form but not yet against the policy. */
+#pragma once
+
+#include "src/net/network.h"
+
+#define REQUEST_COMMAND_MAX (1 * MIB)
+#define REQUEST_PATHS_MAX 256
+#define REQUEST_DEFAULT_TIMEOUT_MS 120000
+#define REQUEST_DEFAULT_IDLE_MS 1800000
+#define REQUEST_DEFAULT_MAX_OUTPUT (1 * MIB)
+#define REQUEST_MAX_OUTPUT_MAX (16 * MIB)
+
+enum mode { MODE_READ_ONLY, MODE_WORKSPACE_WRITE, MODE_DANGER_FULL_ACCESS, MODE_COUNT };
+enum approval_gate { APPROVAL_NEVER, APPROVAL_UNSAFE };
+enum stdin_mode { STDIN_CLOSED, STDIN_OPEN, STDIN_ON_DEMAND };
+enum platform { PLATFORM_HOST, PLATFORM_LINUX, PLATFORM_DARWIN, PLATFORM_OTHER };
+
+/* 0 means no limit. */
+struct limits {
+    uint64_t memory, processes, cpu_time_ms, file_size;
+};
+
+struct terminal_size {
+    uint16_t rows, cols;
+};
+
+struct request {
+    enum mode mode;
+    bool has_mode;   /* false only with `sandbox` */
+    char *cwd;       /* absolute and tidy; NULL only with `sandbox` */
+    char *workspace; /* absolute and tidy, or NULL */
+    char *sandbox;   /* an open sandbox's id, or NULL */
+
+    char *script;     /* for `bash -c`, or NULL */
+    struct strv argv; /* used when `script` is NULL; empty for sandbox.open */
+    struct strv env;  /* "NAME=value" sets, "NAME" unsets */
+    uint64_t timeout_ms;
+    enum stdin_mode stdin_mode; /* STDIN_OPEN by default with a terminal */
+    struct terminal_size tty;   /* rows is 0 for no terminal */
+    bool stream;
+    bool pipes;
+    size_t max_output;
+
+    struct limits limits;
+    struct strv allow_write, deny_read; /* as given: absolute, "~/…" or workspace-relative */
+    struct strv profiles;
+    struct network network;
+    bool has_network;
+    enum approval_gate approval;
+    bool explain;
+
+    enum platform platform; /* plan only */
+    bool detached;          /* sandbox.open only */
+    uint64_t idle_ms;       /* sandbox.open only */
+};
+
+const char *mode_name(enum mode mode);
+void request_free(struct request *request);

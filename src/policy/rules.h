@@ -1,0 +1,63 @@
+/* The effective policy of one request: the policy file, its profiles and the request, merged.
+ * Paths are absolute and tidy unless noted, and not yet resolved: that is the survey's job. */
+#pragma once
+
+#include "src/base/buf.h"
+#include "src/policy/policy.h"
+
+#include <jansson.h>
+
+struct rules {
+    enum mode mode;
+    char *workspace, *cwd, *home;
+    struct strv workspaces; /* the resolved workspace must be within one; empty permits all */
+
+    struct strv carve_outs; /* read-only; relative to the workspace; lifted ones left out */
+    struct strv lifted;     /* relative; lifted by the policy, so nested or secret names too */
+    struct strv guarded;    /* relative; get an empty directory while they are missing */
+    struct strv scratch;    /* relative; private scratch space directly inside a carve-out */
+
+    /* Writable besides the workspace; empty in read_only. One that names a carve-out lifts it.
+     * Entries that were relative stay relative, since they must resolve inside the workspace. */
+    struct strv allow_write;    /* from the request: must exist if outside the workspace */
+    struct strv writable_roots; /* from the policy and profiles: skipped if they cannot exist */
+    bool git_commit;            /* the repository is writable, less its hooks and config */
+
+    struct strv deny_read;  /* the policy's; `allow_read` can reopen parts */
+    struct strv allow_read; /* the policy's; also lifts a default secret that it names */
+    struct strv hidden;     /* the request's `deny_read`, which no `allow_read` reopens */
+
+    struct strv sockets, devices;
+    bool nested_userns;
+    bool explain;
+    struct network network; /* NETWORK_FULL in danger_full_access */
+
+    struct limits limits;       /* must be enforced, or nothing runs */
+    uint64_t default_processes; /* applied where possible when limits.processes is 0 */
+    uint64_t tmp_size;
+    enum approval_gate approval;
+};
+
+/* For a request without `sandbox`. Fails with ERROR_POLICY_DENIED or ERROR_INVALID_PARAMS, and
+ * then leaves `rules` empty. */
+bool rules_resolve(const struct policy *policy, const struct request *request, struct rules *rules,
+                   struct error *err);
+
+/* The gate for a request: the stricter of its own and the policy's floor. */
+enum approval_gate rules_approval(const struct policy *policy, const struct request *request);
+
+/* Each limit at the lower of the two values that are set. */
+struct limits rules_tighter_limits(struct limits a, struct limits b);
+
+/* Turns workspace_write rules into read_only ones, without network. */
+void rules_make_read_only(struct rules *rules);
+
+/* Appends bytes that are equal for two rules exactly when they describe the same sandbox.
+ * `approval` is no part of that. */
+void rules_key(const struct rules *rules, struct buf *out);
+
+json_t *rules_to_json(const struct rules *rules);
+
+/* `to` must be empty. False when memory ran out. */
+bool rules_copy(struct rules *to, const struct rules *from);
+void rules_free(struct rules *rules);

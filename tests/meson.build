@@ -1,0 +1,3 @@
+foreach part : ['unit', 'integration', 'fuzz', 'interop', 'bench']
+  subdir(part)
+endforeach

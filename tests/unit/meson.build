@@ -1,0 +1,12 @@
+# One program a module. Each folder adds `name: [sources]` entries to unit_tests.
+unit_tests = {}
+foreach part : ['base', 'classify', 'net', 'policy', 'plan', 'host', 'wire']
+  subdir(part)
+endforeach
+
+unit_main = static_library('unit-main', 'main.c', dependencies: [core, libcheck])
+foreach name, sources : unit_tests
+  test(name,
+    executable('test-' + name, sources, link_with: unit_main, dependencies: [core, libcheck]),
+    suite: 'unit', timeout: 120)
+endforeach

@@ -1,0 +1,7 @@
+/* What a unit test program provides to the shared main(). */
+#pragma once
+
+#include <check.h>
+
+/* Adds the program's tests to the case. */
+void unit_register(TCase *tests);
