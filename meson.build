@@ -11,6 +11,7 @@ add_project_arguments(
   is_darwin ? '-D_DARWIN_C_SOURCE' : '-D_GNU_SOURCE',
   '-DSBX_VERSION="@0@"'.format(meson.project_version()),
   '-DSBX_BINDIR="@0@"'.format(get_option('bindir')),
+  '-DSBX_DATADIR="@0@"'.format(get_option('datadir')),
   '-DSBX_LIBDIR="@0@"'.format(get_option('libdir')),
   '-DSBX_LIBEXECDIR="@0@"'.format(get_option('libexecdir')),
   cc.get_supported_arguments(
@@ -43,6 +44,10 @@ core = declare_dependency(
 subdir('daemon')
 subdir('client')
 
+if is_linux
+  configure_file(input: 'apparmor/sbx-bwrap', output: 'sbx-bwrap', copy: true,
+    install_dir: get_option('datadir') / 'sbx')
+endif
 subdir('systemd')
 subdir('launchd')
 subdir('docs')
