@@ -32,7 +32,8 @@ bool network_add_pattern(struct strv *list, const char *pattern, struct error *e
 bool network_pattern_covers(const char *outer, const char *inner);
 
 /* The host's loopback ports that are granted by "localhost:PORT" and not denied. Fails when
- * there are more than NETWORK_PORTS_MAX. */
+ * there are more than NETWORK_PORTS_MAX, when "localhost" has no port, and when one is also a
+ * published port of the sandbox. */
 bool network_local_ports(const struct network *network, uint16_t ports[NETWORK_PORTS_MAX],
                          size_t *count, struct error *err);
 
@@ -40,7 +41,11 @@ bool network_local_ports(const struct network *network, uint16_t ports[NETWORK_P
 bool network_check_upstream(const char *url, struct error *err);
 
 /* Appends "NAME=value" for every variable that points a tool at the proxy on loopback `port`.
- * `credential` may be NULL. */
+ * `credential` may be NULL, and must need no escaping in a URL. */
+void network_environment(const struct network *network, uint16_t port, const char *credential,
+                         struct strv *env);
+
+/* As network_environment, for a network that grants no literal loopback address. */
 void network_proxy_environment(uint16_t port, const char *credential, struct strv *env);
 
 /* `to` must be empty. False when memory ran out. */

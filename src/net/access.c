@@ -1,0 +1,97 @@
+#include "src/net/access.h"
+
+static const struct {
+    const char *rule, *reason;
+} rules[] = {
+    [ACCESS_ALLOWED] = {"allowed", "it is allowed"},
+    [ACCESS_NOT_GRANTED] = {"allowlist", "it is not in the sandbox's allowlist"},
+    [ACCESS_DENIED] = {"denylist", "it matches the sandbox's deny list, which no grant overrides"},
+    [ACCESS_MALFORMED] = {"malformed_host", "it is not a well-formed host"},
+    [ACCESS_LOOPBACK] = {"loopback_address", "it resolves to a loopback address"},
+    [ACCESS_LINK_LOCAL] = {"link_local_address", "it resolves to a link-local address"},
+    [ACCESS_PRIVATE] = {"private_address", "it resolves to a private address"},
+    [ACCESS_RESERVED] = {"reserved_address", "it resolves to a reserved address"},
+    [ACCESS_OWN_ADDRESS] = {"own_address", "it resolves to an address of this machine"},
+};
+
+static bool listed(const struct strv *patterns, const struct endpoint *endpoint)
+{
+    char text[ENDPOINT_TEXT_SIZE];
+    endpoint_format(endpoint, text);
+    for (size_t i = 0; i < patterns->count; i++)
+        if (network_pattern_covers(patterns->items[i], text))
+            return true;
+    return false;
+}
+
+static bool address_listed(const struct strv *patterns, const struct address *address,
+                           uint16_t port)
+{
+    const struct endpoint endpoint = endpoint_from_address(address, port);
+    return listed(patterns, &endpoint);
+}
+
+static bool localhost_listed(const struct strv *patterns, uint16_t port)
+{
+    return listed(patterns, &(struct endpoint){.host = "localhost", .port = port});
+}
+
+/* A deny rule holds under every other spelling of the same place. */
+static bool address_denied(const struct network *network, const struct address *address,
+                           uint16_t port)
+{
+    const struct address inner = address_unwrap(address);
+    return address_listed(&network->deny, address, port) ||
+           address_listed(&network->deny, &inner, port) ||
+           (address_classify(address) == ADDRESS_LOOPBACK &&
+            localhost_listed(&network->deny, port));
+}
+
+static bool host_denied(const struct network *network, const struct endpoint *target)
+{
+    if (target->literal)
+        return address_denied(network, &target->address, target->port);
+    if (endpoint_is_localhost(target))
+        return address_denied(network, &address_loopbacks[0], target->port) ||
+               address_denied(network, &address_loopbacks[1], target->port);
+    return listed(&network->deny, target);
+}
+
+enum access access_check_host(const struct network *network, const struct endpoint *target)
+{
+    if (host_denied(network, target))
+        return ACCESS_DENIED;
+    const bool means_localhost =
+        target->literal && (address_equal(&target->address, &address_loopbacks[0]) ||
+                            address_equal(&target->address, &address_loopbacks[1]));
+    if (listed(&network->allow, target) ||
+        (means_localhost && localhost_listed(&network->allow, target->port)))
+        return ACCESS_ALLOWED;
+    return ACCESS_NOT_GRANTED;
+}
+
+enum access access_check_address(const struct network *network, const struct address *address,
+                                 uint16_t port, bool own)
+{
+    static const enum access by_kind[] = {
+        [ADDRESS_PUBLIC] = ACCESS_ALLOWED,        [ADDRESS_LOOPBACK] = ACCESS_LOOPBACK,
+        [ADDRESS_LINK_LOCAL] = ACCESS_LINK_LOCAL, [ADDRESS_PRIVATE] = ACCESS_PRIVATE,
+        [ADDRESS_RESERVED] = ACCESS_RESERVED,
+    };
+    if (address_denied(network, address, port))
+        return ACCESS_DENIED;
+    if (address_listed(&network->allow, address, port))
+        return ACCESS_ALLOWED;
+    const enum access access = by_kind[address_classify(address)];
+    return access == ACCESS_ALLOWED && own ? ACCESS_OWN_ADDRESS : access;
+}
+
+const char *access_rule(enum access access)
+{
+    return rules[access].rule;
+}
+
+const char *access_reason(enum access access)
+{
+    return rules[access].reason;
+}

@@ -1,0 +1,30 @@
+/* Whether a sandbox may reach a host, and then each address that the host resolved to. */
+#pragma once
+
+#include "src/net/endpoint.h"
+#include "src/net/network.h"
+
+enum access {
+    ACCESS_ALLOWED,
+    ACCESS_NOT_GRANTED,
+    ACCESS_DENIED,
+    ACCESS_MALFORMED,
+    ACCESS_LOOPBACK,
+    ACCESS_LINK_LOCAL,
+    ACCESS_PRIVATE,
+    ACCESS_RESERVED,
+    ACCESS_OWN_ADDRESS,
+};
+
+/* Before any look-up. This settles a literal address and localhost. */
+enum access access_check_host(const struct network *network, const struct endpoint *target);
+
+/* For an address of an allowed name. `own` says that one of this host's interfaces has it. */
+enum access access_check_address(const struct network *network, const struct address *address,
+                                 uint16_t port, bool own);
+
+/* The name of the rule, as in a denial's `rule`. */
+const char *access_rule(enum access access);
+
+/* Why, as a phrase about the host. */
+const char *access_reason(enum access access);
