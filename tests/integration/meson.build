@@ -1,0 +1,57 @@
+# Each NAME is one program, built from test-NAME.c on harness.h. Programs run in parallel.
+integration_tests = [
+  'harness',
+
+  # The socket and the wire
+
+  # Commands and their supervision
+
+  # The boundary
+
+  # Everyday tools
+
+  # The pool
+
+  # sbxctl and libsbx
+
+  # Policy, approvals and audit
+
+  # Network
+
+  # Agents
+
+  # Services and installation
+
+]
+
+# What a program needs besides the harness, as NAME: {'sources': [...], 'dependencies': [...]}.
+integration_extras = {
+}
+
+harness = declare_dependency(
+  link_with: static_library('harness',
+    files(
+      'harness/client.c',
+      'harness/command.c',
+      'harness/daemon.c',
+      'harness/files.c',
+      'harness/fixture.c',
+      'harness/main.c',
+      'harness/process.c',
+      'harness/run.c',
+      is_darwin ? 'harness/system-darwin.c' : 'harness/system-linux.c',
+      'harness/value.c'),
+    c_args: [
+      '-DSBX_SOURCE_DIR="@0@"'.format(meson.project_source_root()),
+      '-DSBX_BUILD_DIR="@0@"'.format(meson.project_build_root())],
+    dependencies: [core, libcheck]),
+  dependencies: [core, libcheck, threads])
+
+foreach name : integration_tests
+  extras = integration_extras.get(name, {})
+  test(name,
+    executable('test-' + name, 'test-@0@.c'.format(name), extras.get('sources', []),
+      dependencies: [harness, extras.get('dependencies', [])]),
+    depends: [get_variable('sbxd', []), get_variable('sbx_init', []), get_variable('sbxctl', [])],
+    suite: 'integration', timeout: 400)
+endforeach
