@@ -5,6 +5,7 @@
 #include "src/base/error.h"
 
 #define FRAME_MAX (8 * MIB)
+#define FRAME_HEADERS_MAX (8 * KIB)
 
 enum framing { FRAMING_UNKNOWN, FRAMING_LINES, FRAMING_HEADERS };
 
@@ -20,7 +21,11 @@ struct frame_reader {
     enum framing framing;
     size_t limit; /* 0 for FRAME_MAX */
     struct buf bytes;
-    size_t start, scanned, skipping;
+    size_t start;    /* of what has not been handed out */
+    size_t scanned;  /* bytes after `start` known to hold no newline */
+    size_t declared; /* the Content-Length of the current message, when `has_length` */
+    size_t headers;  /* bytes of its headers so far */
+    bool has_length, in_body, skipping;
 };
 
 /* Room for `size` more bytes, or NULL. Invalidates frames handed out before. */

@@ -11,7 +11,8 @@
 #define RPC_ID_MAX 1024       /* bytes in a string id */
 
 /* Parses a frame into one message or a batch of 1 to RPC_BATCH_MAX. Strings may hold NUL, so
- * that the params' checks can name the field. Repeated keys are an error. */
+ * that the params' checks can name the field. Repeated keys are an error. An integer
+ * beyond 64 bits becomes a real, except as an `id`, which is written back digit for digit. */
 json_t *rpc_parse(const char *frame, size_t length, struct error *err);
 
 /* Borrowed from the message. */
@@ -31,3 +32,9 @@ json_t *rpc_notification(const char *method, json_t *params);
 
 /* Appends a message as one frame. */
 void rpc_write(struct buf *out, enum framing framing, const json_t *message);
+
+/* Appends an id as JSON text. */
+void rpc_write_id(struct buf *out, const json_t *id);
+
+/* Appends a message without framing, as part of a batch's answer. */
+void rpc_write_value(struct buf *out, const json_t *message);

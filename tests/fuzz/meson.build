@@ -1,0 +1,31 @@
+# NAME stands for fuzz-NAME.c and its inputs in seeds/NAME/.
+fuzz_targets = [
+]
+
+fuzz_replay = static_library('fuzz-replay', 'replay.c', dependencies: core)
+foreach name : fuzz_targets
+  test('replay-' + name,
+    executable('replay-' + name, 'fuzz-@0@.c'.format(name),
+      link_with: fuzz_replay, dependencies: core),
+    args: meson.current_source_dir() / 'seeds' / name, suite: 'unit')
+endforeach
+
+if get_option('fuzz')
+  if cc.get_id() != 'clang'
+    error('-Dfuzz=true needs libFuzzer: set up a new build directory with CC=clang')
+  endif
+  fuzz_core = static_library('sbxcore-fuzz', core_sources, c_args: '-fsanitize=fuzzer-no-link',
+    include_directories: root, dependencies: [jansson, seccomp])
+  fuzzers = []
+  foreach name : fuzz_targets
+    fuzzer = executable('fuzz-' + name, 'fuzz-@0@.c'.format(name),
+      c_args: '-fsanitize=fuzzer', link_args: '-fsanitize=fuzzer', link_with: fuzz_core,
+      include_directories: root, dependencies: [jansson, seccomp])
+    fuzzers += fuzzer
+    test('fuzz-' + name, find_program('run.sh'),
+      args: [fuzzer, meson.current_source_dir() / 'seeds' / name], suite: 'fuzz', timeout: 180)
+  endforeach
+  if fuzzers.length() > 0
+    alias_target('fuzzers', fuzzers)
+  endif
+endif

@@ -1,0 +1,45 @@
+/* The byte loops under the output path, once for each instruction set. */
+#pragma once
+
+#include <stdbool.h>
+#include <stddef.h>
+
+/* A loop may scribble on this many bytes after what it reports as written. */
+#define SIMD_SLACK 128
+
+/* The most that one byte becomes in a JSON string. */
+#define SIMD_ESCAPE_MAX 6
+
+#define SIMD_INVALID ((size_t)-1)
+
+/* Those with an `out` return the number of bytes written, or SIMD_INVALID. */
+struct simd {
+    const char *name;
+
+    /* Whether it is valid UTF-8 without NUL. */
+    bool (*is_text)(const char *in, size_t length);
+
+    /* To and from the inside of a JSON string. Bytes above 127 pass unchecked, and \u escapes
+     * are for ASCII other than NUL. */
+    size_t (*escape)(char *out, const char *in, size_t length);
+    size_t (*unescape)(char *out, const char *in, size_t length);
+
+    /* To and from base64, without padding. */
+    size_t (*encode)(char *out, const char *in, size_t length);
+    size_t (*decode)(char *out, const char *in, size_t length);
+};
+
+/* The variants that this processor runs, fastest first, then NULL. */
+const struct simd *const *simd_variants(void);
+
+static inline const struct simd *simd_best(void)
+{
+    return simd_variants()[0];
+}
+
+/* The others leave their last few bytes to the portable one. */
+extern const struct simd simd_portable, simd_sse2, simd_avx2, simd_neon;
+
+/* Base64's letters, and each byte's place among them or 255. */
+extern const char simd_alphabet[];
+extern const unsigned char simd_sextets[256];
