@@ -7,7 +7,10 @@ core_sources += files(
   'rpc.c',
   'rpc-scan.c',
   'simd.c',
+  'simd-avx2.c',
+  'simd-neon.c',
   'simd-portable.c',
+  'simd-sse2.c',
 )
 
 # Typed messages.

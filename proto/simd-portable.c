@@ -22,13 +22,11 @@ const char simd_unescapes[256] = {
 
 const char simd_alphabet[] = "ABCDEFGHIJKLMNOPQRSTUVWXYZabcdefghijklmnopqrstuvwxyz0123456789+/";
 
+#define IN_RUN(c, first, last, start)                                                              \
+    (((c) >= (first) && (c) <= (last)) * ((c) - (first) + (start)-255))
 #define SEXTET(c)                                                                                  \
-    ((c) >= 'A' && (c) <= 'Z'   ? (c) - 'A'                                                        \
-     : (c) >= 'a' && (c) <= 'z' ? (c) - 'a' + 26                                                   \
-     : (c) >= '0' && (c) <= '9' ? (c) - '0' + 52                                                   \
-     : (c) == '+'               ? 62                                                               \
-     : (c) == '/'               ? 63                                                               \
-                                : 255)
+    (255 + IN_RUN(c, 'A', 'Z', 0) + IN_RUN(c, 'a', 'z', 26) + IN_RUN(c, '0', '9', 52) +            \
+     IN_RUN(c, '+', '+', 62) + IN_RUN(c, '/', '/', 63))
 #define SEXTETS_4(c) SEXTET(c), SEXTET((c) + 1), SEXTET((c) + 2), SEXTET((c) + 3)
 #define SEXTETS_16(c) SEXTETS_4(c), SEXTETS_4((c) + 4), SEXTETS_4((c) + 8), SEXTETS_4((c) + 12)
 #define SEXTETS_64(c)                                                                              \

@@ -4,6 +4,12 @@
 #include <stdbool.h>
 #include <stddef.h>
 
+#if defined(__x86_64__)
+#define SIMD_X86
+#elif defined(__AARCH64EL__)
+#define SIMD_NEON
+#endif
+
 /* A loop may scribble on this many bytes after what it reports as written. */
 #define SIMD_SLACK 128
 
@@ -39,6 +45,11 @@ static inline const struct simd *simd_best(void)
 
 /* The others leave their last few bytes to the portable one. */
 extern const struct simd simd_portable, simd_sse2, simd_avx2, simd_neon;
+
+static inline size_t simd_finish(size_t written, size_t rest)
+{
+    return rest == SIMD_INVALID ? rest : written + rest;
+}
 
 /* Base64's letters, and each byte's place among them or 255. */
 extern const char simd_alphabet[];

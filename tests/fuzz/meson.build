@@ -1,5 +1,8 @@
 # NAME stands for fuzz-NAME.c and its inputs in seeds/NAME/.
 fuzz_targets = [
+  'frame',
+  'output',
+  'rpc',
 ]
 
 fuzz_replay = static_library('fuzz-replay', 'replay.c', dependencies: core)
