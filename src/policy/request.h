@@ -5,6 +5,10 @@
 
 #define REQUEST_COMMAND_MAX (1 * MIB)
 #define REQUEST_PATHS_MAX 256
+#define REQUEST_PROFILES_MAX 32
+#define REQUEST_ENV_MAX 2048              /* variables */
+#define REQUEST_ENV_SIZE_MAX (1 * MIB)    /* all of them */
+#define REQUEST_VARIABLE_MAX (128 * KIB) /* one "NAME=value" with its NUL, as Linux has it */
 #define REQUEST_DEFAULT_TIMEOUT_MS 120000
 #define REQUEST_DEFAULT_IDLE_MS 1800000
 #define REQUEST_DEFAULT_MAX_OUTPUT (1 * MIB)
@@ -55,4 +59,9 @@ struct request {
 };
 
 const char *mode_name(enum mode mode);
+const char *approval_gate_name(enum approval_gate gate);
+
+/* Adds `ports` once. Fails when the host's port is taken by another, or there is no room. */
+bool request_add_publication(struct network *network, struct publication ports, struct error *err);
+
 void request_free(struct request *request);
