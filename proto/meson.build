@@ -15,4 +15,6 @@ core_sources += files(
 
 # Typed messages.
 core_sources += files(
+  'params-request.c',
+  'params.c',
 )

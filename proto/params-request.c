@@ -244,9 +244,12 @@ static bool check_sandbox(const struct request *request, struct error *err)
         const char *name;
         bool given;
     } fixed[] = {
-        {"workspace", request->workspace != NULL},   {"allow_write", request->allow_write.count > 0},
-        {"deny_read", request->deny_read.count > 0}, {"network", request->has_network},
-        {"profile", request->profiles.count > 0},    {"explain", request->explain},
+        {"workspace", request->workspace != NULL},
+        {"allow_write", request->allow_write.count > 0},
+        {"deny_read", request->deny_read.count > 0},
+        {"network", request->has_network},
+        {"profile", request->profiles.count > 0},
+        {"explain", request->explain},
     };
     for (size_t i = 0; request->sandbox && i < COUNT_OF(fixed); i++)
         if (fixed[i].given)

@@ -1,1 +1,16 @@
-core_sources += files('secrets.c')
+core_sources += files(
+  'carve-outs.c',
+  'environment.c',
+  'field.c',
+  'locate.c',
+  'paths.c',
+  'permit.c',
+  'policy.c',
+  'profiles.c',
+  'request.c',
+  'resolve.c',
+  'rules.c',
+  'secrets.c',
+  'syntax.c',
+  'values.c',
+)

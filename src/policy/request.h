@@ -6,8 +6,8 @@
 #define REQUEST_COMMAND_MAX (1 * MIB)
 #define REQUEST_PATHS_MAX 256
 #define REQUEST_PROFILES_MAX 32
-#define REQUEST_ENV_MAX 2048              /* variables */
-#define REQUEST_ENV_SIZE_MAX (1 * MIB)    /* all of them */
+#define REQUEST_ENV_MAX 2048             /* variables */
+#define REQUEST_ENV_SIZE_MAX (1 * MIB)   /* all of them */
 #define REQUEST_VARIABLE_MAX (128 * KIB) /* one "NAME=value" with its NUL, as Linux has it */
 #define REQUEST_DEFAULT_TIMEOUT_MS 120000
 #define REQUEST_DEFAULT_IDLE_MS 1800000

@@ -52,11 +52,20 @@ struct limits rules_tighter_limits(struct limits a, struct limits b);
 /* Turns workspace_write rules into read_only ones, without network. */
 void rules_make_read_only(struct rules *rules);
 
+/* Removes what only workspace_write has. */
+void rules_drop_writes(struct rules *rules);
+
 /* Appends bytes that are equal for two rules exactly when they describe the same sandbox.
  * `approval` is no part of that. */
 void rules_key(const struct rules *rules, struct buf *out);
 
 json_t *rules_to_json(const struct rules *rules);
+
+/* In the form of the `network` param. */
+json_t *rules_network_to_json(const struct network *network);
+
+/* False when memory ran out while a list was being built. */
+bool rules_complete(const struct rules *rules);
 
 /* `to` must be empty. False when memory ran out. */
 bool rules_copy(struct rules *to, const struct rules *from);

@@ -109,9 +109,8 @@ static bool read_publication(const struct field *field, void *out)
 {
     struct publication ports = {0};
     struct error why = {0};
-    return read_ports(field, &ports) &&
-           (request_add_publication(out, ports, &why) ||
-            field_fail(field, "cannot be used: %s", why.text));
+    return read_ports(field, &ports) && (request_add_publication(out, ports, &why) ||
+                                         field_fail(field, "cannot be used: %s", why.text));
 }
 
 static bool read_publications(const struct field *field, void *out)

@@ -1,0 +1,129 @@
+#include "src/policy/permit.h"
+
+#include "src/policy/settings.h"
+
+static bool permit_mode(const struct policy *policy, enum mode mode, struct error *err)
+{
+    if (policy->modes[mode])
+        return true;
+    AUTO_BUF struct buf permitted = {0};
+    for (enum mode other = 0; other < MODE_COUNT; other++)
+        if (policy->modes[other])
+            buf_printf(&permitted, "%s%s", permitted.length ? " or " : "", mode_name(other));
+    return error_set(err, ERROR_POLICY_DENIED,
+                     "the policy's `modes` does not permit %s; use %s, or change the policy",
+                     mode_name(mode), buf_text(&permitted));
+}
+
+static bool is_covered(const struct strv *patterns, const char *pattern)
+{
+    for (size_t i = 0; i < patterns->count; i++)
+        if (network_pattern_covers(patterns->items[i], pattern))
+            return true;
+    return false;
+}
+
+/* The first thing in `network` that the policy neither grants nor lets a request add, or NULL. */
+static const char *find_forbidden(const struct policy *policy, const struct network *network)
+{
+    const struct network *granted = &policy->base.network;
+    if (policy->widen.network.any || granted->mode == NETWORK_FULL)
+        return NULL;
+    if (network->mode == NETWORK_FULL)
+        return "the full network";
+    if (network->publish_count > 0)
+        return "a published port";
+    for (size_t i = 0; i < network->allow.count; i++) {
+        const char *pattern = network->allow.items[i];
+        if (!is_covered(&policy->widen.network.only, pattern) &&
+            !is_covered(&granted->allow, pattern))
+            return pattern;
+    }
+    return NULL;
+}
+
+/* A built-in profile is only shorthand, so it is no way round `widen`. A profile that the
+ * policy defines, or names in `widen.profile`, is the policy's own grant. */
+static bool permit_profile(const struct policy *policy, const struct profile *profile,
+                           struct error *err)
+{
+    if (strv_contains(&policy->widen.profile.only, profile->name))
+        return true;
+    const bool writes = profile->git_commit || profile->writable_roots.count > 0;
+    const char *key = NULL;
+    if (!policy->widen.profile.any)
+        key = "profile";
+    else if (profile->built_in && writes && !policy->widen.allow_write)
+        key = "allow_write";
+    else if (profile->built_in && find_forbidden(policy, &profile->network))
+        key = "network";
+    return !key || error_set(err, ERROR_POLICY_DENIED,
+                             "the policy's `widen.%s` does not permit the profile \"%s\"; do "
+                             "without it, or list it in the policy's `widen.profile`",
+                             key, profile->name);
+}
+
+static bool fail_unenforceable(const char *restriction, struct error *err)
+{
+    return error_set(err, ERROR_INVALID_PARAMS,
+                     "%s cannot be enforced in danger_full_access, which has no sandbox; use "
+                     "workspace_write, or leave it out",
+                     restriction);
+}
+
+static bool permit_profiles(const struct policy *policy, const struct request *request,
+                            struct error *err)
+{
+    for (size_t i = 0; i < request->profiles.count; i++) {
+        const char *name = request->profiles.items[i];
+        const struct profile *profile = profiles_find(policy, name);
+        if (!profile) {
+            AUTO_BUF struct buf known = {0};
+            profiles_list_names(policy, &known);
+            return error_set(err, ERROR_INVALID_PARAMS,
+                             "`profile` names \"%s\", which is no profile; there are: %s",
+                             field_show(name).text, buf_text(&known));
+        }
+        if (!permit_profile(policy, profile, err))
+            return false;
+        if (request->mode == MODE_DANGER_FULL_ACCESS &&
+            (profile->deny_read.count > 0 || profile->network.deny.count > 0))
+            return fail_unenforceable("a `profile` with `deny_read` or `network.deny`", err);
+    }
+    return true;
+}
+
+static bool permit_unconfined(const struct request *request, struct error *err)
+{
+    if (request->deny_read.count > 0)
+        return fail_unenforceable("`deny_read`", err);
+    if (request->has_network && request->network.mode != NETWORK_FULL)
+        return fail_unenforceable("a `network` other than \"full\"", err);
+    return !request->explain || fail_unenforceable("`explain`", err);
+}
+
+static bool permit_confined(const struct policy *policy, const struct request *request,
+                            struct error *err)
+{
+    if (request->allow_write.count > 0 && request->mode == MODE_READ_ONLY)
+        return error_set(err, ERROR_INVALID_PARAMS,
+                         "`allow_write` cannot be used in read_only; use workspace_write, with "
+                         "the directory to write as `workspace`");
+    if (request->allow_write.count > 0 && !policy->widen.allow_write)
+        return error_set(err, ERROR_POLICY_DENIED,
+                         "the policy's `widen.allow_write` does not permit `allow_write`; do "
+                         "without it, or add the path to the policy's `writable_roots`");
+    const char *forbidden = find_forbidden(policy, &request->network);
+    return !forbidden || error_set(err, ERROR_POLICY_DENIED,
+                                   "the policy's `widen.network` does not let `network` ask for "
+                                   "%s; do without it, or change the policy",
+                                   forbidden);
+}
+
+bool permit_request(const struct policy *policy, const struct request *request, struct error *err)
+{
+    if (!permit_mode(policy, request->mode, err) || !permit_profiles(policy, request, err))
+        return false;
+    return request->mode == MODE_DANGER_FULL_ACCESS ? permit_unconfined(request, err)
+                                                    : permit_confined(policy, request, err);
+}
