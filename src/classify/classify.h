@@ -7,14 +7,14 @@
 struct classify_input {
     const char *script;      /* a string for `bash -c`, or NULL */
     const struct strv *argv; /* used when `script` is NULL */
-    const char *workspace;   /* absolute, or NULL: then only relative paths can be inside */
+    const char *workspace;   /* absolute, or NULL for `cwd`; with neither, absolute is outside */
     const char *cwd;         /* absolute, or NULL for the workspace itself */
     const struct strv *env;  /* the request's "NAME=value" and "NAME" entries, or NULL */
 };
 
 struct verdict {
     bool safe;
-    char reason[200];
+    char reason[200]; /* one line of valid UTF-8; never holds a value from `env` */
 };
 
 /* Takes time linear in the input. Running out of memory gives "unsafe". */

@@ -1,0 +1,118 @@
+#include "src/classify/variables.h"
+
+#include "src/base/path.h"
+#include "src/base/text.h"
+#include "src/classify/paths.h"
+
+#include <stdio.h>
+#include <string.h>
+
+#define NAME_SIZE 64
+
+/* None of the read-only programs runs or loads anything because of these. */
+static const char harmless[] =
+    "USER LOGNAME SHELL TZ TERM COLORTERM TERM_PROGRAM TERM_PROGRAM_VERSION COLUMNS LINES NO_COLOR "
+    "FORCE_COLOR CLICOLOR CLICOLOR_FORCE LS_COLORS CI EDITOR VISUAL TMPDIR XDG_CACHE_HOME "
+    "XDG_DATA_HOME XDG_STATE_HOME GIT_TERMINAL_PROMPT";
+
+/* Copies the name, cut short if need be. Returns the value, or NULL if the entry unsets it. */
+static const char *split(const char *entry, char name[NAME_SIZE])
+{
+    const size_t length = strcspn(entry, "=");
+    snprintf(name, NAME_SIZE, "%.*s", (int)min_size(length, NAME_SIZE - 1), entry);
+    return entry[length] ? entry + length + 1 : NULL;
+}
+
+/* In the older East Asian encodings a character's second byte can be \ or |, so the shell would
+ * split a script differently. A slash names a locale file. */
+static bool is_plain_locale(const char *value)
+{
+    const bool east_asian = text_starts_with(value, "zh") || text_starts_with(value, "ja") ||
+                            text_starts_with(value, "ko");
+    return !strchr(value, '/') && (!east_asian || strcasestr(value, ".utf"));
+}
+
+static bool check_plain(struct judge *judge, const char *name, const char *value)
+{
+    if (judge_listed("LANG LC_ALL LC_CTYPE", name))
+        return is_plain_locale(value) ||
+               judge_refuse(judge, name, "names a locale that may change how a command is read");
+    if (judge_listed(harmless, name) || strcmp(name, "LANGUAGE") == 0 ||
+        text_starts_with(name, "LC_"))
+        return true;
+    if (judge_listed("PAGER GIT_PAGER", name) && (!*value || judge_listed("cat less more", value)))
+        return true;
+    if (strcmp(name, "GIT_OPTIONAL_LOCKS") == 0 && strcmp(value, "0") == 0)
+        return true;
+    return judge_refuse(judge, name, "in the environment could change what runs");
+}
+
+static bool may_be_planted(const struct judge *judge, const char *directory)
+{
+    AUTO_FREE char *tidy = path_tidy(directory);
+    if (!tidy || paths_may_be_planted(judge, tidy))
+        return true;
+    if (!strstr(tidy, ".."))
+        return false;
+    AUTO_FREE char *folded = path_fold(tidy);
+    return !folded || paths_may_be_planted(judge, folded);
+}
+
+static bool check_search_path(struct judge *judge, const char *value)
+{
+    if (!value)
+        return judge_refuse(judge, "PATH", "is unset, so bash searches the working directory");
+    if (strlen(value) > JUDGE_TEXT_MAX)
+        return judge_refuse(judge, "PATH", "is too long to analyse");
+    AUTO_FREE char *copy = strdup(value);
+    if (!copy)
+        return judge_refuse(judge, NULL, "out of memory");
+    for (char *rest = copy; rest;) {
+        if (may_be_planted(judge, strsep(&rest, ":")))
+            return judge_refuse(judge, "PATH", "has an entry that is relative or in the workspace");
+    }
+    return true;
+}
+
+static bool note_home(struct judge *judge, const char *value)
+{
+    if (may_be_planted(judge, value))
+        judge->planted_config = "HOME";
+    free(judge->home);
+    judge->home = path_fold(value);
+    return judge->home || judge_refuse(judge, NULL, "out of memory");
+}
+
+static bool check_entry(struct judge *judge, const char *entry)
+{
+    char name[NAME_SIZE];
+    const char *value = split(entry, name);
+    if (strcmp(name, "PATH") == 0)
+        return check_search_path(judge, value);
+    if (!value)
+        return strcmp(name, "GIT_OPTIONAL_LOCKS") != 0 ||
+               judge_refuse(judge, name, "is unset, so git may write its index");
+    if (strcmp(name, "HOME") == 0)
+        return note_home(judge, value);
+    if (strcmp(name, "XDG_CONFIG_HOME") != 0)
+        return check_plain(judge, name, value);
+    if (*value && may_be_planted(judge, value))
+        judge->planted_config = "XDG_CONFIG_HOME";
+    return true;
+}
+
+bool variables_check(struct judge *judge, const struct strv *env)
+{
+    for (size_t i = 0; env && i < env->count; i++) {
+        if (!check_entry(judge, env->items[i]))
+            return false;
+    }
+    return true;
+}
+
+bool variables_check_assignment(struct judge *judge, const char *entry)
+{
+    char name[NAME_SIZE];
+    const char *value = split(entry, name);
+    return check_plain(judge, name, value ? value : "");
+}
