@@ -18,3 +18,7 @@ core_sources += files(
   'params-request.c',
   'params.c',
 )
+core_sources += custom_target('openrpc',
+  input: 'openrpc.json', output: 'openrpc.c', capture: true,
+  command: [find_program('embed.sh'), '@INPUT@'])
+install_data('openrpc.json', install_dir: get_option('datadir') / 'sbx')

@@ -14,3 +14,4 @@ core_sources += files(
   'syntax.c',
   'values.c',
 )
+install_data('policy.schema.json', install_dir: get_option('datadir') / 'sbx')
