@@ -1,0 +1,215 @@
+#include "daemon/proxy/channel.h"
+
+#include "daemon/proxy/splice.h"
+#include "src/base/fd.h"
+
+#include <errno.h>
+#include <netinet/tcp.h>
+#include <unistd.h>
+
+#define READ_MIN (16 * KIB)
+#define READ_BUDGET (8 * MIB)
+
+static size_t open_channels;
+
+/* A stalled receiver leaves at most one read in memory, so reads shrink as channels multiply. */
+static size_t read_size(void)
+{
+    const size_t share = READ_BUDGET / open_channels;
+    return share < READ_MIN ? READ_MIN : min_size(share, SPLICE_MAX);
+}
+
+static void on_event(uv_poll_t *poll, int status, int events);
+
+static void arm(struct channel *channel, int events)
+{
+    if (events == channel->armed)
+        return;
+    channel->armed = events;
+    uv_poll_start(&channel->poll, events, on_event);
+}
+
+static void on_event(uv_poll_t *poll, int status, int events)
+{
+    struct channel *channel = poll->data;
+    if (status < 0) {
+        /* libuv has stopped polling. The next read or write finds the error. */
+        channel->armed = 0;
+        events = UV_READABLE | UV_WRITABLE;
+    }
+    channel->ready |= events;
+    waker_wake(channel->waker);
+    if (channel->fd >= 0)
+        arm(channel, channel->armed & ~channel->ready);
+}
+
+struct channel *channel_new(uv_loop_t *loop, int fd, struct waker waker)
+{
+    if (fd < 0)
+        return NULL;
+    struct channel *channel = calloc(1, sizeof(*channel));
+    const int status = channel ? uv_poll_init(loop, &channel->poll, fd) : UV_ENOMEM;
+    if (!channel || status != 0) {
+        free(channel);
+        close(fd);
+        errno = -status;
+        return NULL;
+    }
+    setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
+    channel->poll.data = channel;
+    channel->waker = waker;
+    channel->fd = fd;
+    open_channels++;
+    return channel;
+}
+
+void channel_await(struct channel *channel, int event)
+{
+    channel->ready &= ~event;
+    arm(channel, channel->armed | event);
+}
+
+bool channel_take_ready(struct channel *channel, int event)
+{
+    if (!(channel->ready & event)) {
+        channel_await(channel, event);
+        return false;
+    }
+    channel->ready &= ~event;
+    return true;
+}
+
+static void consume(struct buf *buf, size_t length)
+{
+    if (length == buf->length)
+        buf_free(buf);
+    else
+        buf_consume(buf, length);
+}
+
+void channel_consume(struct channel *channel, size_t length)
+{
+    consume(&channel->in, length);
+}
+
+static enum progress read_some(struct channel *channel, size_t max)
+{
+    static char scratch[SPLICE_MAX];
+    const ssize_t length = read(channel->fd, scratch, max);
+    if (length < 0 && (errno == EAGAIN || errno == EINTR)) {
+        channel_await(channel, UV_READABLE);
+        return PROGRESS_WAITING;
+    }
+    channel->ended = length == 0;
+    if (length <= 0)
+        return PROGRESS_FAILED;
+    buf_append(&channel->in, scratch, (size_t)length);
+    return channel->in.failed ? PROGRESS_FAILED : PROGRESS_DONE;
+}
+
+enum progress channel_fill(struct channel *channel)
+{
+    if (channel->ended)
+        return PROGRESS_FAILED;
+    return channel_take_ready(channel, UV_READABLE) ? read_some(channel, READ_MIN)
+                                                    : PROGRESS_WAITING;
+}
+
+enum progress channel_flush(struct channel *channel)
+{
+    if (channel->out.failed)
+        return PROGRESS_FAILED;
+    if (channel->out.length == 0)
+        return PROGRESS_DONE;
+    const ssize_t length = write(channel->fd, channel->out.data, channel->out.length);
+    if (length < 0 && errno != EAGAIN && errno != EINTR)
+        return PROGRESS_FAILED;
+    if (length > 0)
+        consume(&channel->out, (size_t)length);
+    if (channel->out.length == 0)
+        return PROGRESS_DONE;
+    channel_await(channel, UV_WRITABLE);
+    return PROGRESS_WAITING;
+}
+
+/* Moves the body's share of `from->in` to `to->out`, which is empty. */
+static void pass_input(struct channel *from, struct channel *to, struct body *body)
+{
+    const size_t length = body_scan(body, channel_input(from));
+    if (length < from->in.length) {
+        buf_append(&to->out, from->in.data, length);
+        channel_consume(from, length);
+        return;
+    }
+    buf_free(&to->out);
+    to->out = from->in;
+    from->in = (struct buf){0};
+}
+
+static enum progress pass_socket(struct channel *from, struct channel *to, struct body *body)
+{
+    if (from->ended)
+        return PROGRESS_FAILED;
+    if (!channel_take_ready(from, UV_READABLE))
+        return PROGRESS_WAITING;
+    const size_t size = read_size();
+    const uint64_t opaque = body_opaque(body);
+    const ssize_t moved =
+        opaque < READ_MIN
+            ? 0
+            : splice_move(from->fd, to->fd, opaque < size ? (size_t)opaque : size, &to->out);
+    if (moved == 0)
+        return read_some(from, min_size(size, 4 * READ_MIN));
+    if (moved < 0)
+        return PROGRESS_FAILED;
+    body_skip(body, (size_t)moved);
+    return PROGRESS_DONE;
+}
+
+enum flow channel_pump(struct channel *from, struct channel *to, struct body *body)
+{
+    for (;;) {
+        if (body->state == BODY_MALFORMED)
+            return FLOW_MALFORMED;
+        const enum progress flushed = channel_flush(to);
+        if (flushed != PROGRESS_DONE)
+            return flushed == PROGRESS_WAITING ? FLOW_WAITING : FLOW_SINK_FAILED;
+        if (body->state == BODY_DONE)
+            return FLOW_DONE;
+        if (from->in.length > 0) {
+            pass_input(from, to, body);
+            continue;
+        }
+        const enum progress passed = pass_socket(from, to, body);
+        if (passed == PROGRESS_WAITING)
+            return FLOW_WAITING;
+        if (passed == PROGRESS_FAILED)
+            return from->ended && body->state == BODY_UNTIL_CLOSE ? FLOW_DONE : FLOW_SOURCE_FAILED;
+    }
+}
+
+void channel_spoil(const struct channel *channel)
+{
+    const struct linger none = {.l_onoff = 1, .l_linger = 0};
+    if (channel)
+        setsockopt(channel->fd, SOL_SOCKET, SO_LINGER, &none, sizeof(none));
+}
+
+static void on_closed(uv_handle_t *handle)
+{
+    struct channel *channel = handle->data;
+    buf_free(&channel->in);
+    buf_free(&channel->out);
+    free(channel);
+}
+
+void channel_close(struct channel **channel)
+{
+    if (!*channel)
+        return;
+    uv_close((uv_handle_t *)&(*channel)->poll, on_closed);
+    fd_close(&(*channel)->fd);
+    *channel = NULL;
+    if (--open_channels == 0)
+        splice_release();
+}

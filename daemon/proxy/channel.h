@@ -1,0 +1,52 @@
+/* A socket in the loop. It reads only when asked, and then once for each turn of the loop, which
+ * gives backpressure and fairness. A call that returns "waiting" has arranged a wake-up. */
+#pragma once
+
+#include "daemon/proxy/waker.h"
+#include "src/base/buf.h"
+#include "src/net/body.h"
+
+#include <uv.h>
+
+struct channel {
+    uv_poll_t poll;
+    struct waker waker;
+    int fd;
+    int ready, armed; /* UV_READABLE and UV_WRITABLE */
+    bool ended;       /* the peer will send no more */
+    struct buf in;    /* read, and not yet understood */
+    struct buf out;   /* not yet written */
+};
+
+enum flow { FLOW_WAITING, FLOW_DONE, FLOW_SOURCE_FAILED, FLOW_SINK_FAILED, FLOW_MALFORMED };
+
+/* Owns `fd`, even when it fails with errno. Fails for a negative one. */
+struct channel *channel_new(uv_loop_t *loop, int fd, struct waker waker);
+
+/* Asks for a wake-up when the socket is next ready for `event`. */
+void channel_await(struct channel *channel, int event);
+
+/* Whether the socket has become ready for `event` since this last said so. */
+bool channel_take_ready(struct channel *channel, int event);
+
+static inline struct span channel_input(const struct channel *channel)
+{
+    return (struct span){buf_text(&channel->in), channel->in.length};
+}
+
+void channel_consume(struct channel *channel, size_t length);
+
+/* Adds to `in`. The end of the stream is a failure that sets `ended`. */
+enum progress channel_fill(struct channel *channel);
+
+/* Writes all of `out`. */
+enum progress channel_flush(struct channel *channel);
+
+/* Passes `body` along, after what is in `to->out`, and leaves what follows it in `from->in`. */
+enum flow channel_pump(struct channel *from, struct channel *to, struct body *body);
+
+/* Makes the close a reset, so that the peer cannot take a cut stream for a whole one. */
+void channel_spoil(const struct channel *channel);
+
+/* Closes the socket at once and sets `*channel`, which may be NULL, to NULL. */
+void channel_close(struct channel **channel);

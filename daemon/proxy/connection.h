@@ -1,0 +1,71 @@
+/* One accepted client, from its first byte to its close. */
+#pragma once
+
+#include "daemon/proxy/route.h"
+
+enum service { SERVICE_PROXY, SERVICE_FORWARD, SERVICE_PUBLISH };
+
+struct connection;
+
+/* Gets as far as it can. True asks for the current step to be run again at once. */
+typedef bool connection_step(struct connection *connection);
+
+/* One direction of a tunnel, or of an HTTP exchange. */
+struct direction {
+    struct body body;
+    bool finished;
+};
+
+struct connection {
+    struct link link;
+    struct proxy *proxy;
+    enum service service;
+    bool surplus;
+    struct channel *client;
+    struct route route; /* holds the other end */
+    struct direction up, down;
+
+    connection_step *step; /* NULL once it is to close */
+    bool stepping, woken;
+
+    uv_timer_t timer;
+    bool expired;        /* the step's time is up */
+    uint64_t silence_ms; /* when not 0, each wake-up gives the step this long again */
+
+    /* Tells the client how opening the route went, and enters the next step. */
+    void (*opened)(struct connection *connection, bool success);
+
+    struct {
+        size_t head_length, scanned;
+        bool is_head, upgrade, keep_alive, responding;
+    } http;
+};
+
+/* Owns `fd`. `port` is where a relay leads. */
+void connection_start(struct proxy *proxy, int fd, enum service service, uint16_t port);
+
+/* Ends a connection whose proxy has been marked closed. */
+void connection_abort(struct connection *connection);
+
+/* The rest is for the protocols' steps. Those that return a value return true. */
+
+/* Moves to `step`, which has `limit_ms` in all. */
+bool connection_enter(struct connection *connection, connection_step *step, uint64_t limit_ms);
+
+/* From now on the step expires only after `limit_ms` of silence; 0 is never. */
+void connection_limit_silence(struct connection *connection, uint64_t limit_ms);
+
+/* Opens a route and then calls `opened`. With a `problem`, refuses the host as it was written. */
+bool connection_open(struct connection *connection, enum route_kind kind,
+                     const struct endpoint *target, struct span written, const char *problem);
+
+bool connection_tunnel(struct connection *connection);
+
+/* Closes once the client has had what is queued for it. */
+bool connection_finish(struct connection *connection);
+
+/* Closes now, with a reset. */
+bool connection_fail(struct connection *connection);
+
+/* The first step of each protocol. */
+connection_step serve_http, serve_socks;

@@ -1,0 +1,150 @@
+#include "daemon/proxy/dial.h"
+
+#include "src/base/fd.h"
+
+#include <errno.h>
+
+#define ATTEMPTS_MAX 8
+
+struct dial {
+    uv_timer_t stagger;
+    struct proxy *proxy;
+    struct waker waker;
+    struct address addresses[ATTEMPTS_MAX];
+    struct channel *attempts[ATTEMPTS_MAX];
+    size_t count, started;
+    uint16_t port;
+    bool inward;
+    bool due; /* the next attempt may start */
+    struct ticket *ticket;
+    int error;
+};
+
+static void interleave(struct dial *dial, const struct address *addresses, size_t count)
+{
+    size_t next[2] = {0, 0};
+    for (bool v4 = address_is_v4(&addresses[0]); dial->count < min_size(count, ATTEMPTS_MAX);
+         v4 = !v4) {
+        while (next[v4] < count && address_is_v4(&addresses[next[v4]]) != v4)
+            next[v4]++;
+        if (next[v4] < count)
+            dial->addresses[dial->count++] = addresses[next[v4]++];
+    }
+}
+
+struct dial *dial_new(struct proxy *proxy, const struct address *addresses, size_t count,
+                      uint16_t port, bool inward, struct waker waker)
+{
+    struct dial *dial = malloc(sizeof(*dial));
+    if (!dial)
+        return NULL;
+    *dial = (struct dial){.proxy = proxy, .waker = waker, .port = port, .inward = inward};
+    dial->due = true;
+    interleave(dial, addresses, count);
+    uv_timer_init(proxy->loop, &dial->stagger);
+    dial->stagger.data = dial;
+    return dial;
+}
+
+static void note_failure(struct dial *dial, int error)
+{
+    /* A refusal says more than that the other family has no route. */
+    if (dial->error != ECONNREFUSED)
+        dial->error = error;
+    dial->due = true;
+}
+
+static void on_stagger(uv_timer_t *timer)
+{
+    struct dial *dial = timer->data;
+    dial->due = true;
+    waker_wake(dial->waker);
+}
+
+/* False while the sandbox has yet to supply the socket. */
+static bool connect_inward(struct dial *dial, const struct address *address, int *fd)
+{
+    if (!dial->ticket)
+        dial->ticket =
+            proxy_ask_socket(dial->proxy, address_is_v4(address) ? AF_INET : AF_INET6, dial->waker);
+    if (dial->ticket && list_linked(&dial->ticket->link))
+        return false;
+    *fd = dial->ticket ? fd_take(&dial->ticket->fd) : -1;
+    proxy_drop_ticket(dial->ticket);
+    dial->ticket = NULL;
+    errno = EMFILE;
+    *fd = system_connect(*fd, address, dial->port);
+    return true;
+}
+
+static bool start_attempt(struct dial *dial)
+{
+    const struct address *address = &dial->addresses[dial->started];
+    int fd = -1;
+    if (!dial->inward)
+        fd = dial->proxy->system.dial(address, dial->port);
+    else if (!connect_inward(dial, address, &fd))
+        return false;
+
+    struct channel *attempt = channel_new(dial->proxy->loop, fd, dial->waker);
+    dial->attempts[dial->started++] = attempt;
+    dial->due = false;
+    if (!attempt)
+        note_failure(dial, errno);
+    else if (dial->started < dial->count)
+        uv_timer_start(&dial->stagger, on_stagger, dial->proxy->system.stagger_ms, 0);
+    return true;
+}
+
+static enum progress check_attempts(struct dial *dial, struct channel **channel)
+{
+    enum progress progress = PROGRESS_FAILED;
+    for (size_t i = 0; i < dial->started; i++) {
+        struct channel *attempt = dial->attempts[i];
+        if (!attempt)
+            continue;
+        if (!channel_take_ready(attempt, UV_WRITABLE)) {
+            progress = PROGRESS_WAITING;
+            continue;
+        }
+        int error = 0;
+        if (getsockopt(attempt->fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof(error)}) != 0)
+            error = errno;
+        if (error == 0) {
+            attempt->ready |= UV_WRITABLE; /* unused, so the channel stops polling for it */
+            *channel = attempt;
+            dial->attempts[i] = NULL;
+            return PROGRESS_DONE;
+        }
+        channel_close(&dial->attempts[i]);
+        note_failure(dial, error);
+    }
+    return progress;
+}
+
+enum progress dial_step(struct dial *dial, struct channel **channel, int *error)
+{
+    for (;;) {
+        const enum progress progress = check_attempts(dial, channel);
+        *error = dial->error;
+        if (progress == PROGRESS_DONE || dial->started == dial->count)
+            return progress;
+        if (!dial->due || !start_attempt(dial))
+            return PROGRESS_WAITING;
+    }
+}
+
+static void on_closed(uv_handle_t *handle)
+{
+    free(handle->data);
+}
+
+void dial_close(struct dial *dial)
+{
+    if (!dial)
+        return;
+    for (size_t i = 0; i < dial->started; i++)
+        channel_close(&dial->attempts[i]);
+    proxy_drop_ticket(dial->ticket);
+    uv_close((uv_handle_t *)&dial->stagger, on_closed);
+}

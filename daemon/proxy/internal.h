@@ -1,0 +1,45 @@
+/* The proxy as its own parts see it. */
+#pragma once
+
+#include "daemon/proxy/resolver.h"
+#include "src/base/list.h"
+#include "src/net/upstream.h"
+
+struct proxy {
+    uv_loop_t *loop;
+    struct proxy_system system;
+    struct network network;
+    char *credential, *no_proxy;
+    struct upstream plain, secure; /* for plain HTTP and port 80, and for the rest */
+    void *context;
+    void (*denied)(void *context, const char *target, const char *rule, const char *grant);
+    void (*need_socket)(void *context, int family);
+
+    struct resolver *resolver;
+    struct link listeners, connections, tickets;
+    size_t admitted, surplus, ticket_count;
+    uv_timer_t retry; /* runs only while accept is out of descriptors */
+    bool closed;
+};
+
+/* A request for a socket inside the sandbox. */
+struct ticket {
+    struct link link; /* linked until it is answered */
+    struct waker waker;
+    int fd;
+};
+
+/* NULL when the sandbox has left too many unanswered. */
+struct ticket *proxy_ask_socket(struct proxy *proxy, int family, struct waker waker);
+
+/* Closes its socket unless that was taken. Accepts NULL. */
+void proxy_drop_ticket(struct ticket *ticket);
+
+bool proxy_accepts_password(const struct proxy *proxy, struct span password);
+void proxy_report(const struct proxy *proxy, const char *target, const char *rule,
+                  const char *grant);
+
+/* Counts a connection in, unless a cap is reached. One that is `surplus` is there only to be told
+ * so. proxy_depart counts it out. */
+bool proxy_admit(struct proxy *proxy, bool *surplus);
+void proxy_depart(struct proxy *proxy, bool surplus);

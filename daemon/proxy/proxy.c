@@ -1,0 +1,270 @@
+#include "daemon/proxy/connection.h"
+
+#include "src/base/fd.h"
+
+#include <errno.h>
+
+#define ACCEPT_RETRY_MS 100
+#define CONNECTIONS_ASSURED 8 /* for each proxy, however many the others hold */
+#define SURPLUS_MAX 16
+#define TICKETS_MAX 1024
+
+struct listener {
+    struct link link;
+    struct proxy *proxy;
+    struct channel *channel;
+    enum service service;
+    uint16_t port;
+};
+
+/* Over every proxy; they share one loop. */
+static size_t all_admitted;
+
+bool proxy_admit(struct proxy *proxy, bool *surplus)
+{
+    *surplus = proxy->admitted >= proxy->system.connections_each ||
+               (all_admitted >= proxy->system.connections_overall &&
+                proxy->admitted >= CONNECTIONS_ASSURED);
+    if (*surplus && proxy->surplus == SURPLUS_MAX)
+        return false;
+    proxy->surplus += *surplus;
+    proxy->admitted += !*surplus;
+    all_admitted += !*surplus;
+    return true;
+}
+
+void proxy_depart(struct proxy *proxy, bool surplus)
+{
+    proxy->surplus -= surplus;
+    proxy->admitted -= !surplus;
+    all_admitted -= !surplus;
+}
+
+bool proxy_accepts_password(const struct proxy *proxy, struct span password)
+{
+    if (!proxy->credential)
+        return true;
+    if (password.length != strlen(proxy->credential))
+        return false;
+    volatile int difference = 0; /* takes the same time wherever they differ */
+    for (size_t i = 0; i < password.length; i++)
+        difference |= password.data[i] ^ proxy->credential[i];
+    return difference == 0;
+}
+
+void proxy_report(const struct proxy *proxy, const char *target, const char *rule,
+                  const char *grant)
+{
+    if (proxy->denied && !proxy->closed)
+        proxy->denied(proxy->context, target, rule, grant);
+}
+
+struct ticket *proxy_ask_socket(struct proxy *proxy, int family, struct waker waker)
+{
+    if (proxy->closed || proxy->ticket_count == TICKETS_MAX)
+        return NULL;
+    struct ticket *ticket = malloc(sizeof(*ticket));
+    if (!ticket)
+        return NULL;
+    *ticket = (struct ticket){.waker = waker, .fd = -1};
+    list_append(&proxy->tickets, &ticket->link);
+    proxy->ticket_count++;
+    proxy->need_socket(proxy->context, family);
+    return ticket;
+}
+
+void proxy_drop_ticket(struct ticket *ticket)
+{
+    if (!ticket)
+        return;
+    if (list_linked(&ticket->link)) {
+        ticket->waker.wake = NULL; /* keeps its place, since answers come in order */
+        return;
+    }
+    fd_close(&ticket->fd);
+    free(ticket);
+}
+
+void proxy_supply_socket(struct proxy *proxy, int fd)
+{
+    struct link *link = list_pop(&proxy->tickets);
+    if (!link) {
+        fd_close(&fd);
+        return;
+    }
+    struct ticket *ticket = CONTAINER_OF(link, struct ticket, link);
+    proxy->ticket_count--;
+    ticket->fd = fd;
+    if (ticket->waker.wake)
+        waker_wake(ticket->waker);
+    else
+        proxy_drop_ticket(ticket);
+}
+
+static void on_retry(uv_timer_t *timer)
+{
+    struct proxy *proxy = timer->data;
+    LIST_EACH (listener, &proxy->listeners, struct listener, link)
+        channel_await(listener->channel, UV_READABLE);
+}
+
+static void on_acceptable(void *context)
+{
+    const struct listener *listener = context;
+    struct proxy *proxy = listener->proxy;
+    const int fd = fd_accept(listener->channel->fd);
+    if (fd < 0 && errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
+        /* The listener stays readable, so polling on would spin. */
+        if (!uv_is_active((uv_handle_t *)&proxy->retry))
+            uv_timer_start(&proxy->retry, on_retry, ACCEPT_RETRY_MS, 0);
+        return;
+    }
+    channel_await(listener->channel, UV_READABLE);
+    if (fd >= 0)
+        connection_start(proxy, fd, listener->service, listener->port);
+}
+
+static bool add_listener(struct proxy *proxy, int fd, enum service service, uint16_t port,
+                         struct error *err)
+{
+    struct listener *listener = malloc(sizeof(*listener));
+    if (!listener) {
+        fd_close(&fd);
+        return error_no_memory(err);
+    }
+    *listener = (struct listener){.proxy = proxy, .service = service, .port = port};
+    listener->channel = channel_new(proxy->loop, fd, (struct waker){on_acceptable, listener});
+    if (!listener->channel) {
+        error_format(err, ERROR_EXECUTION, "the network proxy cannot listen: %s",
+                     strerror(fd < 0 ? EBADF : errno));
+        free(listener);
+        return false;
+    }
+    list_append(&proxy->listeners, &listener->link);
+    channel_await(listener->channel, UV_READABLE);
+    return true;
+}
+
+bool proxy_serve(struct proxy *proxy, int listener, struct error *err)
+{
+    return add_listener(proxy, listener, SERVICE_PROXY, 0, err);
+}
+
+bool proxy_forward(struct proxy *proxy, int listener, uint16_t port, struct error *err)
+{
+    return add_listener(proxy, listener, SERVICE_FORWARD, port, err);
+}
+
+bool proxy_publish(struct proxy *proxy, struct publication ports, struct error *err)
+{
+    if (!proxy->need_socket && ports.outside == ports.inside)
+        return true;
+    for (size_t i = 0; i < COUNT_OF(address_loopbacks); i++) {
+        const int fd = system_listen(&address_loopbacks[i], ports.outside);
+        if (fd < 0 && i > 0 && (errno == EAFNOSUPPORT || errno == EADDRNOTAVAIL))
+            break; /* a host without IPv6 */
+        if (fd < 0)
+            return error_set(err, ERROR_EXECUTION,
+                             "cannot publish on the host's port %u: %s; free that port, or choose "
+                             "another as \"HOST_PORT:%u\"",
+                             ports.outside, strerror(errno), ports.inside);
+        if (!add_listener(proxy, fd, SERVICE_PUBLISH, ports.inside, err))
+            return false;
+    }
+    return true;
+}
+
+/* The first of these variables that is not empty, or the last. */
+static const char *first_set(const char *const *names)
+{
+    for (; names[1]; names++) {
+        const char *value = getenv(*names);
+        if (value && *value)
+            break;
+    }
+    return *names;
+}
+
+static const char *value_of(const char *name)
+{
+    const char *value = getenv(name);
+    return value ? value : "";
+}
+
+static bool read_upstream(const char *url, const char *lower, const char *upper,
+                          struct upstream *upstream, struct error *err)
+{
+    const char *name = first_set((const char *[]){lower, upper, "all_proxy", "ALL_PROXY", NULL});
+    if (upstream_parse(url ? url : value_of(name), upstream, err))
+        return true;
+    return error_set(err, ERROR_EXECUTION, "%s%s: %s", url ? "the policy" : "sbxd's ",
+                     url ? "" : name, err->text);
+}
+
+static bool configure(struct proxy *proxy, const struct proxy_options *options, struct error *err)
+{
+    if (!read_upstream(options->upstream, "http_proxy", "HTTP_PROXY", &proxy->plain, err) ||
+        !read_upstream(options->upstream, "https_proxy", "HTTPS_PROXY", &proxy->secure, err))
+        return false;
+    proxy->no_proxy = strdup(value_of(first_set((const char *[]){"no_proxy", "NO_PROXY", NULL})));
+    proxy->credential = options->credential ? strdup(options->credential) : NULL;
+    proxy->resolver = resolver_new(proxy->loop, proxy->system.resolve);
+    if (!proxy->no_proxy || (options->credential && !proxy->credential) || !proxy->resolver ||
+        !network_copy(&proxy->network, options->network))
+        return error_no_memory(err);
+    return true;
+}
+
+struct proxy *proxy_new_on(const struct proxy_system *system, uv_loop_t *loop,
+                           const struct proxy_options *options, struct error *err)
+{
+    struct proxy *proxy = malloc(sizeof(*proxy));
+    if (!proxy) {
+        error_no_memory(err);
+        return NULL;
+    }
+    *proxy = (struct proxy){.loop = loop,
+                            .system = *system,
+                            .context = options->context,
+                            .denied = options->denied,
+                            .need_socket = options->need_socket};
+    uv_timer_init(loop, &proxy->retry);
+    proxy->retry.data = proxy;
+    if (configure(proxy, options, err))
+        return proxy;
+    proxy_close(proxy);
+    return NULL;
+}
+
+struct proxy *proxy_new(uv_loop_t *loop, const struct proxy_options *options, struct error *err)
+{
+    const struct proxy_system system = system_real();
+    return proxy_new_on(&system, loop, options, err);
+}
+
+static void on_closed(uv_handle_t *handle)
+{
+    struct proxy *proxy = handle->data;
+    while (!list_empty(&proxy->tickets))
+        proxy_supply_socket(proxy, -1);
+    network_free(&proxy->network);
+    free(proxy->credential);
+    free(proxy->no_proxy);
+    free(proxy);
+}
+
+void proxy_close(struct proxy *proxy)
+{
+    if (!proxy)
+        return;
+    proxy->closed = true;
+    for (struct link *link; (link = list_pop(&proxy->listeners));) {
+        struct listener *listener = CONTAINER_OF(link, struct listener, link);
+        channel_close(&listener->channel);
+        free(listener);
+    }
+    LIST_EACH (connection, &proxy->connections, struct connection, link)
+        connection_abort(connection);
+    resolver_close(proxy->resolver);
+    uv_close((uv_handle_t *)&proxy->retry, on_closed);
+}

@@ -1,0 +1,205 @@
+#include "daemon/proxy/resolver.h"
+
+#include "src/base/list.h"
+#include "src/net/endpoint.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <stdio.h>
+
+/* Beyond the first figure, only a sandbox with no thread at all gets one. */
+#define THREADS_SHARED 64
+#define THREADS_MAX 640
+
+struct resolver {
+    uv_async_t async;
+    void (*resolve)(const char *, struct answer *);
+    struct link waiting, finished;
+    struct link workers;
+    size_t worker_count;
+    bool closed; /* the handle has gone, so the last worker frees this */
+};
+
+struct worker {
+    struct link link;
+    struct resolver *resolver;
+    char name[ENDPOINT_NAME_MAX + 1]; /* what it is looking up, or empty */
+};
+
+/* Stays in `waiting` while a worker has its name, so all who ask meanwhile share one answer. */
+struct lookup {
+    struct link link;
+    struct waker waker;
+    char name[ENDPOINT_NAME_MAX + 1];
+    bool delivered;
+    struct answer answer;
+};
+
+/* Guards the count below and every resolver's lists. It is never held during a look-up. */
+static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+static size_t all_workers;
+
+static bool is_taken(const struct resolver *resolver, const char *name)
+{
+    LIST_EACH (worker, &resolver->workers, struct worker, link)
+        if (strcmp(worker->name, name) == 0)
+            return true;
+    return false;
+}
+
+static bool take_name(struct worker *worker)
+{
+    worker->name[0] = '\0';
+    LIST_EACH (lookup, &worker->resolver->waiting, struct lookup, link) {
+        if (!is_taken(worker->resolver, lookup->name)) {
+            memcpy(worker->name, lookup->name, sizeof(worker->name));
+            return true;
+        }
+    }
+    return false;
+}
+
+static void share_answer(const struct worker *worker, const struct answer *answer)
+{
+    struct resolver *resolver = worker->resolver;
+    LIST_EACH (lookup, &resolver->waiting, struct lookup, link) {
+        if (strcmp(lookup->name, worker->name) != 0)
+            continue;
+        lookup->answer = *answer;
+        list_remove(&lookup->link);
+        list_append(&resolver->finished, &lookup->link);
+        uv_async_send(&resolver->async);
+    }
+}
+
+static void *work(void *argument)
+{
+    struct worker *worker = argument;
+    struct resolver *resolver = worker->resolver;
+    pthread_mutex_lock(&lock);
+    do {
+        pthread_mutex_unlock(&lock);
+        struct answer answer = {0};
+        resolver->resolve(worker->name, &answer);
+        pthread_mutex_lock(&lock);
+        share_answer(worker, &answer);
+    } while (take_name(worker));
+    list_remove(&worker->link);
+    free(worker);
+    all_workers--;
+    if (--resolver->worker_count == 0 && resolver->closed)
+        free(resolver);
+    pthread_mutex_unlock(&lock);
+    return NULL;
+}
+
+static bool start_thread(struct worker *worker)
+{
+    sigset_t all, previous;
+    sigfillset(&all);
+    pthread_sigmask(SIG_SETMASK, &all, &previous);
+    pthread_t thread;
+    const bool started = pthread_create(&thread, NULL, work, worker) == 0;
+    pthread_sigmask(SIG_SETMASK, &previous, NULL);
+    if (started)
+        pthread_detach(thread);
+    return started;
+}
+
+static void add_worker(struct resolver *resolver, const char *name)
+{
+    if (resolver->worker_count == RESOLVER_THREADS_EACH ||
+        all_workers >= (resolver->worker_count ? THREADS_SHARED : THREADS_MAX))
+        return;
+    struct worker *worker = calloc(1, sizeof(*worker));
+    if (!worker)
+        return;
+    worker->resolver = resolver;
+    snprintf(worker->name, sizeof(worker->name), "%s", name);
+    if (!start_thread(worker)) {
+        free(worker);
+        return;
+    }
+    list_append(&resolver->workers, &worker->link);
+    resolver->worker_count++;
+    all_workers++;
+}
+
+static void on_finished(uv_async_t *async)
+{
+    struct resolver *resolver = async->data;
+    for (;;) {
+        pthread_mutex_lock(&lock);
+        struct link *link = list_pop(&resolver->finished);
+        pthread_mutex_unlock(&lock);
+        if (!link)
+            return;
+        struct lookup *lookup = CONTAINER_OF(link, struct lookup, link);
+        lookup->delivered = true;
+        waker_wake(lookup->waker);
+    }
+}
+
+struct resolver *resolver_new(uv_loop_t *loop, void (*resolve)(const char *, struct answer *))
+{
+    struct resolver *resolver = calloc(1, sizeof(*resolver));
+    if (!resolver || uv_async_init(loop, &resolver->async, on_finished) != 0) {
+        free(resolver);
+        return NULL;
+    }
+    resolver->async.data = resolver;
+    resolver->resolve = resolve;
+    return resolver;
+}
+
+static void on_closed(uv_handle_t *handle)
+{
+    struct resolver *resolver = handle->data;
+    pthread_mutex_lock(&lock);
+    resolver->closed = true;
+    if (resolver->worker_count == 0)
+        free(resolver);
+    pthread_mutex_unlock(&lock);
+}
+
+void resolver_close(struct resolver *resolver)
+{
+    if (resolver)
+        uv_close((uv_handle_t *)&resolver->async, on_closed);
+}
+
+struct lookup *lookup_start(struct resolver *resolver, const char *name, struct waker waker)
+{
+    struct lookup *lookup = calloc(1, sizeof(*lookup));
+    if (!lookup)
+        return NULL;
+    lookup->waker = waker;
+    snprintf(lookup->name, sizeof(lookup->name), "%s", name);
+
+    pthread_mutex_lock(&lock);
+    if (!is_taken(resolver, name))
+        add_worker(resolver, name);
+    if (resolver->worker_count > 0) {
+        list_append(&resolver->waiting, &lookup->link);
+    } else {
+        free(lookup);
+        lookup = NULL;
+    }
+    pthread_mutex_unlock(&lock);
+    return lookup;
+}
+
+const struct answer *lookup_answer(const struct lookup *lookup)
+{
+    return lookup->delivered ? &lookup->answer : NULL;
+}
+
+void lookup_release(struct lookup *lookup)
+{
+    if (!lookup)
+        return;
+    pthread_mutex_lock(&lock);
+    list_remove(&lookup->link);
+    pthread_mutex_unlock(&lock);
+    free(lookup);
+}

@@ -1,0 +1,26 @@
+/* Name look-ups for one sandbox, on threads of its own. A look-up cannot be interrupted, so a
+ * shared pool would let a few dead names hold up every other sandbox, and the daemon's exit. */
+#pragma once
+
+#include "daemon/proxy/system.h"
+#include "daemon/proxy/waker.h"
+
+#define RESOLVER_THREADS_EACH 4
+
+struct resolver;
+struct lookup;
+
+/* NULL when resources ran out. */
+struct resolver *resolver_new(uv_loop_t *loop, void (*resolve)(const char *, struct answer *));
+
+/* Release its look-ups first. Accepts NULL. */
+void resolver_close(struct resolver *resolver);
+
+/* NULL when memory or threads ran out. */
+struct lookup *lookup_start(struct resolver *resolver, const char *name, struct waker waker);
+
+/* NULL until the answer has come. */
+const struct answer *lookup_answer(const struct lookup *lookup);
+
+/* Frees or abandons it. Accepts NULL. */
+void lookup_release(struct lookup *lookup);
