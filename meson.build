@@ -44,6 +44,23 @@ core = declare_dependency(
 subdir('daemon')
 subdir('client')
 
+libsbx = shared_library('sbx', libsbx_sources, 'client/lib/locate-library.c',
+  dependencies: [core, threads, cc.find_library('dl', required: false)],
+  version: '0.1.0', soversion: '0', install: true)
+import('pkgconfig').generate(name: 'libsbx', filebase: 'libsbx',
+  description: 'Client for sbxd, which runs commands in a sandbox',
+  libraries: ['-L${libdir}', '-lsbx'])
+
+# Every shared library adds to every command's start-up, so sbxctl links jansson's archive where
+# there is one. The linker drops the shared libraries that are then unused.
+jansson_archive = cc.find_library('jansson', static: true, required: false,
+  dirs: jansson.get_variable(pkgconfig: 'libdir', default_value: '/usr/lib'))
+ctl = declare_dependency(
+  link_with: static_library('sbxctl', libsbx_sources, sbxctl_sources,
+    dependencies: core.partial_dependency(compile_args: true, includes: true)),
+  dependencies: [jansson_archive, core, threads])
+sbxctl = executable('sbxctl', 'client/ctl/main.c', dependencies: ctl, install: true)
+
 if is_linux
   configure_file(input: 'apparmor/sbx-bwrap', output: 'sbx-bwrap', copy: true,
     install_dir: get_option('datadir') / 'sbx')

@@ -1,0 +1,9 @@
+/* Where sbxd is, seen from sbxctl. */
+#include "client/lib/autostart.h"
+
+#include "src/host/dirs.h"
+
+char *autostart_find_daemon(void)
+{
+    return dirs_companion(SBX_BINDIR, "sbxd");
+}
