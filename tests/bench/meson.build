@@ -1,1 +1,10 @@
 executable('bench-wire', 'bench-wire.c', dependencies: core, build_by_default: false)
+
+# Drivers for `tests/bench/run`.
+if is_linux
+  rig = static_library('rig', 'rig.c', 'session.c', dependencies: core)
+  executable('sbx-bench', 'bench.c', 'bench-launch.c', 'bench-proxy.c', 'bench-work.c', 'race.c',
+    link_with: rig, dependencies: core)
+  executable('sbx-soak', 'soak.c', 'soak-census.c', 'soak-churn.c', 'soak-emitter.c',
+    link_with: rig, dependencies: core)
+endif

@@ -1,0 +1,208 @@
+/* What it costs to start `bash -c true`. */
+#include "tests/bench/race.h"
+
+#include <unistd.h>
+
+#define PACE_MS 50
+#define CLIENTS 8
+#define TRUE "bash", "-c", "true"
+
+/* The plain recipe: a read-only root, a writable workspace, read-only carve-outs. */
+static const char *const *plain_bwrap(struct strv *argv, const char *workspace)
+{
+    static const char *const carve_outs[] = {
+        ".git",    ".env",   ".env.local", "data/agent-sessions", "node_modules", ".next",
+        ".agents", ".codex", ".claude",    ".mcp.json",
+    };
+    STRV_ADD(argv, "bwrap", "--new-session", "--die-with-parent", "--unshare-user", "--unshare-pid",
+             "--unshare-net", "--unshare-ipc", "--unshare-uts", "--cap-drop", "ALL", "--ro-bind",
+             "/", "/", "--dev", "/dev", "--proc", "/proc", "--bind", workspace, workspace);
+    for (size_t i = 0; i < COUNT_OF(carve_outs); i++) {
+        AUTO_FREE char *path = rig_format("%s/%s", workspace, carve_outs[i]);
+        if (access(path, F_OK) == 0)
+            STRV_ADD(argv, "--ro-bind", path, path);
+    }
+    STRV_ADD(argv, "--", TRUE);
+    if (argv->failed)
+        rig_fail("out of memory");
+    return (const char *const *)argv->items;
+}
+
+void bench_socket(void)
+{
+    CLEANUP(session_close) struct session session;
+    session_open(&session);
+    AUTO_STRV struct strv recipe = {0};
+    const char *cwd = rig.workspace;
+    struct contender field[] = {
+        {"bare bash", sample_process, ARGV(TRUE), .cwd = cwd},
+        {"sbx, over the socket", sample_request, ARGV(TRUE), cwd, .session = &session},
+        {"plain bwrap", sample_process, plain_bwrap(&recipe, cwd), .cwd = cwd},
+    };
+    race_run("socket", field, COUNT_OF(field), rig_scale(200, 20), PACE_MS);
+    race_compare("Request to result, repeat workspace ÷ bare", &field[1], &field[0], BOUND_AT_MOST,
+                 1.25);
+}
+
+void bench_cli(void)
+{
+    AUTO_STRV struct strv recipe = {0};
+    const char *cwd = rig.workspace;
+    struct contender field[] = {
+        {"bare bash", sample_process, ARGV(TRUE), .cwd = cwd},
+        {"sbxctl exec", sample_process, ARGV(rig.sbxctl, "exec", "--", TRUE), .cwd = cwd},
+        {"plain bwrap", sample_process, plain_bwrap(&recipe, cwd), .cwd = cwd},
+    };
+    race_run("cli", field, COUNT_OF(field), rig_scale(200, 20), PACE_MS);
+    race_compare("`sbxctl exec` ÷ bare", &field[1], &field[0], BOUND_AT_MOST, 2);
+}
+
+/* The other sandboxes get a copy of the workspace: their placeholders would make sbx rebuild. */
+void bench_peers(void)
+{
+    AUTO_FREE char *copy = rig_format("%s/home/copies/0", rig.root);
+    const char *cwd = rig.workspace, *codex = getenv("BENCH_CODEX"), *srt = getenv("BENCH_SRT");
+    enum { BARE, OURS, CODEX, SRT };
+    struct contender field[] = {
+        [BARE] = {"bare bash", sample_process, ARGV(TRUE), .cwd = cwd},
+        [OURS] = {"sbxctl exec", sample_process, ARGV(rig.sbxctl, "exec", "--", TRUE), .cwd = cwd},
+        [CODEX] = {"codex sandbox", sample_process,
+                   ARGV(codex, "sandbox", "-P", ":workspace", "--", TRUE), copy,
+                   .absent = !codex || !*codex},
+        [SRT] = {"srt", sample_process, ARGV(srt, "-c", "true"), copy, .absent = !srt || !*srt},
+    };
+    if (!field[CODEX].absent || !field[SRT].absent)
+        race_run("peers", field, COUNT_OF(field), rig_scale(50, 3), PACE_MS);
+    race_compare("`codex sandbox` ÷ `sbxctl exec`", &field[CODEX], &field[OURS], BOUND_AT_LEAST,
+                 15);
+    race_compare("`srt` ÷ `sbxctl exec`", &field[SRT], &field[OURS], BOUND_NONE, 0);
+}
+
+static double sample_new_workspace(const struct contender *self)
+{
+    static size_t used;
+    AUTO_FREE char *cwd = rig_format("%s/home/copies/%zu", rig.root, ++used);
+    struct contender moved = *self;
+    moved.cwd = cwd;
+    return sample_request(&moved);
+}
+
+void bench_first(void)
+{
+    CLEANUP(session_close) struct session session;
+    session_open(&session);
+    AUTO_STRV struct strv recipe = {0};
+    struct contender field[] = {
+        {"plain bwrap", sample_process, plain_bwrap(&recipe, rig.workspace), .cwd = rig.workspace},
+        {"sbx, a new workspace each time", sample_new_workspace, ARGV(TRUE), .session = &session},
+    };
+    race_run("first", field, COUNT_OF(field), rig_scale(100, 10), PACE_MS);
+    race_compare("First command in a workspace ÷ plain bwrap", &field[1], &field[0], BOUND_AT_MOST,
+                 1.75);
+}
+
+void bench_large(void)
+{
+    CLEANUP(session_close) struct session session;
+    session_open(&session);
+    AUTO_FREE char *large = rig_format("%s/home/large", rig.root);
+    struct contender field[] = {
+        {"sbx, small workspace", sample_request, ARGV(TRUE), rig.workspace, .session = &session},
+        {"sbx, large workspace", sample_request, ARGV(TRUE), large, .session = &session},
+    };
+    AUTO_FREE char *first = rig_format("%.0f ms", sample_request(&field[1]));
+    race_run("large", field, COUNT_OF(field), rig_scale(200, 20), PACE_MS);
+    AUTO_FREE char *measure = rig_format("Repeat command, %s files ÷ a small workspace",
+                                         rig.quick ? "20,000" : "200,000");
+    race_compare(measure, &field[1], &field[0], BOUND_AT_MOST, 1.1);
+    report_target("First command in that workspace, once", first, NULL, false);
+}
+
+/* The time that each command takes up when CLIENTS processes all run `client`. */
+static double sample_crowd(const struct contender *self,
+                           void (*client)(const struct contender *, size_t))
+{
+    const size_t commands = rig_scale(50, 10);
+    pid_t clients[CLIENTS];
+    const double start = clock_ms();
+    for (size_t i = 0; i < CLIENTS; i++) {
+        clients[i] = process_fork();
+        if (clients[i] == 0) {
+            client(self, commands);
+            _exit(EXIT_SUCCESS);
+        }
+    }
+    for (size_t i = 0; i < CLIENTS; i++)
+        process_finish(clients[i], self->name);
+    return (clock_ms() - start) / (double)(CLIENTS * commands);
+}
+
+static void spawn_commands(const struct contender *self, size_t commands)
+{
+    while (commands--)
+        sample_process(self);
+}
+
+static void request_commands(const struct contender *self, size_t commands)
+{
+    struct session session;
+    session_open(&session);
+    struct contender connected = *self;
+    connected.session = &session;
+    while (commands--)
+        sample_request(&connected);
+}
+
+static const char *open_sandbox;
+
+static void request_inside(const struct contender *self, size_t commands)
+{
+    (void)self;
+    struct session session;
+    session_open(&session);
+    while (commands--) {
+        AUTO_JSON json_t *result = session_call(
+            &session, "exec", json_pack("{s:s,s:[sss]}", "sandbox", open_sandbox, "command", TRUE));
+        exec_check(result);
+    }
+}
+
+static double sample_spawning(const struct contender *self)
+{
+    return sample_crowd(self, spawn_commands);
+}
+
+static double sample_requesting(const struct contender *self)
+{
+    return sample_crowd(self, request_commands);
+}
+
+static double sample_inside(const struct contender *self)
+{
+    return sample_crowd(self, request_inside);
+}
+
+void bench_rate(void)
+{
+    CLEANUP(session_close) struct session session;
+    session_open(&session);
+    const char *cwd = rig.workspace;
+    AUTO_JSON json_t *opened = session_call(
+        &session, "sandbox.open",
+        json_pack("{s:s,s:s,s:b}", "mode", "workspace_write", "cwd", cwd, "detached", true));
+    open_sandbox = json_string_value(json_object_get(opened, "sandbox"));
+
+    AUTO_STRV struct strv recipe = {0};
+    enum { BARE, BWRAP, FRESH, INSIDE };
+    struct contender field[] = {
+        [BARE] = {"bare bash", sample_spawning, ARGV(TRUE), .cwd = cwd},
+        [BWRAP] = {"plain bwrap", sample_spawning, plain_bwrap(&recipe, cwd), .cwd = cwd},
+        [FRESH] = {"sbx, a sandbox each", sample_requesting, ARGV(TRUE), .cwd = cwd},
+        [INSIDE] = {"sbx, one open sandbox", sample_inside, .cwd = cwd},
+    };
+    race_run("rate (per command)", field, COUNT_OF(field), rig_scale(7, 3), 200);
+    race_compare("Rate with 8 clients ÷ plain bwrap's", &field[BWRAP], &field[FRESH],
+                 BOUND_AT_LEAST, 0.7);
+    race_compare("Rate with 8 clients in an open sandbox ÷ bare", &field[BARE], &field[INSIDE],
+                 BOUND_AT_LEAST, 0.8);
+}

@@ -1,0 +1,156 @@
+/* What the proxy costs: one client, unconfined and through CONNECT, against a loopback server. */
+#include "tests/bench/race.h"
+
+#include "src/base/fd.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static char chunk[256 * KIB];
+
+static struct sockaddr_in loopback(unsigned long port)
+{
+    return (struct sockaddr_in){.sin_family = AF_INET,
+                                .sin_port = htons((uint16_t)port),
+                                .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+}
+
+/* Each connection sends a size, and gets that many bytes. */
+static noreturn void serve(int listener)
+{
+    for (;;) {
+        AUTO_CLOSE int client = fd_accept(listener);
+        size_t left = 0;
+        if (recv(client, &left, sizeof(left), MSG_WAITALL) != sizeof(left))
+            continue;
+        while (left && fd_write_all(client, chunk, min_size(left, sizeof(chunk))))
+            left -= min_size(left, sizeof(chunk));
+    }
+}
+
+static void open_tunnel(int fd, unsigned long port)
+{
+    dprintf(fd, "CONNECT 127.0.0.1:%lu HTTP/1.1\r\nHost: 127.0.0.1:%lu\r\n\r\n", port, port);
+    char reply[1024] = "";
+    for (size_t length = 0; !strstr(reply, "\r\n\r\n");) {
+        const ssize_t got = read(fd, reply + length, sizeof(reply) - 1 - length);
+        if (got <= 0)
+            break;
+        length += (size_t)got;
+    }
+    if (!strstr(reply, " 200 "))
+        rig_fail("the proxy refused: %s", reply);
+}
+
+static double fetch(unsigned long proxy, unsigned long port, size_t size)
+{
+    const struct sockaddr_in address = loopback(proxy ? proxy : port);
+    const double start = clock_ms();
+    AUTO_CLOSE int fd = fd_socket(AF_INET, SOCK_STREAM);
+    if (connect(fd, (const struct sockaddr *)&address, sizeof(address)) != 0)
+        rig_fail("connect: %s", strerror(errno));
+    if (proxy)
+        open_tunnel(fd, port);
+    fd_write_all(fd, &size, sizeof(size));
+    size_t total = 0;
+    for (ssize_t got; (got = read(fd, chunk, sizeof(chunk))) > 0;)
+        total += (size_t)got;
+    if (total != size)
+        rig_fail("downloaded %zu bytes of %zu", total, size);
+    return clock_ms() - start;
+}
+
+/* PORT SIZE COUNT: prints the median time of COUNT downloads. */
+int bench_fetch(char **arguments)
+{
+    const char *url = getenv("HTTPS_PROXY");
+    const char *colon = url ? strrchr(url, ':') : NULL;
+    const unsigned long proxy = colon ? strtoul(colon + 1, NULL, 10) : 0;
+    const size_t count = strtoul(arguments[2], NULL, 10);
+    AUTO_FREE double *samples = calloc(count, sizeof(*samples));
+    if (!samples)
+        rig_fail("out of memory");
+    for (size_t i = 0; i < count; i++)
+        samples[i] = fetch(proxy, strtoul(arguments[0], NULL, 10), strtoul(arguments[1], NULL, 10));
+    printf("%f %s\n", percentile(samples, count, 50), proxy ? "proxied" : "direct");
+    return EXIT_SUCCESS;
+}
+
+static double sample_fetch(const struct contender *self)
+{
+    int ends[2];
+    if (!fd_pipe(ends))
+        rig_fail("cannot make a pipe");
+    const pid_t pid = process_start(self->argv, self->cwd, ends[1]);
+    close(ends[1]);
+    process_finish(pid, self->name);
+    AUTO_CLOSE int answer = ends[0];
+    char text[64] = "";
+    if (read(answer, text, sizeof(text) - 1) <= 0 || !strstr(text, self->name))
+        rig_fail("the %s client reported \"%s\"", self->name, text);
+    return strtod(text, NULL);
+}
+
+static pid_t start_server(unsigned *port)
+{
+    struct sockaddr_in address = loopback(0);
+    socklen_t length = sizeof(address);
+    AUTO_CLOSE int listener = fd_socket(AF_INET, SOCK_STREAM);
+    if (bind(listener, (struct sockaddr *)&address, length) != 0 || listen(listener, 64) != 0 ||
+        getsockname(listener, (struct sockaddr *)&address, &length) != 0)
+        rig_fail("cannot listen: %s", strerror(errno));
+    *port = ntohs(address.sin_port);
+    const pid_t server = process_fork();
+    if (server == 0)
+        serve(listener);
+    return server;
+}
+
+enum { DIRECT, PROXIED, WAYS };
+
+/* Each run is `count` downloads of `size` bytes. */
+static void race_fetches(const char *row, size_t size, const char *count,
+                         struct contender field[WAYS])
+{
+    unsigned port;
+    const pid_t server = start_server(&port);
+    AUTO_FREE char *host = rig_format("127.0.0.1:%u", port);
+    AUTO_FREE char *bytes = rig_format("%zu", size);
+    const char *const *client = ARGV(rig.sbxctl, "exec", "--allow-host", host, "--", rig.self,
+                                     "--fetch", strchr(host, ':') + 1, bytes, count);
+    field[DIRECT] = (struct contender){"direct", sample_fetch, client + 5, .cwd = rig.workspace};
+    field[PROXIED] = (struct contender){"proxied", sample_fetch, client, .cwd = rig.workspace};
+    race_run(row, field, WAYS, rig_scale(7, 3), 50);
+    kill(server, SIGTERM);
+    waitpid(server, NULL, 0);
+}
+
+void bench_connect(void)
+{
+    struct contender field[WAYS];
+    race_fetches("connect", 1, "200", field);
+    const double added = field[PROXIED].median - field[DIRECT].median;
+    AUTO_FREE char *delay = rig_format("%.2f ms", added);
+    report_target("Time that the proxy adds to a connection", delay, "< 1 ms", added < 1);
+}
+
+void bench_download(void)
+{
+    struct contender field[WAYS];
+    race_fetches("download, 1 MiB", MIB, "1", field);
+    const long before = process_figure(rig.daemon, "VmHWM");
+    race_fetches(rig.quick ? "download, 128 MiB" : "download, 1 GiB", rig_scale(GIB, 128 * MIB),
+                 "1", field);
+    race_compare("Download rate through the proxy ÷ direct", &field[DIRECT], &field[PROXIED],
+                 BOUND_AT_LEAST, 0.6);
+    const long growth = process_figure(rig.daemon, "VmHWM") - before;
+    AUTO_FREE char *grown = rig_format("%ld KiB", growth);
+    report_target("The daemon's peak memory then, less that for 1 MiB", grown, "< 2 MiB",
+                  growth < 2048);
+}

@@ -1,0 +1,18 @@
+#include "tests/bench/race.h"
+
+#include <string.h>
+
+int main(int argc, char **argv)
+{
+    static const struct part rows[] = {
+        {"socket", bench_socket},   {"cli", bench_cli},           {"peers", bench_peers},
+        {"first", bench_first},     {"rate", bench_rate},         {"large", bench_large},
+        {"text", bench_text},       {"binary", bench_binary},     {"build", bench_build},
+        {"connect", bench_connect}, {"download", bench_download},
+    };
+    if (argc == 5 && strcmp(argv[1], "--fetch") == 0)
+        return bench_fetch(argv + 2);
+    rig_run(argc, argv, rows, COUNT_OF(rows));
+    race_print_timings();
+    return EXIT_SUCCESS;
+}
