@@ -10,6 +10,7 @@ struct classify_input {
     const char *workspace;   /* absolute, or NULL for `cwd`; with neither, absolute is outside */
     const char *cwd;         /* absolute, or NULL for the workspace itself */
     const struct strv *env;  /* the request's "NAME=value" and "NAME" entries, or NULL */
+    bool terminal;           /* the request has `tty` */
 };
 
 struct verdict {

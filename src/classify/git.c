@@ -113,13 +113,14 @@ static const struct syntax *find_subcommand(struct words *words)
 }
 
 /* The placeholders %G? and %(signature), and sorting by the latter, run gpg. */
-static bool checks_signatures(const char *text)
+static bool checks_signatures(const char *previous, const char *text)
 {
     for (const char *at = text; (at = strchr(at, '%')); at++) {
         if (at[1 + strspn(at + 1, "+- ")] == 'G')
             return true;
     }
-    return strstr(text, "signature:") || strstr(text, "signature)") || strstr(text, "=signature");
+    const bool sort_key = strcmp(previous, "--sort") == 0 || text_starts_with(text, "--sort=");
+    return strstr(text, "signature") && (sort_key || strstr(text, "%("));
 }
 
 static bool judge_subcommand(struct judge *judge, struct words words)
@@ -128,7 +129,7 @@ static bool judge_subcommand(struct judge *judge, struct words words)
     if (!syntax)
         return judge_refuse_argument(judge, "git", words.items[0].text);
     for (size_t i = 1; i < words.count; i++) {
-        if (checks_signatures(words.items[i].text))
+        if (checks_signatures(words.items[i - 1].text, words.items[i].text))
             return judge_refuse(judge, words.items[i].text, "makes git run gpg");
     }
     if (!options_judge(judge, syntax, words))
@@ -142,9 +143,11 @@ static bool judge_subcommand(struct judge *judge, struct words words)
 bool git_judge(struct judge *judge, struct words words)
 {
     const place_set from = judge->here;
+    bool paged = judge->terminal;
     size_t next = 1;
     for (; next < words.count && words.items[next].text[0] == '-'; next++) {
         const char *text = words.items[next].text;
+        paged &= !judge_listed("--no-pager -P", text);
         if (judge_listed("--no-pager -P --no-optional-locks --literal-pathspecs", text))
             continue;
         if (strcmp(text, "-C") != 0 || ++next == words.count || words.items[next].glob)
@@ -156,6 +159,9 @@ bool git_judge(struct judge *judge, struct words words)
     }
     if (next == words.count)
         return judge_refuse(judge, "git", "lacks a subcommand");
+    if (paged)
+        return judge_refuse(judge, "git",
+                            "may start a pager, which can run commands; add --no-pager");
     const bool safe =
         judge_subcommand(judge, (struct words){words.items + next, words.count - next});
     judge->here = from;

@@ -14,6 +14,9 @@
 #define JUDGE_PATH_MAX 4096              /* bytes in one resolved path */
 #define JUDGE_PATH_TOTAL_MAX (128 * KIB) /* bytes in all resolved paths */
 
+/* Stands in a word for `$?`: digits, but which is not known. */
+#define JUDGE_NUMBER '\001'
+
 /* A word after quote removal. */
 struct word {
     const char *text;
@@ -33,8 +36,9 @@ typedef uint32_t place_set;
 
 struct judge {
     struct verdict *verdict;
-    const char *root;           /* the workspace, folded; "" when it is unknown or is "/" */
-    bool root_is_top;           /* the workspace is "/" */
+    const char *root; /* the workspace, folded; "" when it is unknown or is "/" */
+    bool root_is_top; /* the workspace is "/" */
+    bool terminal;
     char *home;                 /* the request's HOME, folded, or NULL */
     const char *planted_config; /* a variable that moves users' settings into the workspace */
     char *places[JUDGE_PLACES_MAX];

@@ -95,7 +95,7 @@ static bool read_dollar(struct lexer *lexer, bool in_quotes)
     const char c = *lexer->next;
     if (c == '?') {
         lexer->next++;
-        *lexer->out++ = '0';
+        *lexer->out++ = JUDGE_NUMBER;
         return true;
     }
     if (c == '\0' || strchr(" \t\n/|)", c) || (in_quotes && c == '"') ||

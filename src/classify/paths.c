@@ -121,6 +121,12 @@ static bool spend(struct judge *judge, size_t length)
            judge_refuse(judge, NULL, "the command names too many paths to analyse");
 }
 
+static bool check_known(struct judge *judge, const char *path)
+{
+    return !strchr(path, JUDGE_NUMBER) ||
+           judge_refuse(judge, "$?", "makes a path that is not known in advance");
+}
+
 /* A path may not leave the workspace even to come back: what it passes through is unknown. */
 static bool step(struct judge *judge, const char *path, const struct name *name,
                  struct resolved *out)
@@ -154,6 +160,8 @@ static bool resolve(struct judge *judge, const char *base, const struct word *pa
     out->text[out->length] = '\0';
     if (judge->root_is_top)
         return judge_refuse(judge, path->text, "is not confined: the workspace is /");
+    if (!check_known(judge, path->text))
+        return false;
     /* A glob that spells out a workspace named "[a]" matches its neighbour "a". */
     if (absolute && (judge->root[0] == '\0' || (path->glob && strpbrk(judge->root, "*?["))))
         return judge_refuse(judge, path->text, outside);
@@ -210,7 +218,7 @@ bool paths_check(struct judge *judge, const struct word *path, enum reach reach)
 
 bool paths_check_pattern(struct judge *judge, const char *pattern)
 {
-    if (!spend(judge, strlen(pattern)))
+    if (!spend(judge, strlen(pattern)) || !check_known(judge, pattern))
         return false;
     return !has_secret(pattern, NULL, true, REACH_FILE) ||
            judge_refuse(judge, pattern, "could match a secret");

@@ -124,7 +124,7 @@ static bool parse_subshell(struct parser *parser)
     if (!descend(judge) || !advance(parser))
         return false;
     if (parser->token.kind == TOKEN_OPEN)
-        return judge_refuse(judge, "((", "evaluates arithmetic, which can run commands");
+        return judge_refuse(judge, "((", "may start arithmetic, which can run commands");
     if (parser->token.kind == TOKEN_CLOSE)
         return refuse_token(parser);
     if (!parse_list(parser, TOKEN_CLOSE) || !advance(parser))

@@ -3,17 +3,20 @@
 #include "src/base/path.h"
 #include "src/base/text.h"
 #include "src/classify/paths.h"
+#include "src/policy/environment.h"
 
 #include <stdio.h>
 #include <string.h>
 
 #define NAME_SIZE 64
 
-/* None of the read-only programs runs or loads anything because of these. */
-static const char harmless[] =
-    "USER LOGNAME SHELL TZ TERM COLORTERM TERM_PROGRAM TERM_PROGRAM_VERSION COLUMNS LINES NO_COLOR "
-    "FORCE_COLOR CLICOLOR CLICOLOR_FORCE LS_COLORS CI EDITOR VISUAL TMPDIR XDG_CACHE_HOME "
-    "XDG_DATA_HOME XDG_STATE_HOME GIT_TERMINAL_PROMPT";
+/* No read-only program runs or loads anything because of these. A script may set them too. */
+static const char harmless[] = "TZ TERM COLUMNS LINES NO_COLOR FORCE_COLOR CLICOLOR CLICOLOR_FORCE "
+                               "LS_COLORS LANGUAGE CI GIT_TERMINAL_PROMPT";
+
+/* Of the names that sbxctl always sends, these tell libc or a shim on PATH what to load. */
+static const char locators[] =
+    "DEVELOPER_DIR SDKROOT ASDF_DIR ASDF_DATA_DIR MISE_DATA_DIR LOCALE_ARCHIVE";
 
 /* Copies the name, cut short if need be. Returns the value, or NULL if the entry unsets it. */
 static const char *split(const char *entry, char name[NAME_SIZE])
@@ -32,13 +35,17 @@ static bool is_plain_locale(const char *value)
     return !strchr(value, '/') && (!east_asian || strcasestr(value, ".utf"));
 }
 
+static bool sets_encoding(const char *name)
+{
+    return judge_listed("LANG LC_ALL LC_CTYPE", name);
+}
+
 static bool check_plain(struct judge *judge, const char *name, const char *value)
 {
-    if (judge_listed("LANG LC_ALL LC_CTYPE", name))
+    if (sets_encoding(name))
         return is_plain_locale(value) ||
                judge_refuse(judge, name, "names a locale that may change how a command is read");
-    if (judge_listed(harmless, name) || strcmp(name, "LANGUAGE") == 0 ||
-        text_starts_with(name, "LC_"))
+    if (judge_listed(harmless, name) || text_starts_with(name, "LC_"))
         return true;
     if (judge_listed("PAGER GIT_PAGER", name) && (!*value || judge_listed("cat less more", value)))
         return true;
@@ -94,11 +101,12 @@ static bool check_entry(struct judge *judge, const char *entry)
                judge_refuse(judge, name, "is unset, so git may write its index");
     if (strcmp(name, "HOME") == 0)
         return note_home(judge, value);
-    if (strcmp(name, "XDG_CONFIG_HOME") != 0)
-        return check_plain(judge, name, value);
-    if (*value && may_be_planted(judge, value))
+    if (strcmp(name, "XDG_CONFIG_HOME") == 0 && *value && may_be_planted(judge, value))
         judge->planted_config = "XDG_CONFIG_HOME";
-    return true;
+    if (judge_listed(locators, name) && *value && may_be_planted(judge, value))
+        return judge_refuse(judge, name, "is relative or in the workspace");
+    return (environment_allows(name, strlen(name)) && !sets_encoding(name)) ||
+           check_plain(judge, name, value);
 }
 
 bool variables_check(struct judge *judge, const struct strv *env)

@@ -1,5 +1,6 @@
 # NAME stands for fuzz-NAME.c and its inputs in seeds/NAME/.
 fuzz_targets = [
+  'classify',
   'frame',
   'output',
   'rpc',
