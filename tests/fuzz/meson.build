@@ -29,7 +29,8 @@ if get_option('fuzz')
     test('fuzz-' + name, find_program('run.sh'),
       args: [fuzzer, meson.current_source_dir() / 'seeds' / name], suite: 'fuzz', timeout: 180)
   endforeach
-  if fuzzers.length() > 0
-    alias_target('fuzzers', fuzzers)
+  alias_target('fuzzers', fuzzers)
+  if is_linux and host_machine.cpu_family() != 'aarch64'
+    test('neon', find_program('neon.sh'), suite: 'fuzz', timeout: 180)
   endif
 endif
