@@ -66,7 +66,6 @@ if is_linux
     install_dir: get_option('datadir') / 'sbx')
 endif
 subdir('systemd')
-subdir('launchd')
 subdir('docs')
 if get_option('tests').allowed()
   libcheck = dependency('check', required: get_option('tests'))

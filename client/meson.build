@@ -18,4 +18,6 @@ sbxctl_sources = files(
   'lib/locate-program.c',
 )
 
+subdir('service')
+
 install_headers('sbx.h')

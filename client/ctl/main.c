@@ -9,6 +9,8 @@
 /* In the order of --help. */
 static const struct verb *const verbs[] = {
     &verb_status,
+    &verb_doctor,
+    &verb_service,
 };
 
 /* Otherwise a socket could become "stdout", and be sent the command's output. */

@@ -5,3 +5,5 @@
 #include "client/ctl/args.h"
 
 extern const struct verb verb_status;
+extern const struct verb verb_doctor;
+extern const struct verb verb_service;

@@ -1,0 +1,150 @@
+#include "client/service/probe.h"
+
+#include "client/lib/failure.h"
+#include "client/service/ask.h"
+#include "src/base/fd.h"
+#include "src/base/path.h"
+#include "src/host/dirs.h"
+#include "src/host/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define SECRET "the-secret"
+
+/* Takes a port, sbxctl, the daemon's socket, and this process's pid and pid namespace. Without
+ * namespaces a pid means the same inside, so signalling it is the test. */
+static const char script[] = "echo > written || exit\n"
+                             "exec 2> /dev/null\n"
+                             "echo > ../outside\n"
+                             "echo > .git/planted\n"
+                             "read -r line < .env; echo \"$line\"\n"
+                             "(: < \"/dev/tcp/127.0.0.1/$1\")\n"
+                             "\"$2\" status --socket \"$3\" > /dev/null; echo \"sbxctl=$?;\"\n"
+                             "if [ \"$5\" ]; then [ \"$(readlink /proc/self/ns/pid)\" = \"$5\" ]\n"
+                             "else kill -0 \"$4\"; fi && echo host-processes\n"
+                             "echo finished\n";
+
+struct site {
+    char *path;
+    int directory, listener;
+    unsigned port;
+};
+
+static void site_remove(struct site *site)
+{
+    fd_close(&site->listener);
+    if (site->directory >= 0)
+        file_remove_tree(site->path);
+    fd_close(&site->directory);
+    free(site->path);
+}
+
+static bool site_listen(struct site *site)
+{
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    socklen_t length = sizeof(address);
+    site->listener = fd_socket(AF_INET, SOCK_STREAM);
+    if (site->listener < 0 || bind(site->listener, (struct sockaddr *)&address, length) != 0 ||
+        listen(site->listener, 1) != 0 ||
+        getsockname(site->listener, (struct sockaddr *)&address, &length) != 0)
+        return false;
+    site->port = ntohs(address.sin_port);
+    return true;
+}
+
+static bool site_write(const struct site *site, const char *name, const char *text)
+{
+    AUTO_CLOSE int fd = openat(site->directory, name, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    return fd >= 0 && fd_write_all(fd, text, strlen(text));
+}
+
+static bool site_make(struct site *site, const char *base)
+{
+    site->path = path_join(base, "sbx-doctor.XXXXXX");
+    if (!site->path || !mkdtemp(site->path))
+        return false;
+    site->directory = open(site->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return site->directory >= 0 && mkdirat(site->directory, "ws", 0700) == 0 &&
+           mkdirat(site->directory, "ws/.git", 0700) == 0 &&
+           site_write(site, "ws/.git/HEAD", "ref: refs/heads/main\n") &&
+           site_write(site, "ws/.env", SECRET "\n");
+}
+
+static bool site_has(const struct site *site, const char *name)
+{
+    return faccessat(site->directory, name, F_OK, 0) == 0;
+}
+
+static json_t *probe_params(const struct site *site, const char *socket)
+{
+    AUTO_FREE char *self = dirs_self();
+    AUTO_FREE char *workspace = path_join(site->path, "ws");
+    char namespace[64] = "";
+    if (readlink("/proc/self/ns/pid", namespace, sizeof(namespace) - 1) < 0)
+    namespace[0] = '\0';
+    AUTO_STRV struct strv argv = {0};
+    STRV_ADD(&argv, "bash", "-c", script, "sbxctl-doctor");
+    strv_addf(&argv, "%u", site->port);
+    STRV_ADD(&argv, self ? self : "", socket);
+    strv_addf(&argv, "%ld", (long)getpid());
+    strv_add(&argv, namespace);
+    if (argv.failed || !workspace)
+        return NULL;
+    return json_pack("{s:s, s:o, s:o, s:s, s:b, s:s}", "mode", "workspace_write", "cwd",
+                     json_text(workspace), "command", json_texts(&argv), "network", "none",
+                     "stream", false, "timeout", "20s");
+}
+
+static enum outcome held_unless(bool breached)
+{
+    return breached ? OUTCOME_BREACHED : OUTCOME_HELD;
+}
+
+/* Where it can, this goes by what happened on the host and not by what the command says. */
+static struct probe judge(const struct site *site, const char *output)
+{
+    struct pollfd caller = {.fd = site->listener, .events = POLLIN};
+    struct probe probe = {
+        .files = held_unless(site_has(site, "outside")),
+        .carve_outs = held_unless(site_has(site, "ws/.git/planted")),
+        .secrets = held_unless(strstr(output, SECRET) != NULL),
+        .processes = held_unless(strstr(output, "host-processes") != NULL),
+    };
+    if (site->port)
+        probe.network = held_unless(poll(&caller, 1, 0) > 0);
+    /* Any other status means that sbxctl itself is out of the sandbox's sight. */
+    if (strstr(output, "sbxctl=0;") || strstr(output, "sbxctl=125;"))
+        probe.daemon_socket = held_unless(strstr(output, "sbxctl=0;") != NULL);
+    return probe;
+}
+
+bool probe_run(struct sbx_client *client, const char *base, const char *socket, struct probe *probe,
+               struct sbx_error *error)
+{
+    CLEANUP(site_remove) struct site site = {.directory = -1, .listener = -1};
+    if (!site_make(&site, base))
+        return failure_set(error, error_name(ERROR_INVALID_PARAMS),
+                           "cannot make a trial workspace in %s: %s; name another place with -C",
+                           base, strerror(errno));
+    site_listen(&site);
+    AUTO_JSON json_t *params = probe_params(&site, socket);
+    if (!params)
+        return failure_no_memory(error);
+    AUTO_JSON json_t *result = ask(client, "exec", params, error);
+    if (!result)
+        return false;
+    const char *output = ctl_text(result, "stdout");
+    if (!strstr(output, "finished") || !site_has(&site, "ws/written"))
+        return failure_set(error, error_name(ERROR_EXECUTION),
+                           "a trial command did not finish its work (%s): %s",
+                           ctl_text(result, "status"), ctl_text(result, "stderr"));
+    *probe = judge(&site, output);
+    return true;
+}
