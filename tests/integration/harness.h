@@ -40,3 +40,7 @@ void harness_register(const TTest *test, size_t count);
 /* Runs once for each row of an array, with `_i` as the index. */
 #define TEST_EACH(name, table) TEST_LOOP(name, COUNT_OF(table))
 #define TEST(name) TEST_LOOP(name, 1)
+
+/* For what only one of the suite's two users can set up. */
+#define TEST_AS_ROOT(name) TEST_LOOP(name, geteuid() == 0)
+#define TEST_AS_USER(name) TEST_LOOP(name, geteuid() != 0)

@@ -5,6 +5,14 @@
 const char *const all_modes[3] = {READ_ONLY, WORKSPACE_WRITE, FULL_ACCESS};
 const char *const sandboxed_modes[2] = {READ_ONLY, WORKSPACE_WRITE};
 
+const char *start_supervision(int index, const char *settings)
+{
+    const bool portable = index == COUNT_OF(all_modes);
+    daemon_start(.policy = tuned_policy(settings),
+                 .args = portable ? ARGS("--platform", "other") : NULL);
+    return portable ? FULL_ACCESS : all_modes[index];
+}
+
 json_t *exec_params(const char *mode, const char *command, const char *extra)
 {
     json_t *params = mode ? js("{'mode':'%s','cwd':%s}", mode, quoted(fx.workspace)) : js("{}");
@@ -37,6 +45,27 @@ struct run run(const char *mode, const char *command)
 int client_exec(struct client *client, const char *mode, const char *command, const char *extra)
 {
     return client_request(client, "exec", exec_params(mode, command, extra));
+}
+
+int client_exec_ready(struct client *client, const char *mode, const char *command,
+                      const char *extra)
+{
+    const int id = client_exec(client, mode, command, extra);
+    client_await(client, id, "ready");
+    return id;
+}
+
+json_t *client_act(struct client *client, const char *method, int id, const char *extra)
+{
+    json_t *params = exec_params(NULL, NULL, extra);
+    json_object_set_new(params, "id", json_integer(id));
+    return client_call(client, method, params);
+}
+
+void client_type(struct client *client, int id, const char *text)
+{
+    assert_json(client_act(client, "write", id, fmt("{'data':%s}", quoted(text))),
+                "{'result':{'written':%zu}}", strlen(text));
 }
 
 const char *client_sandbox(struct client *client, const char *mode, const char *extra)

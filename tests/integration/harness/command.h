@@ -12,6 +12,11 @@
 extern const char *const all_modes[3];
 extern const char *const sandboxed_modes[2];
 
+/* For TEST_LOOP: the three modes, then the supervision that macOS gets, which knows only process
+ * groups. Starts the daemon as daemon_start_tuned does, and returns the mode to use. */
+#define SUPERVISIONS 4
+const char *start_supervision(int index, const char *settings);
+
 /* exec's params for `command` in the workspace. `extra` is a loose JSON object laid over them,
  * or NULL. A NULL `mode` leaves out mode and cwd, as for a command in an open sandbox; a NULL
  * `command` leaves that out, as for sandbox.open. */
@@ -24,6 +29,17 @@ struct run run_params(const json_t *params);
 
 /* Sends an exec, and returns its id without waiting. */
 int client_exec(struct client *client, const char *mode, const char *command, const char *extra);
+
+/* The same, but waits until the command has printed "ready". */
+int client_exec_ready(struct client *client, const char *mode, const char *command,
+                      const char *extra);
+
+/* Calls a method such as "cancel" on the exec `id`, and returns the response. `extra` is a loose
+ * JSON object, or NULL. */
+json_t *client_act(struct client *client, const char *method, int id, const char *extra);
+
+/* Writes `text` to the stdin of `id`, which must take all of it. */
+void client_type(struct client *client, int id, const char *text);
 
 /* Opens a sandbox on the workspace, and returns its id. */
 const char *client_sandbox(struct client *client, const char *mode, const char *extra);

@@ -27,6 +27,11 @@ void write_policy(const char *policy)
     write_file(fx.policy, tighten(policy));
 }
 
+const char *tuned_policy(const char *settings)
+{
+    return fmt("{'version':1,'daemon':{%s}}", settings);
+}
+
 void daemon_start_with(struct daemon_options options)
 {
     REQUIRE(!sbxd, "a daemon is already running");

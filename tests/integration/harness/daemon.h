@@ -20,6 +20,10 @@ struct daemon_options {
 void daemon_start_with(struct daemon_options options);
 void daemon_ensure(void);
 
+/* A policy that has only these members of `daemon`: daemon_start_tuned("'max_jobs':1"). */
+const char *tuned_policy(const char *settings);
+#define daemon_start_tuned(settings) daemon_start(.policy = tuned_policy(settings))
+
 pid_t daemon_pid(void);
 
 /* Sends `signal`, unless it is 0, and waits for the exit. */

@@ -224,6 +224,14 @@ pid_t find_process(const char *prefix)
     return pid;
 }
 
+pid_t supervisor_of(const char *command)
+{
+    WAIT_FOR(survivors(command) == 1);
+    const pid_t supervisor = system_parent(find_process(command));
+    ck_assert(fixture_owns(supervisor));
+    return supervisor;
+}
+
 void processes_release(void)
 {
     for (; processes; processes = processes->next)

@@ -46,6 +46,9 @@ size_t survivors(const char *prefix);
 /* One of them, or 0. */
 pid_t find_process(const char *prefix);
 
+/* Waits until there is exactly one, and returns its parent. */
+pid_t supervisor_of(const char *command);
+
 /* Whether `text` holds a sanitizer's report. */
 bool sanitizer_reported(const char *text);
 

@@ -19,6 +19,16 @@ void assert_exit_at(const char *file, int line, struct run run, int code, const 
                "wanted stdout \"%.1000s\" from %s", text, describe(run));
 }
 
+void assert_bytes_at(const char *file, int line, struct run run, const char *data, size_t length)
+{
+    size_t same = 0;
+    while (same < min_size(length, run.out_length) && run.out[same] == data[same])
+        same++;
+    REQUIRE_AT(file, line, same == length && same == run.out_length,
+               "wanted %zu bytes and got %zu, of which the first %zu agree, from %s", length,
+               run.out_length, same, describe(run));
+}
+
 void assert_refused_at(const char *file, int line, struct run run, const char *code,
                        const char *part)
 {

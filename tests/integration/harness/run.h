@@ -20,6 +20,9 @@ const char *describe(struct run run);
 /* It exited with 0, and its stdout is exactly `text`. */
 #define assert_prints(run, text) assert_exit_at(__FILE__, __LINE__, run, 0, text)
 
+/* Its stdout is exactly these bytes, however it ended. */
+#define assert_bytes(run, data, length) assert_bytes_at(__FILE__, __LINE__, run, data, length)
+
 /* The daemon refused it with this `data.code`, and a message that contains `part`. */
 #define assert_refused(run, code, part) assert_refused_at(__FILE__, __LINE__, run, code, part)
 
@@ -27,6 +30,7 @@ const char *describe(struct run run);
 #define assert_error(response, code, part) assert_refused(run_from_response(response), code, part)
 
 void assert_exit_at(const char *file, int line, struct run run, int code, const char *text);
+void assert_bytes_at(const char *file, int line, struct run run, const char *data, size_t length);
 void assert_refused_at(const char *file, int line, struct run run, const char *code,
                        const char *part);
 
