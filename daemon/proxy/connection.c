@@ -19,6 +19,14 @@ static void release(struct connection *connection)
 }
 
 static void on_timeout(uv_timer_t *timer);
+static connection_step step_tunnel;
+
+static bool may_continue(const struct connection *connection)
+{
+    if (connection->proxy->state != PROXY_DRAINING)
+        return connection->proxy->state == PROXY_OPEN;
+    return connection->service != SERVICE_PROXY || connection->step == step_tunnel;
+}
 
 /* A step can cause a wake-up, or even the proxy's close, through the daemon's callbacks. Both
  * take effect here, once the step has returned. */
@@ -31,7 +39,7 @@ static void advance(void *context)
     connection->stepping = true;
     while (connection->woken && connection->step) {
         connection->woken = false;
-        if (connection->proxy->closed ? connection_fail(connection) : connection->step(connection))
+        if (may_continue(connection) ? connection->step(connection) : connection_fail(connection))
             connection->woken = true;
     }
     connection->stepping = false;
@@ -48,7 +56,7 @@ static void on_timeout(uv_timer_t *timer)
     advance(connection);
 }
 
-void connection_abort(struct connection *connection)
+void connection_review(struct connection *connection)
 {
     advance(connection);
 }
@@ -128,7 +136,10 @@ static bool step_tunnel(struct connection *connection)
     if (connection->expired || !run_direction(connection, &connection->up, client, server) ||
         !run_direction(connection, &connection->down, server, client))
         return connection_fail(connection);
-    if (connection->up.finished && connection->down.finished)
+    const struct direction *outward =
+        connection->service == SERVICE_PUBLISH ? &connection->down : &connection->up;
+    if ((connection->up.finished && connection->down.finished) ||
+        (connection->proxy->state == PROXY_DRAINING && outward->finished))
         connection->step = NULL;
     return false;
 }

@@ -44,8 +44,8 @@ struct connection {
 /* Owns `fd`. `port` is where a relay leads. */
 void connection_start(struct proxy *proxy, int fd, enum service service, uint16_t port);
 
-/* Ends a connection whose proxy has been marked closed. */
-void connection_abort(struct connection *connection);
+/* Follows a change in its proxy's state, which ends it unless it has something to deliver. */
+void connection_review(struct connection *connection);
 
 /* The rest is for the protocols' steps. Those that return a value return true. */
 

@@ -5,6 +5,12 @@
 #include "src/base/list.h"
 #include "src/net/upstream.h"
 
+enum proxy_state {
+    PROXY_OPEN,
+    PROXY_DRAINING, /* its owner has gone; what the sandbox had sent is still being delivered */
+    PROXY_ENDED,
+};
+
 struct proxy {
     uv_loop_t *loop;
     struct proxy_system system;
@@ -18,8 +24,9 @@ struct proxy {
     struct resolver *resolver;
     struct link listeners, connections, tickets;
     size_t admitted, surplus, ticket_count;
-    uv_timer_t retry; /* runs only while accept is out of descriptors */
-    bool closed;
+    uv_timer_t timer; /* runs while accept is out of descriptors, and while the proxy drains */
+    enum proxy_state state;
+    size_t holds; /* its owner's, and one for each connection */
 };
 
 /* A request for a socket inside the sandbox. */

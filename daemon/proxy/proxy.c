@@ -20,6 +20,21 @@ struct listener {
 /* Over every proxy; they share one loop. */
 static size_t all_admitted;
 
+static void on_closed(uv_handle_t *handle)
+{
+    struct proxy *proxy = handle->data;
+    network_free(&proxy->network);
+    free(proxy->credential);
+    free(proxy->no_proxy);
+    free(proxy);
+}
+
+static void release(struct proxy *proxy)
+{
+    if (--proxy->holds == 0)
+        uv_close((uv_handle_t *)&proxy->timer, on_closed);
+}
+
 bool proxy_admit(struct proxy *proxy, bool *surplus)
 {
     *surplus = proxy->admitted >= proxy->system.connections_each ||
@@ -30,6 +45,7 @@ bool proxy_admit(struct proxy *proxy, bool *surplus)
     proxy->surplus += *surplus;
     proxy->admitted += !*surplus;
     all_admitted += !*surplus;
+    proxy->holds++;
     return true;
 }
 
@@ -38,6 +54,7 @@ void proxy_depart(struct proxy *proxy, bool surplus)
     proxy->surplus -= surplus;
     proxy->admitted -= !surplus;
     all_admitted -= !surplus;
+    release(proxy);
 }
 
 bool proxy_accepts_password(const struct proxy *proxy, struct span password)
@@ -55,13 +72,13 @@ bool proxy_accepts_password(const struct proxy *proxy, struct span password)
 void proxy_report(const struct proxy *proxy, const char *target, const char *rule,
                   const char *grant)
 {
-    if (proxy->denied && !proxy->closed)
+    if (proxy->denied && proxy->state == PROXY_OPEN)
         proxy->denied(proxy->context, target, rule, grant);
 }
 
 struct ticket *proxy_ask_socket(struct proxy *proxy, int family, struct waker waker)
 {
-    if (proxy->closed || proxy->ticket_count == TICKETS_MAX)
+    if (proxy->state != PROXY_OPEN || proxy->ticket_count == TICKETS_MAX)
         return NULL;
     struct ticket *ticket = malloc(sizeof(*ticket));
     if (!ticket)
@@ -115,8 +132,8 @@ static void on_acceptable(void *context)
     const int fd = fd_accept(listener->channel->fd);
     if (fd < 0 && errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
         /* The listener stays readable, so polling on would spin. */
-        if (!uv_is_active((uv_handle_t *)&proxy->retry))
-            uv_timer_start(&proxy->retry, on_retry, ACCEPT_RETRY_MS, 0);
+        if (!uv_is_active((uv_handle_t *)&proxy->timer))
+            uv_timer_start(&proxy->timer, on_retry, ACCEPT_RETRY_MS, 0);
         return;
     }
     channel_await(listener->channel, UV_READABLE);
@@ -225,11 +242,12 @@ struct proxy *proxy_new_on(const struct proxy_system *system, uv_loop_t *loop,
     }
     *proxy = (struct proxy){.loop = loop,
                             .system = *system,
+                            .holds = 1,
                             .context = options->context,
                             .denied = options->denied,
                             .need_socket = options->need_socket};
-    uv_timer_init(loop, &proxy->retry);
-    proxy->retry.data = proxy;
+    uv_timer_init(loop, &proxy->timer);
+    proxy->timer.data = proxy;
     if (configure(proxy, options, err))
         return proxy;
     proxy_close(proxy);
@@ -242,29 +260,46 @@ struct proxy *proxy_new(uv_loop_t *loop, const struct proxy_options *options, st
     return proxy_new_on(&system, loop, options, err);
 }
 
-static void on_closed(uv_handle_t *handle)
+static void review_connections(struct proxy *proxy)
 {
-    struct proxy *proxy = handle->data;
-    while (!list_empty(&proxy->tickets))
-        proxy_supply_socket(proxy, -1);
-    network_free(&proxy->network);
-    free(proxy->credential);
-    free(proxy->no_proxy);
-    free(proxy);
+    LIST_EACH (connection, &proxy->connections, struct connection, link)
+        connection_review(connection);
+}
+
+static void on_drain_timeout(uv_timer_t *timer)
+{
+    struct proxy *proxy = timer->data;
+    proxy->state = PROXY_ENDED;
+    review_connections(proxy);
+}
+
+/* A command can connect, write and exit before the loop has seen the connection. */
+static void accept_backlog(const struct listener *listener)
+{
+    for (size_t i = 0; i < listener->proxy->system.connections_each; i++) {
+        const int fd = fd_accept(listener->channel->fd);
+        if (fd < 0)
+            return;
+        connection_start(listener->proxy, fd, listener->service, listener->port);
+    }
 }
 
 void proxy_close(struct proxy *proxy)
 {
     if (!proxy)
         return;
-    proxy->closed = true;
+    proxy->state = PROXY_DRAINING;
+    uv_timer_start(&proxy->timer, on_drain_timeout, proxy->system.linger_ms, 0);
     for (struct link *link; (link = list_pop(&proxy->listeners));) {
         struct listener *listener = CONTAINER_OF(link, struct listener, link);
+        if (listener->service == SERVICE_FORWARD)
+            accept_backlog(listener);
         channel_close(&listener->channel);
         free(listener);
     }
-    LIST_EACH (connection, &proxy->connections, struct connection, link)
-        connection_abort(connection);
+    review_connections(proxy);
+    while (!list_empty(&proxy->tickets))
+        proxy_supply_socket(proxy, -1);
     resolver_close(proxy->resolver);
-    uv_close((uv_handle_t *)&proxy->retry, on_closed);
+    release(proxy);
 }

@@ -34,5 +34,6 @@ bool proxy_publish(struct proxy *proxy, struct publication ports, struct error *
 /* Owns `fd`; -1 says that no socket could be made. */
 void proxy_supply_socket(struct proxy *proxy, int fd);
 
-/* Ends every connection and frees the proxy, in time. No callback follows. Accepts NULL. */
+/* Stops listening at once, and no callback follows. Relays and tunnels get a few seconds to deliver
+ * what the sandbox had already sent; then the proxy frees itself. Accepts NULL. */
 void proxy_close(struct proxy *proxy);

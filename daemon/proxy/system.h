@@ -25,7 +25,7 @@ struct proxy_system {
     uint64_t stagger_ms;     /* before the next address is tried beside a silent one */
     uint64_t idle_ms;        /* of silence; relays have no such limit */
     uint64_t half_closed_ms; /* of silence once one direction has ended */
-    uint64_t linger_ms;      /* for a client to take the last answer */
+    uint64_t linger_ms;      /* for a peer to take the last answer, or a closed proxy's data */
 };
 
 struct proxy_system system_real(void);

@@ -54,7 +54,7 @@ void http_write_request(struct buf *out, const struct http_request *request,
     write_span(out, request->path);
     buf_printf(out, " HTTP/1.%d\r\nHost: %s\r\n", !request->head.version_1_0, authority);
     write_credentials(out, via);
-    write_fields(out, &request->head, request->head.upgrade ? "Upgrade, close" : "close");
+    write_fields(out, &request->head, request->head.upgrade ? "Upgrade" : "close");
 }
 
 void http_write_connect(struct buf *out, const struct endpoint *target, const struct upstream *via)
