@@ -1,9 +1,13 @@
 # NAME stands for fuzz-NAME.c and its inputs in seeds/NAME/.
 fuzz_targets = [
+  'chunked',
   'classify',
   'frame',
+  'host',
+  'http',
   'output',
   'rpc',
+  'socks',
 ]
 
 fuzz_replay = static_library('fuzz-replay', 'replay.c', dependencies: core)
