@@ -17,6 +17,10 @@ integration_tests = [
   # Policy, approvals and audit
 
   # Network
+  'proxy-flow',
+  'proxy-relay',
+  'proxy-rules',
+  'proxy-upstream',
 
   # Agents
 
@@ -27,6 +31,14 @@ integration_tests = [
 # What a program needs besides the harness, as NAME: {'sources': [...], 'dependencies': [...]}.
 integration_extras = {
 }
+
+proxy_rig = declare_dependency(
+  link_with: static_library('proxy-rig', 'network/rig.c', 'network/port.c', proxy_sources,
+    dependencies: [core, libcheck, libuv, threads]),
+  dependencies: libuv)
+foreach part : ['flow', 'relay', 'rules', 'upstream']
+  integration_extras += {'proxy-' + part: {'dependencies': proxy_rig}}
+endforeach
 
 harness = declare_dependency(
   link_with: static_library('harness',
