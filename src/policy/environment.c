@@ -111,10 +111,11 @@ static bool is_inherited(const struct environment_input *input, const char *entr
     if (entry[length] != '=' || is_removed(input->policy, entry, length) ||
         is_listed(private_to_daemon, entry, length))
         return false;
+    const bool added = is_listed((const char *const *)input->policy->env_add.items, entry, length);
+    /* A proxy's URL can hold a password, which is passed on only when the policy names it. */
     if (is_listed(proxies, entry, length))
-        return input->rules->network.mode == NETWORK_FULL && !strchr(entry, '@');
-    return environment_allows(entry, length) ||
-           is_listed((const char *const *)input->policy->env_add.items, entry, length) ||
+        return input->rules->network.mode == NETWORK_FULL && (added || !strchr(entry, '@'));
+    return added || environment_allows(entry, length) ||
            (input->rules->mode == MODE_DANGER_FULL_ACCESS && is_listed(unconfined, entry, length));
 }
 
@@ -186,7 +187,18 @@ static void add_own(const struct environment_input *input, struct strv *own)
     if (rules->mode != MODE_DANGER_FULL_ACCESS && !rules->git_commit)
         strv_add(own, "GIT_OPTIONAL_LOCKS=0");
     if (input->proxy_port)
-        network_proxy_environment(input->proxy_port, input->proxy_credential, own);
+        network_environment(&rules->network, input->proxy_port, input->proxy_credential, own);
+}
+
+/* sbxctl sends its caller's allowlisted variables, so `remove` has to cover requests too. */
+static void apply_requested(const struct environment_input *input, struct strv *env)
+{
+    for (size_t i = 0; input->requested && i < input->requested->count; i++) {
+        const char *entry = input->requested->items[i];
+        const size_t length = strcspn(entry, "=");
+        if (entry[length] != '=' || !is_removed(input->policy, entry, length))
+            environment_apply(env, entry);
+    }
 }
 
 bool environment_build(const struct environment_input *input, struct strv *env, struct error *err)
@@ -198,7 +210,6 @@ bool environment_build(const struct environment_input *input, struct strv *env, 
     add_defaults(input, env, &own);
     add_own(input, &own);
     apply_all(env, &own);
-    if (input->requested)
-        apply_all(env, input->requested);
+    apply_requested(input, env);
     return !env->failed || error_no_memory(err);
 }

@@ -19,7 +19,8 @@ struct environment_input {
     bool terminal;
 };
 
-/* The allowlisted part of `inherited`, then the sandbox's own variables, then `requested`. */
+/* The allowlisted part of `inherited`, then the sandbox's own variables, then `requested`. What
+ * the policy removes is taken from neither list. */
 bool environment_build(const struct environment_input *input, struct strv *env, struct error *err);
 
 /* Applies one "NAME=value" or "NAME" entry to a list. */

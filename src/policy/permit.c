@@ -23,6 +23,15 @@ static bool is_covered(const struct strv *patterns, const char *pattern)
     return false;
 }
 
+static bool is_published(const struct network *network, struct publication ports)
+{
+    for (size_t i = 0; i < network->publish_count; i++)
+        if (network->publish[i].outside == ports.outside &&
+            network->publish[i].inside == ports.inside)
+            return true;
+    return false;
+}
+
 /* The first thing in `network` that the policy neither grants nor lets a request add, or NULL. */
 static const char *find_forbidden(const struct policy *policy, const struct network *network)
 {
@@ -31,8 +40,9 @@ static const char *find_forbidden(const struct policy *policy, const struct netw
         return NULL;
     if (network->mode == NETWORK_FULL)
         return "the full network";
-    if (network->publish_count > 0)
-        return "a published port";
+    for (size_t i = 0; i < network->publish_count; i++)
+        if (!is_published(granted, network->publish[i]))
+            return "a published port";
     for (size_t i = 0; i < network->allow.count; i++) {
         const char *pattern = network->allow.items[i];
         if (!is_covered(&policy->widen.network.only, pattern) &&
@@ -42,18 +52,30 @@ static const char *find_forbidden(const struct policy *policy, const struct netw
     return NULL;
 }
 
+static bool grants_writes(const struct profile *profile)
+{
+    return profile->git_commit || profile->writable_roots.count > 0;
+}
+
+static bool only_tightens(const struct profile *profile)
+{
+    const struct network *network = &profile->network;
+    return !grants_writes(profile) && !profile->nested_userns &&
+           profile->allow_read.count + profile->sockets.count + profile->devices.count == 0 &&
+           network->mode != NETWORK_FULL && network->allow.count + network->publish_count == 0;
+}
+
 /* A built-in profile is only shorthand, so it is no way round `widen`. A profile that the
  * policy defines, or names in `widen.profile`, is the policy's own grant. */
 static bool permit_profile(const struct policy *policy, const struct profile *profile,
                            struct error *err)
 {
-    if (strv_contains(&policy->widen.profile.only, profile->name))
+    if (strv_contains(&policy->widen.profile.only, profile->name) || only_tightens(profile))
         return true;
-    const bool writes = profile->git_commit || profile->writable_roots.count > 0;
     const char *key = NULL;
     if (!policy->widen.profile.any)
         key = "profile";
-    else if (profile->built_in && writes && !policy->widen.allow_write)
+    else if (profile->built_in && grants_writes(profile) && !policy->widen.allow_write)
         key = "allow_write";
     else if (profile->built_in && find_forbidden(policy, &profile->network))
         key = "network";
@@ -99,7 +121,7 @@ static bool permit_unconfined(const struct request *request, struct error *err)
         return fail_unenforceable("`deny_read`", err);
     if (request->has_network && request->network.mode != NETWORK_FULL)
         return fail_unenforceable("a `network` other than \"full\"", err);
-    return !request->explain || fail_unenforceable("`explain`", err);
+    return true;
 }
 
 static bool permit_confined(const struct policy *policy, const struct request *request,

@@ -31,6 +31,8 @@ static bool add_built_in(struct policy *policy, const struct built_in *from, str
 {
     struct profile *profile = &policy->profiles[policy->profile_count++];
     profile->name = strdup(from->name);
+    if (!profile->name)
+        return error_no_memory(err);
     profile->built_in = true;
     profile->git_commit = from->git_commit;
     for (const char *const *host = from->hosts; *host; host++) {
@@ -41,7 +43,7 @@ static bool add_built_in(struct policy *policy, const struct built_in *from, str
     for (const char *const *path = from->writable; *path; path++)
         if (**path != '~' || policy->home)
             strv_adopt(&profile->writable_roots, paths_expand(*path, policy->home));
-    return (profile->name && !profile->writable_roots.failed) || error_no_memory(err);
+    return !profile->writable_roots.failed || error_no_memory(err);
 }
 
 bool profiles_read_network(const struct field *field, void *out)
@@ -107,6 +109,7 @@ bool profiles_read(const struct field *top, struct policy *policy)
     if (count > POLICY_PROFILES_MAX)
         return field_fail(&profiles, "has %zu entries; the limit is %d", count,
                           POLICY_PROFILES_MAX);
+    policy->profile_count = 0;
     policy->profiles = calloc(count + COUNT_OF(built_ins), sizeof(*policy->profiles));
     if (!policy->profiles)
         return error_no_memory(top->source->err);

@@ -87,22 +87,28 @@ static bool apply_network(struct network *network, const struct request *request
     return network_local_ports(network, ports, &count, err);
 }
 
+/* Why a request's path would silently name nothing, or NULL. */
+static const char *find_fault(const struct rules *rules, const char *given)
+{
+    const char *inside = make_relative(rules, given);
+    if (values_is_glob(inside ? inside : given))
+        return "a pattern cannot be enforced; name each file, or their directory";
+    if (given[0] == '$')
+        return "variables are not expanded; write \"~/\" or the path in full, or start it with "
+               "\"./\" if the name really begins with \"$\"";
+    if (given[0] == '~' && !rules->home)
+        return "the home directory is unknown; give the path in full";
+    return NULL;
+}
+
 /* One of the request's paths, expanded and tidy, or NULL. */
 static char *expand(const struct rules *rules, const char *param, const char *given,
                     struct error *err)
 {
-    const char *inside = make_relative(rules, given);
-    if (values_is_glob(inside ? inside : given)) {
-        error_format(err, ERROR_INVALID_PARAMS,
-                     "`%s` has \"%s\": a pattern cannot be enforced; name each file, or their "
-                     "directory",
-                     param, field_show(given).text);
-        return NULL;
-    }
-    if (given[0] == '~' && !rules->home) {
-        error_format(err, ERROR_INVALID_PARAMS,
-                     "`%s` uses \"~\", and the home directory is unknown; give the path in full",
-                     param);
+    const char *fault = find_fault(rules, given);
+    if (fault) {
+        error_format(err, ERROR_INVALID_PARAMS, "`%s` has \"%s\": %s", param,
+                     field_show(given).text, fault);
         return NULL;
     }
     char *path = paths_expand(given, rules->home);
