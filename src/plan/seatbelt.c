@@ -52,7 +52,6 @@ static const char devices[] =
 
 /* The host's processes can bind anywhere else, so only here is a socket the command's own. */
 static const char own_sockets[] =
-    "; Unix sockets\n"
     "(allow system-socket (socket-domain AF_UNIX))\n"
     "(allow network-bind network-inbound (local unix-socket (subpath (param \"TEMP_DIR\"))))\n"
     "(allow network-outbound (remote unix-socket (subpath (param \"TEMP_DIR\"))))\n";
@@ -95,11 +94,27 @@ static void add_granted(struct seatbelt_profile *profile, enum fact_role role, c
     }
 }
 
+/* No file rule stops connect, so a granted directory would let a command reach the daemon. */
+static void deny_daemon(struct seatbelt_profile *profile)
+{
+    const struct facts *facts = profile->input->facts;
+    size_t next = 0;
+    for (size_t i = 0; i < facts->count; i++) {
+        const struct fact *fact = &facts->items[i];
+        if (fact->origin == ORIGIN_SBX && fact->role == FACT_HIDDEN)
+            buf_printf(&profile->text,
+                       "(deny network-outbound (remote unix-socket (subpath (param \"%s\"))))\n",
+                       seatbelt_define(profile, "DAEMON", &next, fact->path).text);
+    }
+}
+
 static void add_sockets(struct seatbelt_profile *profile)
 {
-    buf_puts(&profile->text, own_sockets);
+    buf_puts(&profile->text, "; Unix sockets\n");
     add_granted(profile, FACT_SOCKET, "SOCKET", "(allow network-outbound (remote unix-socket ",
                 "))");
+    deny_daemon(profile);
+    buf_puts(&profile->text, own_sockets);
 }
 
 static void allow_loopback(struct buf *text, uint16_t port)

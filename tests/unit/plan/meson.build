@@ -1,0 +1,1 @@
+unit_tests += {'seatbelt': [files('test-seatbelt.c', 'sbpl.c'), policy_support]}
