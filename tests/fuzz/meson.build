@@ -6,6 +6,8 @@ fuzz_targets = [
   'host',
   'http',
   'output',
+  'params',
+  'policy',
   'rpc',
   'socks',
 ]
