@@ -11,13 +11,38 @@ libsbx_sources = files(
 # All of sbxctl but its main().
 sbxctl_sources = files(
   'ctl/args.c',
+  'ctl/complete.c',
   'ctl/ctl.c',
+  'ctl/feed.c',
+  'ctl/hints.c',
   'ctl/options.c',
+  'ctl/prompt.c',
+  'ctl/record.c',
+  'ctl/relay.c',
+  'ctl/screen.c',
+  'ctl/session.c',
   'ctl/show.c',
+  'ctl/signals.c',
+  'ctl/terminal.c',
+  'ctl/trail.c',
+  'ctl/verb-bridge.c',
+  'ctl/verb-exec.c',
+  'ctl/verb-jobs.c',
+  'ctl/verb-log.c',
+  'ctl/verb-plan.c',
+  'ctl/verb-sandbox.c',
   'ctl/verb-status.c',
+  'ctl/verb-stop.c',
+  is_darwin ? 'ctl/system-darwin.c' : 'ctl/system-linux.c',
   'lib/locate-program.c',
 )
 
 subdir('service')
 
 install_headers('sbx.h')
+
+install_data('completions/sbxctl.bash', rename: 'sbxctl',
+  install_dir: get_option('datadir') / 'bash-completion/completions')
+install_data('completions/_sbxctl', install_dir: get_option('datadir') / 'zsh/site-functions')
+install_data('completions/sbxctl.fish',
+  install_dir: get_option('datadir') / 'fish/vendor_completions.d')

@@ -1,4 +1,4 @@
-/* libsbx: a client for sbxd, the daemon that runs commands in a sandbox. See libsbx(3).
+/* libsbx: a client for sbxd, the daemon that runs commands in a sandbox.
  *
  * The library has no global state and no threads, installs no signal handler and never raises
  * SIGPIPE. Any thread may use a client, one at a time. Params and results are JSON text, as the

@@ -10,8 +10,7 @@ enum { HELP_COLUMN = 30, COUNT_DIGITS_MAX = 15 };
 
 static const struct flag help_flag = {"help", 'h', NULL, "show this help"};
 
-/* The verb's flags by number, ending with --help; then NULL. */
-static const struct flag *flag_at(const struct verb *verb, size_t index)
+const struct flag *args_flag_at(const struct verb *verb, size_t index)
 {
     for (size_t i = 0; i < COUNT_OF(verb->flags) && verb->flags[i]; i++)
         for (const struct flag *flag = verb->flags[i]; flag->name; flag++)
@@ -21,11 +20,11 @@ static const struct flag *flag_at(const struct verb *verb, size_t index)
 }
 
 /* Names are never abbreviated: a flag added later must not change what a script means. */
-static const struct flag *find_flag(const struct verb *verb, const char *name, size_t length,
-                                    char letter)
+const struct flag *args_find_flag(const struct verb *verb, const char *name, size_t length,
+                                  char letter)
 {
     const struct flag *flag = NULL;
-    for (size_t i = 0; (flag = flag_at(verb, i)); i++)
+    for (size_t i = 0; (flag = args_flag_at(verb, i)); i++)
         if (name ? strlen(flag->name) == length && memcmp(flag->name, name, length) == 0
                  : flag->letter == letter)
             break;
@@ -49,7 +48,7 @@ static bool parse_long(const struct verb *verb, const char *name, char *const **
                        struct args *args, struct error *err)
 {
     const size_t length = strcspn(name, "=");
-    const struct flag *flag = find_flag(verb, name, length, 0);
+    const struct flag *flag = args_find_flag(verb, name, length, 0);
     if (!flag)
         return USAGE(err, "unknown option --%.*s", (int)length, name);
     return add_flag(args, flag, name[length] ? name + length + 1 : NULL, rest, err);
@@ -59,7 +58,7 @@ static bool parse_short(const struct verb *verb, const char *letters, char *cons
                         struct args *args, struct error *err)
 {
     for (; *letters; letters++) {
-        const struct flag *flag = find_flag(verb, NULL, 0, *letters);
+        const struct flag *flag = args_find_flag(verb, NULL, 0, *letters);
         if (!flag)
             return USAGE(err, "unknown option -%c", *letters);
         if (flag->value)
@@ -96,7 +95,7 @@ bool args_parse(const struct verb *verb, char *const *argv, struct args *args, s
     size_t declared = 0;
     while (argv[words])
         words++;
-    while (flag_at(verb, declared))
+    while (args_flag_at(verb, declared))
         declared++;
     /* A word gives one flag, besides bundled switches, which are recorded once each. */
     *args = (struct args){.flags = calloc(words + declared + 1, sizeof(struct given_flag)),
@@ -164,6 +163,23 @@ bool args_count(const struct args *args, const char *name, uint64_t *count, stru
     return true;
 }
 
+bool args_choice(const struct args *args, const char *name, const char *choices, struct error *err)
+{
+    const char *text = args_value(args, name);
+    if (!text)
+        return true;
+    AUTO_BUF struct buf listed = {0};
+    for (const char *choice = choices; *choice;) {
+        const size_t length = strcspn(choice, "|");
+        if (strlen(text) == length && memcmp(text, choice, length) == 0)
+            return true;
+        buf_puts(&listed, choice == choices ? "" : choice[length] ? ", " : " or ");
+        buf_append(&listed, choice, length);
+        choice += length + (choice[length] != '\0');
+    }
+    return USAGE(err, "--%s is %s, not '%s'", name, buf_text(&listed), text);
+}
+
 static void describe_flag(const struct flag *flag, struct buf *out)
 {
     const size_t start = out->length;
@@ -185,6 +201,6 @@ void args_help(const struct verb *verb, struct buf *out)
         buf_printf(out, "\n%s", verb->details);
     buf_puts(out, "\nOptions:\n");
     const struct flag *flag = NULL;
-    for (size_t i = 0; (flag = flag_at(verb, i)); i++)
+    for (size_t i = 0; (flag = args_flag_at(verb, i)); i++)
         describe_flag(flag, out);
 }

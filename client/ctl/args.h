@@ -1,4 +1,5 @@
-/* sbxctl's command line. A verb declares its flags in tables, which drive parsing and --help. */
+/* sbxctl's command line. A verb declares its flags in tables, which drive parsing, --help and
+ * completion. */
 #pragma once
 
 #include "src/base/buf.h"
@@ -55,6 +56,18 @@ const char *args_next(const struct args *args, const char *name, size_t *positio
 bool args_duration(const struct args *args, const char *name, uint64_t *ms, struct error *err);
 bool args_size(const struct args *args, const char *name, uint64_t *bytes, struct error *err);
 bool args_count(const struct args *args, const char *name, uint64_t *count, struct error *err);
+
+#define ARGS_MODES "read_only|workspace_write|danger_full_access"
+
+/* Checks that the value, if there is one, is among `choices`, which "|" separates. */
+bool args_choice(const struct args *args, const char *name, const char *choices, struct error *err);
+
+/* The verb's flags by number, ending with --help; then NULL. */
+const struct flag *args_flag_at(const struct verb *verb, size_t index);
+
+/* By name or, when that is NULL, by letter. NULL when the verb has no such flag. */
+const struct flag *args_find_flag(const struct verb *verb, const char *name, size_t length,
+                                  char letter);
 
 /* Appends the verb's --help. */
 void args_help(const struct verb *verb, struct buf *out);

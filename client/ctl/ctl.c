@@ -9,6 +9,8 @@
 #include <string.h>
 #include <unistd.h>
 
+enum { PEEK_MS = 1000 };
+
 const struct flag ctl_socket_flags[] = {
     {"socket", 0, "PATH", "the daemon's socket (default: $SBX_SOCKET)"},
     {"no-autostart", 0, NULL, "never start the daemon"},
@@ -49,6 +51,54 @@ json_t *ctl_call(struct sbx_client *client, const char *method, const json_t *pa
     if (answer && !result)
         failure_no_memory(error);
     return result;
+}
+
+int ctl_present(const struct args *args, const json_t *result,
+                void (*show)(struct buf *out, const json_t *result))
+{
+    if (args_has(args, "json"))
+        return ctl_print_json(result);
+    AUTO_BUF struct buf out = {0};
+    show(&out, result);
+    return ctl_print(&out);
+}
+
+int ctl_query(const struct args *args, bool autostart, const char *method, const json_t *params,
+              void (*show)(struct buf *out, const json_t *result))
+{
+    struct sbx_error error;
+    AUTO_CLIENT struct sbx_client *client = ctl_connect(args, autostart, &error);
+    AUTO_JSON json_t *result = client ? ctl_call(client, method, params, &error) : NULL;
+    return result ? ctl_present(args, result, show) : ctl_fail(args, &error);
+}
+
+int ctl_call_each(const struct args *args, const char *method, const char *key, json_t *params)
+{
+    struct sbx_error error;
+    AUTO_CLIENT struct sbx_client *client = ctl_connect(args, false, &error);
+    if (!client)
+        return ctl_fail(args, &error);
+    int status = EXIT_SUCCESS;
+    for (size_t i = 0; i < args->operand_count; i++) {
+        const bool ready = json_object_set_new(params, key, json_text(args->operands[i])) == 0 ||
+                           failure_no_memory(&error);
+        AUTO_JSON json_t *result = ready ? ctl_call(client, method, params, &error) : NULL;
+        if (!result)
+            status = ctl_fail(args, &error);
+        else if (args_has(args, "json") && ctl_print_json(result) != EXIT_SUCCESS)
+            status = EXIT_REFUSED;
+    }
+    return status;
+}
+
+json_t *ctl_peek(const char *socket, const char *method)
+{
+    AUTO_CLIENT struct sbx_client *client = sbx_connect(socket, 0, NULL);
+    const struct sbx_event *event = NULL;
+    if (!client || sbx_send(client, method, NULL, NULL) < 0 ||
+        sbx_next(client, PEEK_MS, &event, NULL) <= 0 || event->kind != SBX_EVENT_RESULT)
+        return NULL;
+    return json_loads(event->json, 0, NULL);
 }
 
 static void say_line(const char *prefix, const char *line)

@@ -26,6 +26,22 @@ int64_t ctl_send(struct sbx_client *client, const char *method, const json_t *pa
 json_t *ctl_call(struct sbx_client *client, const char *method, const json_t *params,
                  struct sbx_error *error);
 
+/* Connects, makes one call, and prints the result: as JSON with --json, else through `show`.
+ * Returns the exit status. */
+int ctl_query(const struct args *args, bool autostart, const char *method, const json_t *params,
+              void (*show)(struct buf *out, const json_t *result));
+
+/* Prints a result in the same way. */
+int ctl_present(const struct args *args, const json_t *result,
+                void (*show)(struct buf *out, const json_t *result));
+
+/* Calls `method` for each operand, given as `key` beside `params`, and goes on after a failure.
+ * Prints the results only with --json. Returns the exit status. */
+int ctl_call_each(const struct args *args, const char *method, const char *key, json_t *params);
+
+/* Asks a daemon that is running and answers within a second; otherwise NULL. */
+json_t *ctl_peek(const char *socket, const char *method);
+
 /* Writes "sbxctl: …" and a newline to stderr, with control characters escaped. */
 void ctl_say(const char *format, ...) PRINTF_LIKE(1, 2);
 

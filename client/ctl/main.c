@@ -1,4 +1,5 @@
 /* sbxctl: finds the verb and runs it. */
+#include "client/ctl/complete.h"
 #include "client/ctl/ctl.h"
 #include "client/ctl/verbs.h"
 
@@ -8,9 +9,9 @@
 
 /* In the order of --help. */
 static const struct verb *const verbs[] = {
-    &verb_status,
-    &verb_doctor,
-    &verb_service,
+    &verb_exec,  &verb_plan,    &verb_classify, &verb_ps,     &verb_cancel, &verb_open,
+    &verb_close, &verb_approve, &verb_log,      &verb_status, &verb_stop,   &verb_bridge,
+    &verb_cache, &verb_doctor,  &verb_service,  NULL,
 };
 
 /* Otherwise a socket could become "stdout", and be sent the command's output. */
@@ -24,7 +25,7 @@ static bool fill_standard_descriptors(void)
 
 static const struct verb *find_verb(const char *name)
 {
-    for (size_t i = 0; i < COUNT_OF(verbs); i++)
+    for (size_t i = 0; verbs[i]; i++)
         if (strcmp(verbs[i]->name, name) == 0)
             return verbs[i];
     return NULL;
@@ -35,7 +36,7 @@ static int print_overview(void)
     AUTO_BUF struct buf out = {0};
     buf_puts(&out, "Usage: sbxctl VERB [OPTION...] [ARG...]\n\n"
                    "Runs commands in a sandbox, through the sbxd daemon.\n\nVerbs:\n");
-    for (size_t i = 0; i < COUNT_OF(verbs); i++)
+    for (size_t i = 0; verbs[i]; i++)
         buf_printf(&out, "  %-10s%s\n", verbs[i]->name, verbs[i]->summary);
     buf_puts(&out, "\nExamples:\n"
                    "  sbxctl exec -- make test\n"
@@ -100,6 +101,8 @@ int main(int argc, char **argv)
         ctl_say("a verb is needed, as in 'sbxctl exec -- make'; see 'sbxctl --help'");
         return EXIT_REFUSED;
     }
+    if (strcmp(name, COMPLETE_VERB) == 0)
+        return complete(verbs, words + 1);
     if (strcmp(name, "--version") == 0 || strcmp(name, "-V") == 0)
         return print_version();
     const bool help =

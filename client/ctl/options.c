@@ -24,7 +24,7 @@ const struct flag options_sandbox_flags[] = {
     {"allow-host", 0, "HOST[:PORT]", "let it reach this host, or *.SUFFIX"},
     {"deny-host", 0, "HOST[:PORT]", "refuse this host, whatever allows it"},
     {"publish", 0, "[HOST_PORT:]PORT", "show its port on the host's loopback"},
-    {"profile", 0, "NAME", "add a named set of grants, such as npm or git-commit"},
+    {"profile", 0, "PROFILE", "add a named set of grants, such as npm or git-commit"},
     {"approval", 0, "never|unsafe", "whether unsafe commands need approval"},
     {"explain", 0, NULL, "also report refused file writes"},
     {"memory", 0, "SIZE", "limit memory"},
@@ -113,10 +113,8 @@ static bool add_place(const struct args *args, json_t *params, struct error *err
     const char *mode = args_value(args, "mode");
     const char *cwd = args_value(args, "cwd");
     const char *workspace = args_value(args, "workspace");
-    if (mode && strcmp(mode, "read_only") != 0 && strcmp(mode, "workspace_write") != 0 &&
-        strcmp(mode, "danger_full_access") != 0)
-        return USAGE(err, "--mode is read_only, workspace_write or danger_full_access, not '%s'",
-                     mode);
+    if (!args_choice(args, "mode", ARGS_MODES, err))
+        return false;
     if (!sandbox) {
         mode = mode ? mode : "workspace_write";
         cwd = cwd ? cwd : ".";
@@ -291,9 +289,8 @@ static bool add_limits(const struct args *args, json_t *params, struct error *er
 static bool add_oversight(const struct args *args, json_t *params, struct error *err)
 {
     const char *gate = args_value(args, "approval");
-    if (gate && strcmp(gate, "never") != 0 && strcmp(gate, "unsafe") != 0)
-        return USAGE(err, "--approval is never or unsafe, not '%s'", gate);
-    return (!gate || put(params, "approval", options_string("--approval", gate, err), err)) &&
+    return args_choice(args, "approval", "never|unsafe", err) &&
+           (!gate || put(params, "approval", options_string("--approval", gate, err), err)) &&
            (!args_has(args, "explain") || put(params, "explain", json_true(), err));
 }
 
@@ -326,4 +323,29 @@ bool options_add_command(const struct args *args, json_t *params, struct error *
             return false;
     }
     return true;
+}
+
+static bool check_not_fixed(const struct args *args, struct error *err)
+{
+    static const char *const fixed[] = {"workspace", "allow-write", "deny-read",
+                                        "network",   "allow-host",  "deny-host",
+                                        "publish",   "profile",     "explain"};
+    for (size_t i = 0; args_has(args, "in") && i < COUNT_OF(fixed); i++)
+        if (args_has(args, fixed[i]))
+            return USAGE(err,
+                         "--%s cannot be used with --in, since an open sandbox cannot be "
+                         "changed; give it to 'sbxctl open'",
+                         fixed[i]);
+    return true;
+}
+
+json_t *options_job(const struct args *args, struct error *err)
+{
+    uint64_t timeout_ms = 0;
+    AUTO_JSON json_t *params = check_not_fixed(args, err) ? options_params(args, err) : NULL;
+    const bool complete =
+        params && options_add_command(args, params, err) &&
+        args_duration(args, "timeout", &timeout_ms, err) &&
+        put(params, "timeout", allocated(json_integer((json_int_t)timeout_ms), err), err);
+    return complete ? json_incref(params) : NULL;
 }

@@ -18,6 +18,9 @@ json_t *options_params(const struct args *args, struct error *err);
 /* Adds `command`, from -c or the operands. */
 bool options_add_command(const struct args *args, json_t *params, struct error *err);
 
+/* The two above, and `timeout`, for a verb with all three tables. */
+json_t *options_job(const struct args *args, struct error *err);
+
 /* A JSON string, or an error that calls the text `what` and shows why it cannot be one. */
 json_t *options_string(const char *what, const char *text, struct error *err);
 

@@ -60,16 +60,7 @@ static void show_status(struct buf *out, const json_t *status)
 
 static int run(const struct args *args)
 {
-    struct sbx_error error;
-    AUTO_CLIENT struct sbx_client *client = ctl_connect(args, false, &error);
-    AUTO_JSON json_t *status = client ? ctl_call(client, "status", NULL, &error) : NULL;
-    if (!status)
-        return ctl_fail(args, &error);
-    if (args_has(args, "json"))
-        return ctl_print_json(status);
-    AUTO_BUF struct buf out = {0};
-    show_status(&out, status);
-    return ctl_print(&out);
+    return ctl_query(args, false, "status", NULL, show_status);
 }
 
 const struct verb verb_status = {

@@ -8,9 +8,12 @@
 #include <poll.h>
 #include <signal.h>
 #include <sys/socket.h>
-#include <sys/syscall.h>
 #include <sys/wait.h>
 #include <unistd.h>
+
+#ifdef __linux__
+#include <sys/syscall.h>
+#endif
 
 enum { REPORT_FD = 3, CHECK_MS = 2, EXIT_CANNOT_RUN = 127 };
 

@@ -1,0 +1,118 @@
+#include "client/ctl/hints.h"
+
+#include "client/ctl/ctl.h"
+#include "client/ctl/show.h"
+
+#include <signal.h>
+#include <string.h>
+
+enum { DENIALS_SHOWN = 5 };
+
+void hints_ending(struct strv *lines, const json_t *result)
+{
+    const char *status = ctl_text(result, "status");
+    const json_t *signal = json_object_get(result, "signal");
+    const json_t *name = json_object_get(result, "signal_name");
+    struct buf line = {0};
+    if (strcmp(status, "timed_out") == 0) {
+        buf_puts(&line, "timed out after ");
+        show_duration(&line, json_integer_value(json_object_get(result, "duration_ms")));
+    } else if (strcmp(status, "cancelled") == 0) {
+        buf_puts(&line, "the command was cancelled");
+    } else if (json_is_integer(signal) && json_integer_value(signal) != SIGINT &&
+               json_integer_value(signal) != SIGPIPE) {
+        /* A shell says the same of its own children, with the same exceptions. */
+        buf_puts(&line, "the command was killed by ");
+        show_value(&line, json_is_string(name) ? name : signal);
+    } else {
+        return;
+    }
+    strv_adopt(lines, buf_take(&line));
+}
+
+void hints_describe_denial(struct buf *out, const json_t *denial)
+{
+    text_escape(out, ctl_text(denial, "kind"));
+    buf_putc(out, ' ');
+    text_escape(out, ctl_text(denial, "target"));
+    buf_puts(out, " (");
+    text_escape(out, ctl_text(denial, "rule"));
+    buf_putc(out, ')');
+}
+
+void hints_describe_change(struct buf *out, const json_t *change)
+{
+    text_escape(out, ctl_text(change, "path"));
+    buf_puts(out, strcmp(ctl_text(change, "change"), "appeared") == 0 ? " " : " was ");
+    text_escape(out, ctl_text(change, "change"));
+    if (*ctl_text(change, "moved_to")) {
+        buf_puts(out, " to ");
+        text_escape(out, ctl_text(change, "moved_to"));
+    }
+}
+
+static void add_remedies(struct strv *lines, const json_t *denials, size_t count,
+                         const struct hints_context *context)
+{
+    AUTO_STRV struct strv flags = {0};
+    for (size_t i = 0; i < count; i++) {
+        const json_t *grant = json_object_get(json_array_get(denials, i), "grant");
+        AUTO_BUF struct buf text = {0};
+        show_grant_flags(&text, grant, context->workspace);
+        if (text.length > 0)
+            strv_add_unique(&flags, text.data);
+        if (json_object_get(grant, "policy")) {
+            buf_truncate(&text, 0);
+            buf_puts(&text, "to allow it, add to the policy file: ");
+            show_value(&text, json_object_get(grant, "policy"));
+            strv_add_unique(lines, buf_text(&text));
+        }
+    }
+    if (flags.count == 0)
+        return;
+    struct buf line = {0};
+    buf_puts(&line,
+             context->in_open_sandbox ? "to allow it, open a sandbox with:" : "to allow it, add:");
+    for (size_t i = 0; i < flags.count; i++)
+        buf_puts(&line, flags.items[i]);
+    strv_adopt(lines, buf_take(&line));
+}
+
+void hints_denials(struct strv *lines, const json_t *result, const struct hints_context *context)
+{
+    const json_t *code = json_object_get(result, "exit_code");
+    const bool succeeded = json_is_integer(code) && json_integer_value(code) == 0 &&
+                           strcmp(ctl_text(result, "status"), "exited") == 0;
+    if (succeeded && !context->all_denials)
+        return;
+    const json_t *denials = json_object_get(result, "denials");
+    const size_t total = json_array_size(denials);
+    const size_t count = context->all_denials ? total : min_size(total, DENIALS_SHOWN);
+    for (size_t i = 0; i < count; i++) {
+        struct buf line = {0};
+        buf_puts(&line, "denied: ");
+        hints_describe_denial(&line, json_array_get(denials, i));
+        strv_adopt(lines, buf_take(&line));
+    }
+    if (count < total)
+        strv_addf(lines, "denied: %zu more; 'sbxctl log --denied' lists them", total - count);
+    add_remedies(lines, denials, count, context);
+}
+
+void hints_warnings(struct strv *lines, const json_t *result)
+{
+    size_t index = 0;
+    const json_t *item = NULL;
+    json_array_foreach (json_object_get(result, "changes"), index, item) {
+        struct buf line = {0};
+        buf_puts(&line, "a protected path changed: ");
+        hints_describe_change(&line, item);
+        strv_adopt(lines, buf_take(&line));
+    }
+    json_array_foreach (json_object_get(result, "warnings"), index, item) {
+        struct buf line = {0};
+        buf_puts(&line, "warning: ");
+        text_escape(&line, ctl_text(item, "message"));
+        strv_adopt(lines, buf_take(&line));
+    }
+}

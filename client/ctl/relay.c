@@ -1,0 +1,182 @@
+#include "client/ctl/relay.h"
+
+#include "client/ctl/system.h"
+#include "src/base/fd.h"
+
+#include <errno.h>
+#include <limits.h>
+#include <stdint.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define CHUNK_SIZE (128 * KIB)
+#define BULK_PIPE_SIZE (256 * KIB)
+
+/* A pipe takes this much from small writes, but only 16 splices. Copying until then keeps it
+ * possible to wait for a quiet command first and read its output afterwards. */
+#define COPY_FIRST (64 * KIB)
+
+struct relay relay_to(int to)
+{
+    return (struct relay){.from = -1, .to = to, .quota = SIZE_MAX};
+}
+
+void relay_free(struct relay *relay)
+{
+    fd_close(&relay->from);
+    buf_free(&relay->held);
+    relay->sent = 0;
+    relay->full = false;
+}
+
+void relay_abandon(struct relay *relay, int error)
+{
+    relay_free(relay);
+    relay->error = error;
+}
+
+void relay_attach(struct relay *relay, int from)
+{
+    relay->from = from;
+}
+
+/* Files are not spliced to: that loses bytes when another process writes at the same offset. */
+static void decide(struct relay *relay)
+{
+    struct stat info = {0};
+    fstat(relay->to, &info);
+    const bool sink = S_ISCHR(info.st_mode) && !isatty(relay->to);
+    relay->may_splice = sink || S_ISFIFO(info.st_mode);
+    relay->writing =
+        sink || S_ISREG(info.st_mode) || S_ISBLK(info.st_mode) ? RELAY_PLAINLY : RELAY_AT_ONCE;
+}
+
+static ssize_t write_some(struct relay *relay, const char *data, size_t length)
+{
+    if (relay->writing == RELAY_UNDECIDED)
+        decide(relay);
+    if (relay->writing == RELAY_PLAINLY)
+        return write(relay->to, data, length);
+    if (relay->writing == RELAY_AT_ONCE) {
+        const ssize_t written = system_write_now(relay->to, data, length);
+        if (written >= 0 || errno != ENOTSUP)
+            return written;
+        relay->writing = RELAY_IN_PIECES;
+    }
+    if (system_poll(&(struct pollfd){.fd = relay->to, .events = POLLOUT}, 1, 0) > 0)
+        return write(relay->to, data, min_size(length, PIPE_BUF));
+    errno = EAGAIN;
+    return -1;
+}
+
+/* Returns how much went. */
+static size_t write_available(struct relay *relay, const char *data, size_t length)
+{
+    size_t done = 0;
+    while (done < length) {
+        const ssize_t written = write_some(relay, data + done, length - done);
+        if (written < 0 && errno != EAGAIN && errno != EINTR)
+            relay_abandon(relay, errno);
+        if (written <= 0)
+            break;
+        done += (size_t)written;
+    }
+    return done;
+}
+
+static void flush(struct relay *relay)
+{
+    const size_t done =
+        write_available(relay, relay->held.data + relay->sent, relay->held.length - relay->sent);
+    relay->sent += done;
+    if (relay->sent >= relay->held.length) {
+        buf_truncate(&relay->held, 0);
+        relay->sent = 0;
+    }
+}
+
+void relay_offer(struct relay *relay, const char *data, size_t length)
+{
+    const size_t done =
+        relay->error || relay->held.length ? 0 : write_available(relay, data, length);
+    if (!relay->error && done < length)
+        buf_append(&relay->held, data + done, length - done);
+    if (relay->held.failed)
+        relay_abandon(relay, ENOMEM);
+}
+
+/* Accounts for one attempt to take from the source. */
+static void note_taken(struct relay *relay, ssize_t taken)
+{
+    if (taken > 0 && relay->quota != SIZE_MAX)
+        relay->quota -= (size_t)taken;
+    if (taken == 0 || relay->quota == 0 || (taken < 0 && errno != EAGAIN && errno != EINTR))
+        fd_close(&relay->from);
+}
+
+static void copy(struct relay *relay)
+{
+    char *room = buf_reserve(&relay->held, CHUNK_SIZE);
+    if (!room) {
+        relay_abandon(relay, ENOMEM);
+        return;
+    }
+    const ssize_t got = read(relay->from, room, min_size(CHUNK_SIZE, relay->quota));
+    note_taken(relay, got);
+    if (got <= 0)
+        return;
+    if (relay->copied < COPY_FIRST) {
+        relay->copied += (size_t)got;
+        if (relay->copied >= COPY_FIRST && relay->from >= 0)
+            system_grow_pipe(relay->from, BULK_PIPE_SIZE);
+    }
+    buf_commit(&relay->held, (size_t)got);
+    flush(relay);
+}
+
+static void splice_once(struct relay *relay)
+{
+    const ssize_t moved =
+        system_splice(relay->from, relay->to, min_size(BULK_PIPE_SIZE, relay->quota));
+    if (moved >= 0)
+        note_taken(relay, moved);
+    else if (errno == EAGAIN)
+        relay->full = true;
+    else if (errno == EINVAL)
+        relay->may_splice = false;
+    else if (errno != EINTR)
+        relay_abandon(relay, errno);
+}
+
+void relay_advance(struct relay *relay)
+{
+    if (relay->held.length > 0)
+        flush(relay);
+    else if (relay->full)
+        relay->full = false;
+    else if (relay->from >= 0 && relay->may_splice && relay->copied >= COPY_FIRST)
+        splice_once(relay);
+    else if (relay->from >= 0)
+        copy(relay);
+}
+
+bool relay_stalled(const struct relay *relay)
+{
+    return relay->held.length > 0 || relay->full;
+}
+
+struct pollfd relay_watch(const struct relay *relay)
+{
+    return relay_stalled(relay) ? (struct pollfd){.fd = relay->to, .events = POLLOUT}
+                                : (struct pollfd){.fd = relay->from, .events = POLLIN};
+}
+
+void relay_conclude(struct relay *relay)
+{
+    int waiting = 0;
+    if (relay->from >= 0 && ioctl(relay->from, FIONREAD, &waiting) == 0 && waiting > 0)
+        relay->quota = (size_t)waiting;
+    else
+        fd_close(&relay->from);
+}

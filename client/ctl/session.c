@@ -1,0 +1,413 @@
+#include "client/ctl/session.h"
+
+#include "client/ctl/ctl.h"
+#include "client/ctl/feed.h"
+#include "client/ctl/prompt.h"
+#include "client/ctl/relay.h"
+#include "client/ctl/screen.h"
+#include "client/ctl/system.h"
+#include "client/ctl/terminal.h"
+#include "client/lib/clock.h"
+#include "client/lib/failure.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <string.h>
+#include <unistd.h>
+
+enum {
+    EVENTS_PER_TURN = 64,
+    FOREGROUND_CHECK_MS = 200, /* `fg` sends no signal to a job that is running */
+    REPEAT_MS = 200,           /* timeout(1) sends its one signal twice */
+    STALL_MS = 1000,           /* how long an interrupted command's output waits for a reader */
+};
+
+enum { WATCH_STDOUT, WATCH_STDERR, WATCH_INPUT, WATCH_SIGNALS, WATCH_DAEMON, WATCH_COUNT };
+
+struct session {
+    struct sbx_client *client;
+    struct session_outcome *outcome;
+    int64_t id;
+    int signals;
+    bool started, cancelled, has_pipes;
+    bool unread;   /* the library may hold events that the socket no longer shows */
+    bool answered; /* nothing more will come from the daemon */
+    int64_t interrupted_at;
+
+    struct relay outputs[2];
+    struct feed feed;
+    struct prompt prompt;
+
+    bool has_tty;
+    bool adds_returns; /* stdout is a terminal that does so until it is taken over */
+    struct terminal_extent extent;
+    struct screen screen;
+};
+
+/* Sends a request about the command. Nobody waits for the answer: the command may have ended. */
+static void tell(struct session *session, const char *method, json_t *params)
+{
+    json_object_set_new(params, "id", json_integer(session->id));
+    if (params && !session->answered)
+        ctl_send(session->client, method, params, NULL);
+    json_decref(params);
+}
+
+static void send_signal(struct session *session, int number)
+{
+    if (session->started)
+        tell(session, "signal", json_pack("{s:i}", "signal", number));
+}
+
+static void cancel(struct session *session)
+{
+    if (!session->cancelled)
+        tell(session, "cancel", json_object());
+    session->cancelled = session->feed.ended = true;
+    prompt_close(&session->prompt);
+}
+
+/* Keeps the first failure, which is the cause. */
+static void fail(struct session *session, const struct sbx_error *error)
+{
+    if (!session->outcome->failed)
+        session->outcome->error = *error;
+    session->outcome->failed = true;
+    cancel(session);
+}
+
+static void fail_with_errno(struct session *session, const char *action, int number)
+{
+    struct sbx_error error;
+    failure_format(&error, error_name(ERROR_EXECUTION), "cannot %s: %s", action, strerror(number));
+    fail(session, &error);
+}
+
+static void conclude(struct session *session)
+{
+    session->answered = session->feed.ended = true;
+    prompt_close(&session->prompt);
+    for (size_t i = 0; i < COUNT_OF(session->outputs); i++)
+        relay_conclude(&session->outputs[i]);
+}
+
+static void leave(struct session *session)
+{
+    conclude(session);
+    for (size_t i = 0; i < COUNT_OF(session->outputs); i++)
+        relay_free(&session->outputs[i]);
+}
+
+static void follow_size(struct session *session)
+{
+    if (!session->has_tty || !session->started)
+        return;
+    const struct terminal_extent now = terminal_extent();
+    if (now.rows != session->extent.rows || now.cols != session->extent.cols)
+        tell(session, "resize", json_pack("{s:i, s:i}", "rows", now.rows, "cols", now.cols));
+    session->extent = now;
+}
+
+static void draw(struct session *session, const char *data, size_t length)
+{
+    if (screen_follow(&session->screen, data, length) && session->adds_returns)
+        terminal_take(STDOUT_FILENO, TERMINAL_DRAWING);
+    AUTO_BUF struct buf plain = {0};
+    if (session->adds_returns && terminal_held() == TERMINAL_UNTOUCHED)
+        screen_drop_returns(data, length, &plain);
+    if (plain.length > 0 && !plain.failed)
+        relay_offer(&session->outputs[0], plain.data, plain.length);
+    else
+        relay_offer(&session->outputs[0], data, length);
+}
+
+/* A full-screen program that was killed has had no chance to tidy up. */
+static void tidy_screen(struct session *session)
+{
+    if (!session->has_tty || !isatty(STDOUT_FILENO) ||
+        strcmp(ctl_text(session->outcome->result, "status"), "exited") == 0)
+        return;
+    AUTO_BUF struct buf undo = {0};
+    screen_undo(&session->screen, &undo);
+    relay_offer(&session->outputs[0], buf_text(&undo), undo.length);
+}
+
+static void on_started(struct session *session, const struct sbx_event *event)
+{
+    session->started = true;
+    session->has_pipes = event->pipes[0] >= 0;
+    prompt_close(&session->prompt);
+    for (size_t i = 0; i < COUNT_OF(session->outputs); i++)
+        relay_attach(&session->outputs[i], event->pipes[i]);
+    session->feed.wanted |= !session->feed.from_terminal;
+    follow_size(session);
+}
+
+static void on_approval(struct session *session, const struct sbx_event *event)
+{
+    AUTO_JSON json_t *approval = json_loads(event->json, 0, NULL);
+    if (!approval)
+        fail_with_errno(session, "ask for approval", ENOMEM);
+    else if (!session->cancelled)
+        prompt_open(&session->prompt, approval);
+}
+
+static void on_answer(struct session *session, const struct sbx_event *event)
+{
+    conclude(session);
+    if (event->error) {
+        fail(session, event->error);
+        return;
+    }
+    session->outcome->exit_status = event->exit_status;
+    session->outcome->result = json_loads(event->json, JSON_ALLOW_NUL, NULL);
+    if (!session->outcome->result)
+        fail_with_errno(session, "read the result", ENOMEM);
+}
+
+static void on_event(struct session *session, const struct sbx_event *event)
+{
+    struct sbx_error error;
+    if (event->id != session->id) {
+        if (!feed_note(&session->feed, event, &error))
+            fail(session, &error);
+        return;
+    }
+    switch (event->kind) {
+    case SBX_EVENT_APPROVAL:
+        on_approval(session, event);
+        break;
+    case SBX_EVENT_STARTED:
+        on_started(session, event);
+        break;
+    case SBX_EVENT_INPUT:
+        session->feed.wanted = true;
+        break;
+    case SBX_EVENT_STDOUT:
+        if (session->has_tty)
+            draw(session, event->data, event->length);
+        else
+            relay_offer(&session->outputs[0], event->data, event->length);
+        break;
+    case SBX_EVENT_STDERR:
+        relay_offer(&session->outputs[1], event->data, event->length);
+        break;
+    case SBX_EVENT_RESULT:
+    case SBX_EVENT_ERROR:
+        on_answer(session, event);
+        break;
+    case SBX_EVENT_OTHER:
+        break;
+    }
+}
+
+/* Output that comes as events is held back by not reading them. */
+static bool wants_events(const struct session *session)
+{
+    const bool stalled = relay_stalled(&session->outputs[0]) || relay_stalled(&session->outputs[1]);
+    return !session->answered && (session->has_pipes || !stalled);
+}
+
+static void read_events(struct session *session)
+{
+    for (int turn = 0; turn < EVENTS_PER_TURN && session->unread && wants_events(session); turn++) {
+        const struct sbx_event *event = NULL;
+        struct sbx_error error;
+        const int got = sbx_next(session->client, 0, &event, &error);
+        session->unread = got > 0;
+        if (got > 0) {
+            on_event(session, event);
+        } else if (got < 0) {
+            conclude(session);
+            fail(session, &error);
+        }
+    }
+}
+
+static void suspend(struct session *session)
+{
+    /* Not SIGTSTP, which a process group without a shell ignores. A command that has the keyboard
+     * does its own job control. */
+    const bool together = terminal_held() != TERMINAL_RAW;
+    if (together)
+        send_signal(session, SIGSTOP);
+    terminal_restore();
+    signals_suffer(SIGTSTP);
+    if (together)
+        send_signal(session, SIGCONT);
+}
+
+static void interrupt(struct session *session, struct caught caught)
+{
+    if (session->interrupted_at == 0) {
+        session->interrupted_at = clock_now_ms();
+        session->outcome->ended_by = caught;
+        cancel(session);
+    } else if (clock_now_ms() - session->interrupted_at >= REPEAT_MS) {
+        send_signal(session, SIGKILL);
+        leave(session);
+    }
+}
+
+static void on_signal(struct session *session, struct caught caught)
+{
+    switch (caught.number) {
+    case SIGCONT:
+        terminal_resume();
+        follow_size(session);
+        break;
+    case SIGWINCH:
+        follow_size(session);
+        break;
+    case SIGTSTP:
+        suspend(session);
+        break;
+    case SIGUSR1:
+    case SIGUSR2:
+        send_signal(session, caught.number);
+        break;
+    default:
+        interrupt(session, caught);
+    }
+}
+
+static void on_input(struct session *session)
+{
+    struct sbx_error error;
+    if (session->prompt.in >= 0) {
+        const char *decision = prompt_read(&session->prompt);
+        if (decision)
+            tell(session, "approve", json_pack("{s:s}", "decision", decision));
+    } else if (feed_hungry(&session->feed) &&
+               !feed_advance(&session->feed, session->client, session->id, &error)) {
+        fail(session, &error);
+    }
+}
+
+static void check_outputs(struct session *session)
+{
+    struct session_outcome *outcome = session->outcome;
+    for (size_t i = 0; i < COUNT_OF(session->outputs); i++) {
+        const int number = session->outputs[i].error;
+        if (number == 0 || outcome->ended_by.number != 0 || outcome->failed)
+            continue;
+        if (number == EPIPE || number == ECONNRESET)
+            outcome->ended_by = (struct caught){.number = SIGPIPE};
+        else
+            fail_with_errno(session, i == 0 ? "write to stdout" : "write to stderr", number);
+        cancel(session);
+    }
+}
+
+/* The descriptor to take typing or data from, or -1. Shortens the timeout if that may change. */
+static int choose_input(struct session *session, int *timeout_ms)
+{
+    const bool asking = session->prompt.in >= 0;
+    if (!asking && !feed_hungry(&session->feed))
+        return -1;
+    const int fd = asking ? session->prompt.in : STDIN_FILENO;
+    if (!asking && !session->feed.from_terminal)
+        return fd;
+    if (!terminal_in_foreground(fd)) {
+        *timeout_ms = FOREGROUND_CHECK_MS;
+        return -1;
+    }
+    if (!asking && session->has_tty)
+        terminal_take(fd, TERMINAL_RAW);
+    return fd;
+}
+
+static struct pollfd watch_daemon(const struct session *session)
+{
+    const bool sending = !session->answered && sbx_flush(session->client) > 0;
+    const short events = (short)((wants_events(session) ? POLLIN : 0) | (sending ? POLLOUT : 0));
+    return (struct pollfd){.fd = events ? sbx_fd(session->client) : -1, .events = events};
+}
+
+static void abandon_stalled(struct session *session)
+{
+    for (size_t i = 0; i < COUNT_OF(session->outputs); i++)
+        if (relay_stalled(&session->outputs[i]))
+            relay_abandon(&session->outputs[i], ETIMEDOUT);
+}
+
+static void take_turn(struct session *session)
+{
+    int timeout_ms = session->interrupted_at ? STALL_MS : -1;
+    struct pollfd watched[WATCH_COUNT] = {
+        [WATCH_STDOUT] = relay_watch(&session->outputs[0]),
+        [WATCH_STDERR] = relay_watch(&session->outputs[1]),
+        [WATCH_INPUT] = {.fd = choose_input(session, &timeout_ms), .events = POLLIN},
+        [WATCH_SIGNALS] = {.fd = session->signals, .events = POLLIN},
+        [WATCH_DAEMON] = watch_daemon(session),
+    };
+    if (session->unread && wants_events(session))
+        timeout_ms = 0;
+    const int ready = system_poll(watched, WATCH_COUNT, timeout_ms);
+    if (ready < 0 && errno != EINTR) {
+        fail_with_errno(session, "wait for the command", errno);
+        leave(session);
+    }
+    if (ready < 0)
+        return;
+    if (ready == 0 && timeout_ms == STALL_MS)
+        abandon_stalled(session);
+
+    for (size_t i = 0; i < COUNT_OF(session->outputs); i++)
+        if (watched[WATCH_STDOUT + i].revents)
+            relay_advance(&session->outputs[i]);
+    if (watched[WATCH_INPUT].revents)
+        on_input(session);
+    for (struct caught caught; watched[WATCH_SIGNALS].revents && signals_next(&caught);)
+        on_signal(session, caught);
+    session->unread |= watched[WATCH_DAEMON].revents != 0;
+    read_events(session);
+    check_outputs(session);
+}
+
+static bool is_over(const struct session *session)
+{
+    return session->answered && relay_watch(&session->outputs[0]).fd < 0 &&
+           relay_watch(&session->outputs[1]).fd < 0;
+}
+
+static void set_up(struct session *session, const json_t *params)
+{
+    static const int caught[] = {SIGINT,  SIGTERM, SIGHUP,  SIGQUIT,  SIGUSR1,
+                                 SIGUSR2, SIGTSTP, SIGCONT, SIGWINCH, 0};
+    const json_t *tty = json_object_get(params, "tty");
+    const json_t *input = json_object_get(params, "stdin");
+    session->has_tty = tty != NULL;
+    session->adds_returns = tty && terminal_adds_returns(STDOUT_FILENO);
+    session->extent.rows = (uint16_t)json_integer_value(json_object_get(tty, "rows"));
+    session->extent.cols = (uint16_t)json_integer_value(json_object_get(tty, "cols"));
+    session->feed.from_terminal = json_is_string(input);
+    session->feed.ended = !json_is_string(input) && !json_is_true(input);
+    signal(SIGPIPE, SIG_IGN);
+    session->signals = signals_catch(caught);
+    if (session->signals < 0)
+        fail_with_errno(session, "catch signals", errno);
+}
+
+void session_run(struct sbx_client *client, const json_t *params, struct session_outcome *outcome)
+{
+    *outcome = (struct session_outcome){0};
+    struct session session = {
+        .client = client,
+        .outcome = outcome,
+        .id = ctl_send(client, "exec", params, &outcome->error),
+        .outputs = {relay_to(STDOUT_FILENO), relay_to(STDERR_FILENO)},
+        .prompt = PROMPT_NONE,
+    };
+    outcome->failed = session.id < 0;
+    if (outcome->failed)
+        return;
+    /* The daemon is at work meanwhile. Until then a signal ends the connection, and so the job. */
+    set_up(&session, params);
+    while (!is_over(&session))
+        take_turn(&session);
+    tidy_screen(&session);
+    terminal_restore();
+    leave(&session);
+    feed_free(&session.feed);
+}

@@ -1,0 +1,50 @@
+#include "client/ctl/signals.h"
+
+#include "src/base/fd.h"
+
+#include <errno.h>
+#include <signal.h>
+#include <unistd.h>
+
+static int ends[2] = {-1, -1};
+
+static void on_signal(int number, siginfo_t *info, void *context)
+{
+    (void)context;
+    const int saved = errno;
+    const unsigned char record[] = {(unsigned char)number, info->si_pid == 0};
+    /* A pipe that is full has thousands of signals to report already. */
+    const ssize_t ignored = write(ends[1], record, sizeof(record));
+    (void)ignored;
+    errno = saved;
+}
+
+int signals_catch(const int *numbers)
+{
+    if (!fd_pipe(ends) || !fd_set_nonblocking(ends[0]) || !fd_set_nonblocking(ends[1]))
+        return -1;
+    const struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO};
+    for (; *numbers; numbers++) {
+        struct sigaction before;
+        if (sigaction(*numbers, NULL, &before) == 0 && before.sa_handler != SIG_IGN)
+            sigaction(*numbers, &action, NULL);
+    }
+    return ends[0];
+}
+
+bool signals_next(struct caught *caught)
+{
+    unsigned char record[2];
+    if (read(ends[0], record, sizeof(record)) != sizeof(record))
+        return false;
+    *caught = (struct caught){.number = record[0], .from_terminal = record[1]};
+    return true;
+}
+
+void signals_suffer(int number)
+{
+    struct sigaction before;
+    sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, &before);
+    raise(number);
+    sigaction(number, &before, NULL);
+}

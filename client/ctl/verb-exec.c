@@ -1,0 +1,137 @@
+/* sbxctl exec: chooses how to carry the streams, and reports how the command ended. */
+#include "client/ctl/ctl.h"
+#include "client/ctl/hints.h"
+#include "client/ctl/options.h"
+#include "client/ctl/session.h"
+#include "client/ctl/terminal.h"
+#include "client/ctl/verbs.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+enum { EXIT_SIGNAL_BASE = 128 };
+
+static const struct flag flags[] = {
+    {"tty", 0, NULL, "give it a terminal (default: when all three streams are one)"},
+    {"no-tty", 'T', NULL, "never give it a terminal"},
+    {"no-stdin", 'n', NULL, "leave stdin unread; it sees end of file"},
+    {"quiet", 'q', NULL, "print no hints or warnings"},
+    {"max-output", 0, "SIZE", "with --json, how much of each stream to keep (default: 1M)"},
+    {0},
+};
+
+/* False for /dev/null, and for what could never be read. */
+static bool stdin_may_have_data(void)
+{
+    struct stat info;
+    struct stat null;
+    if (fstat(STDIN_FILENO, &info) != 0 || S_ISDIR(info.st_mode) ||
+        (fcntl(STDIN_FILENO, F_GETFL) & O_ACCMODE) == O_WRONLY)
+        return false;
+    return !S_ISCHR(info.st_mode) || stat("/dev/null", &null) != 0 || info.st_rdev != null.st_rdev;
+}
+
+static bool check_flags(const struct args *args, struct error *err)
+{
+    if (args_has(args, "tty") && args_has(args, "no-tty"))
+        return error_set(err, ERROR_INVALID_PARAMS, "give --tty or --no-tty, not both");
+    return !args_has(args, "max-output") || args_has(args, "json") ||
+           error_set(err, ERROR_INVALID_PARAMS,
+                     "--max-output needs --json; without it, output is never cut");
+}
+
+static bool add_streams(const struct args *args, json_t *params, struct error *err)
+{
+    uint64_t max_output = 0;
+    if (!check_flags(args, err) || !args_size(args, "max-output", &max_output, err))
+        return false;
+    const bool captured = args_has(args, "json");
+    const bool reads = !args_has(args, "no-stdin") && stdin_may_have_data();
+    const bool typed = reads && isatty(STDIN_FILENO);
+    /* A terminal would merge the two outputs, so both must be going to one anyway. */
+    const bool tty = args_has(args, "tty") || (typed && !captured && !args_has(args, "no-tty") &&
+                                               isatty(STDOUT_FILENO) && isatty(STDERR_FILENO));
+    int failed = json_object_set_new(params, "stdin",
+                                     typed ? json_string("on_demand") : json_boolean(reads));
+    if (tty) {
+        const struct terminal_extent extent = terminal_extent();
+        failed |= json_object_set_new(
+            params, "tty", json_pack("{s:i, s:i}", "rows", extent.rows, "cols", extent.cols));
+    }
+    if (captured)
+        failed |= json_object_set_new(params, "stream", json_false());
+    else if (!tty && !args_has(args, "in"))
+        failed |= json_object_set_new(params, "pipes", json_true());
+    if (args_has(args, "max-output"))
+        failed |= json_object_set_new(params, "max_output", json_integer((json_int_t)max_output));
+    return !failed || error_no_memory(err);
+}
+
+static void print_hints(const struct args *args, const json_t *params, const json_t *result)
+{
+    const char *workspace = ctl_text(params, args_has(args, "workspace") ? "workspace" : "cwd");
+    const bool elsewhere = args_has(args, "workspace") || args_has(args, "cwd");
+    const struct hints_context context = {
+        .all_denials = args_has(args, "explain"),
+        .in_open_sandbox = args_has(args, "in"),
+        .workspace = elsewhere && !args_has(args, "in") ? workspace : NULL,
+    };
+    AUTO_STRV struct strv lines = {0};
+    hints_ending(&lines, result);
+    hints_warnings(&lines, result);
+    hints_denials(&lines, result, &context);
+    for (size_t i = 0; i < lines.count; i++)
+        ctl_say("%s", lines.items[i]);
+}
+
+static int report(const struct args *args, const json_t *params,
+                  const struct session_outcome *outcome)
+{
+    const struct caught *signal = &outcome->ended_by;
+    if (outcome->failed && signal->number == 0)
+        return ctl_fail(args, &outcome->error);
+    if (outcome->result && args_has(args, "json")) {
+        if (ctl_print_json(outcome->result) != EXIT_SUCCESS && signal->number == 0)
+            return EXIT_REFUSED;
+    } else if (outcome->result && !args_has(args, "quiet") && signal->number == 0) {
+        print_hints(args, params, outcome->result);
+    }
+    /* A shell stops its loop or script only when its child dies of the Ctrl-C. */
+    if (signal->number == SIGINT && signal->from_terminal)
+        signals_suffer(SIGINT);
+    return signal->number ? EXIT_SIGNAL_BASE + signal->number : outcome->exit_status;
+}
+
+static int run(const struct args *args)
+{
+    struct error err;
+    AUTO_JSON json_t *params = options_job(args, &err);
+    if (!params || !add_streams(args, params, &err))
+        return ctl_refuse(args, &err);
+    struct session_outcome outcome;
+    AUTO_CLIENT struct sbx_client *client =
+        ctl_connect(args, !args_has(args, "in"), &outcome.error);
+    if (!client)
+        return ctl_fail(args, &outcome.error);
+    session_run(client, params, &outcome);
+    const int status = report(args, params, &outcome);
+    json_decref(outcome.result);
+    return status;
+}
+
+const struct verb verb_exec = {
+    .name = "exec",
+    .operands = "(-c STRING | [--] PROGRAM [ARG...])",
+    .summary = "Run a command in a sandbox",
+    .details = "By default it can write only the current directory, less .git and the like, and\n"
+               "has no network. Flags that grant or set something may be repeated.\n\n"
+               "Exit status: the command's; 128+N for signal N; 124 after a timeout; 125 when sbx\n"
+               "refused or failed.\n",
+    .flags = {options_command_flags, options_sandbox_flags, options_job_flags, flags,
+              ctl_json_flags, ctl_socket_flags},
+    .takes_command = true,
+    .run = run,
+};
