@@ -35,6 +35,12 @@ sbxctl_sources = files(
   'ctl/verb-stop.c',
   is_darwin ? 'ctl/system-darwin.c' : 'ctl/system-linux.c',
   'lib/locate-program.c',
+  'mcp/calls.c',
+  'mcp/methods.c',
+  'mcp/reply.c',
+  'mcp/report.c',
+  'mcp/shell.c',
+  'mcp/verb-mcp.c',
 )
 
 subdir('service')

@@ -9,9 +9,9 @@
 
 /* In the order of --help. */
 static const struct verb *const verbs[] = {
-    &verb_exec,  &verb_plan,    &verb_classify, &verb_ps,     &verb_cancel, &verb_open,
-    &verb_close, &verb_approve, &verb_log,      &verb_status, &verb_stop,   &verb_bridge,
-    &verb_cache, &verb_doctor,  &verb_service,  NULL,
+    &verb_exec,  &verb_plan,    &verb_classify, &verb_ps,      &verb_cancel, &verb_open,
+    &verb_close, &verb_approve, &verb_log,      &verb_status,  &verb_stop,   &verb_bridge,
+    &verb_mcp,   &verb_cache,   &verb_doctor,   &verb_service, NULL,
 };
 
 /* Otherwise a socket could become "stdout", and be sent the command's output. */

@@ -16,6 +16,7 @@ extern const struct verb verb_log;
 extern const struct verb verb_status;
 extern const struct verb verb_stop;
 extern const struct verb verb_bridge;
+extern const struct verb verb_mcp;
 extern const struct verb verb_cache;
 extern const struct verb verb_doctor;
 extern const struct verb verb_service;

@@ -1,0 +1,259 @@
+#include "client/mcp/calls.h"
+
+#include "client/ctl/ctl.h"
+#include "client/ctl/show.h"
+#include "client/lib/clock.h"
+#include "client/lib/failure.h"
+#include "client/mcp/report.h"
+#include "proto/rpc.h"
+#include "src/host/dirs.h"
+
+#include <string.h>
+
+/* News is passed on at a pace that cannot flood. Silence gets a heartbeat, since agents give up
+ * on a call that shows no progress. */
+#define NEWS_INTERVAL_MS 250
+#define HEARTBEAT_MS 5000
+
+/* So that a flood of output does not keep a cancellation waiting. */
+#define EVENTS_PER_TURN 64
+
+struct call {
+    struct link link;
+    struct reply reply;
+    int64_t exec;
+    struct capture streams[2];
+
+    json_t *token;
+    struct buf news; /* the last line of output, or what the call waits for */
+    bool has_news;
+    json_int_t reports;
+    int64_t reported_ms;
+};
+
+static void call_free(struct calls *calls, struct call *call)
+{
+    list_remove(&call->link);
+    calls->count--;
+    reply_release(&call->reply);
+    capture_free(&call->streams[STREAM_STDOUT]);
+    capture_free(&call->streams[STREAM_STDERR]);
+    json_decref(call->token);
+    buf_free(&call->news);
+    free(call);
+}
+
+static void call_finish(struct calls *calls, struct call *call, json_t *report)
+{
+    reply_result(&call->reply, report);
+    call_free(calls, call);
+}
+
+/* Without a `cause` the calls get no answer. */
+static void disconnect(struct calls *calls, const struct sbx_error *cause)
+{
+    sbx_close(calls->client);
+    json_decref(calls->shared);
+    calls->client = NULL;
+    calls->shared = NULL;
+    LIST_EACH (call, &calls->running, struct call, link) {
+        if (cause)
+            reply_result(&call->reply, report_failure(cause->code, cause->message));
+        call_free(calls, call);
+    }
+}
+
+static bool connect_once(struct calls *calls, struct sbx_error *error)
+{
+    if (calls->client)
+        return true;
+    calls->client = ctl_connect(calls->args, true, error);
+    if (calls->client && calls->shell->persistent) {
+        calls->shared = ctl_call(calls->client, "sandbox.open", calls->shell->sandbox, error);
+        if (!calls->shared)
+            disconnect(calls, NULL);
+    }
+    return calls->client != NULL;
+}
+
+/* Returns the request's id, or -1. */
+static int64_t send_exec(struct calls *calls, json_t *arguments, struct sbx_error *error)
+{
+    struct error err;
+    AUTO_JSON json_t *params = shell_read_call(calls->shell, arguments, &err);
+    if (!params)
+        failure_format(error, error_name(err.code), "%s", err.text);
+    else if (calls->count >= CALLS_MAX)
+        failure_format(error, error_name(ERROR_LIMIT),
+                       "%d calls are running, which is the limit; wait for one to end", CALLS_MAX);
+    else if (!connect_once(calls, error))
+        return -1;
+    else if (json_object_update_missing(params,
+                                        calls->shared ? calls->shared : calls->shell->sandbox) != 0)
+        failure_no_memory(error);
+    else
+        return ctl_send(calls->client, "exec", params, error);
+    return -1;
+}
+
+void calls_start(struct calls *calls, const struct reply *reply, json_t *arguments, json_t *token)
+{
+    struct sbx_error error;
+    struct call *call = malloc(sizeof(*call));
+    const int64_t exec = call ? send_exec(calls, arguments, &error) : -1;
+    if (exec < 0) {
+        reply_result(reply, call ? report_failure(error.code, error.message) : NULL);
+        free(call);
+        return;
+    }
+    const struct capture stream = {.limit = calls->shell->max_output};
+    *call = (struct call){.reply = reply_keep(reply),
+                          .exec = exec,
+                          .streams = {stream, stream},
+                          .token = json_incref(token),
+                          .reported_ms = clock_now_ms()};
+    buf_puts(&call->news, "waiting to start");
+    list_append(&calls->running, &call->link);
+    calls->count++;
+}
+
+void calls_cancel(struct calls *calls, const json_t *id)
+{
+    struct sbx_error error;
+    bool sent = true;
+    LIST_EACH (call, &calls->running, struct call, link) {
+        if (json_equal(call->reply.id, id)) {
+            sent = sent && sbx_cancel(calls->client, call->exec, &error) > 0;
+            call_free(calls, call);
+        }
+    }
+    /* Hanging up is the other way to end a command. */
+    if (!sent)
+        disconnect(calls, &error);
+}
+
+/* An agent often starts this server without XDG_RUNTIME_DIR, so the socket is spelt out. */
+static void announce_approval(const struct calls *calls, struct call *call, const char *job)
+{
+    AUTO_FREE char *socket = dirs_socket(args_value(calls->args, "socket"));
+    buf_truncate(&call->news, 0);
+    buf_puts(&call->news, "waiting for the user to run: sbxctl approve ");
+    if (socket) {
+        buf_puts(&call->news, "--socket ");
+        show_word(&call->news, socket);
+        buf_putc(&call->news, ' ');
+    }
+    show_word(&call->news, job ? job : "");
+    ctl_say("%s", buf_text(&call->news));
+}
+
+static json_t *report_of(const struct calls *calls, const struct call *call, const char *json)
+{
+    AUTO_JSON json_t *result = json_loads(json, JSON_ALLOW_NUL, NULL);
+    return result
+               ? report_result(result, call->streams, ctl_text(calls->shell->sandbox, "workspace"))
+               : NULL;
+}
+
+static void fail_call(struct calls *calls, struct call *call, const struct sbx_error *cause)
+{
+    if (!calls->shared || strcmp(cause->code, error_name(ERROR_NOT_FOUND)) != 0) {
+        call_finish(calls, call, report_failure(cause->code, cause->message));
+        return;
+    }
+    struct sbx_error error;
+    failure_format(&error, cause->code,
+                   "the shared sandbox was closed, with its /tmp and background processes; call "
+                   "again to get a new one");
+    disconnect(calls, &error);
+}
+
+static void on_event(struct calls *calls, struct call *call, const struct sbx_event *event)
+{
+    switch (event->kind) {
+    case SBX_EVENT_RESULT:
+        call_finish(calls, call, report_of(calls, call, event->json));
+        return;
+    case SBX_EVENT_ERROR:
+        fail_call(calls, call, event->error);
+        return;
+    case SBX_EVENT_APPROVAL:
+        announce_approval(calls, call, event->job);
+        break;
+    case SBX_EVENT_STARTED:
+        buf_truncate(&call->news, 0);
+        buf_puts(&call->news, "running");
+        break;
+    case SBX_EVENT_STDOUT:
+    case SBX_EVENT_STDERR:
+        capture_add(&call->streams[event->kind == SBX_EVENT_STDOUT ? STREAM_STDOUT : STREAM_STDERR],
+                    event->data, event->length);
+        report_last_line(&call->news, event->data, event->length);
+        break;
+    default:
+        return;
+    }
+    call->has_news = true;
+}
+
+static struct call *find_call(const struct calls *calls, int64_t exec)
+{
+    LIST_EACH (call, &calls->running, struct call, link)
+        if (call->exec == exec)
+            return call;
+    return NULL;
+}
+
+/* False when more may be waiting. */
+static bool drain_events(struct calls *calls)
+{
+    for (int turn = 0; turn < EVENTS_PER_TURN; turn++) {
+        const struct sbx_event *event;
+        struct sbx_error error;
+        const int got = calls->client ? sbx_next(calls->client, 0, &event, &error) : 0;
+        if (got < 0)
+            disconnect(calls, &error);
+        if (got <= 0)
+            return true;
+        struct call *call = find_call(calls, event->id);
+        if (call)
+            on_event(calls, call, event);
+    }
+    return false;
+}
+
+/* Returns the time until the next report. */
+static int report_progress(struct call *call)
+{
+    const int wait =
+        clock_until(call->reported_ms + (call->has_news ? NEWS_INTERVAL_MS : HEARTBEAT_MS));
+    if (wait > 0)
+        return wait;
+    call->reported_ms = clock_now_ms();
+    call->has_news = false;
+    json_t *params = json_pack("{s:O, s:I, s:s}", "progressToken", call->token, "progress",
+                               ++call->reports, "message", buf_text(&call->news));
+    if (params)
+        outlet_send(call->reply.outlet, rpc_notification("notifications/progress", params));
+    return HEARTBEAT_MS;
+}
+
+int calls_advance(struct calls *calls, struct pollfd *watch)
+{
+    int timeout = drain_events(calls) ? -1 : 0;
+    LIST_EACH (call, &calls->running, struct call, link) {
+        const int wait = call->token ? report_progress(call) : timeout;
+        if (timeout < 0 || wait < timeout)
+            timeout = wait;
+    }
+    *watch = (struct pollfd){.fd = -1};
+    if (calls->client)
+        *watch = (struct pollfd){sbx_fd(calls->client),
+                                 sbx_unsent(calls->client) ? POLLIN | POLLOUT : POLLIN, 0};
+    return timeout;
+}
+
+void calls_free(struct calls *calls)
+{
+    disconnect(calls, NULL);
+}

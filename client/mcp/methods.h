@@ -1,0 +1,7 @@
+/* The Model Context Protocol's methods, with the `initialize` handshake or without it. */
+#pragma once
+
+#include "client/mcp/calls.h"
+
+/* Acts on one frame from the agent. */
+void methods_handle(struct calls *calls, struct outlet *outlet, const char *frame, size_t length);

@@ -1,0 +1,84 @@
+#include "client/mcp/reply.h"
+
+#include "client/ctl/ctl.h"
+#include "proto/rpc.h"
+
+void outlet_send(struct outlet *outlet, json_t *message)
+{
+    AUTO_BUF struct buf line = {0};
+    rpc_write(&line, FRAMING_LINES, message);
+    json_decref(message);
+    outlet->broken = outlet->broken || ctl_print(&line) != EXIT_SUCCESS;
+}
+
+struct batch *batch_new(struct outlet *outlet)
+{
+    struct batch *batch = malloc(sizeof(*batch));
+    if (batch)
+        *batch = (struct batch){.outlet = outlet, .answers = json_array(), .holds = 1};
+    return batch;
+}
+
+void batch_release(struct batch *batch)
+{
+    if (!batch || --batch->holds > 0)
+        return;
+    if (json_array_size(batch->answers) > 0)
+        outlet_send(batch->outlet, json_incref(batch->answers));
+    json_decref(batch->answers);
+    free(batch);
+}
+
+struct reply reply_keep(const struct reply *reply)
+{
+    json_incref(reply->id);
+    if (reply->batch)
+        reply->batch->holds++;
+    return *reply;
+}
+
+void reply_release(struct reply *reply)
+{
+    json_decref(reply->id);
+    batch_release(reply->batch);
+    *reply = (struct reply){0};
+}
+
+void reply_message(const struct reply *reply, json_t *message)
+{
+    if (!reply->batch)
+        outlet_send(reply->outlet, message);
+    else if (json_array_append_new(reply->batch->answers, message) != 0)
+        outlet_send(reply->outlet, NULL);
+}
+
+json_t *reply_identity(void)
+{
+    return json_pack("{s:s, s:s}", "name", "sbx", "version", sbx_version());
+}
+
+static bool mark_complete(json_t *result)
+{
+    if (!json_object_get(result, "_meta"))
+        json_object_set_new(result, "_meta", json_object());
+    return json_object_set_new(result, "resultType", json_string("complete")) == 0 &&
+           json_object_set_new(json_object_get(result, "_meta"),
+                               "io.modelcontextprotocol/serverInfo", reply_identity()) == 0;
+}
+
+void reply_result(const struct reply *reply, json_t *result)
+{
+    if (result && (!reply->stateless || mark_complete(result))) {
+        reply_message(reply, rpc_result(reply->id, result));
+        return;
+    }
+    json_decref(result);
+    struct error err;
+    error_no_memory(&err);
+    reply_error(reply, &err);
+}
+
+void reply_error(const struct reply *reply, const struct error *err)
+{
+    reply_message(reply, rpc_error(reply->id, err));
+}

@@ -1,0 +1,174 @@
+#include "client/mcp/report.h"
+
+#include "client/ctl/ctl.h"
+#include "client/ctl/show.h"
+#include "proto/base64.h"
+
+#include <string.h>
+
+#define PROGRESS_LINE_MAX 200
+
+/* Text stays as it is, since a model may edit what it read. Controls and stray bytes do not. */
+static void put_bytes(struct buf *out, const char *data, size_t length)
+{
+    for (size_t at = 0, size; at < length; at += size ? size : 1) {
+        uint32_t character = 0;
+        size = text_decode(data + at, length - at, &character);
+        const bool space = character == '\n' || character == '\t' || character == '\r';
+        if ((character < ' ' && !space) || (character >= 0x7F && character < 0xA0))
+            size = 0;
+        if (size)
+            buf_append(out, data + at, size);
+        else
+            buf_printf(out, "\\x%02x", (unsigned char)data[at]);
+    }
+}
+
+static void end_line(struct buf *out)
+{
+    if (out->length && out->data[out->length - 1] != '\n')
+        buf_putc(out, '\n');
+}
+
+static json_int_t number(const json_t *object, const char *key)
+{
+    return json_integer_value(json_object_get(object, key));
+}
+
+static void put_stream(struct buf *out, const char *name, const struct capture *capture)
+{
+    if (capture->total == 0)
+        return;
+    AUTO_JSON json_t *kept = json_object();
+    AUTO_BUF struct buf bytes = {.failed = !capture_report(capture, "data", kept)};
+    const char *data = ctl_text(kept, "data");
+    if (json_object_get(kept, "data_encoding"))
+        base64_decode(&bytes, data, strlen(data));
+    else
+        buf_puts(&bytes, data);
+    out->failed |= bytes.failed;
+
+    const size_t cut_at = min_size((size_t)number(kept, "data_cut_at"), bytes.length);
+    buf_printf(out, "[%s]\n", name);
+    put_bytes(out, buf_text(&bytes), cut_at);
+    if (number(kept, "data_truncated")) {
+        end_line(out);
+        buf_printf(out, "[%lld bytes cut; filter the output to see them]\n",
+                   (long long)number(kept, "data_truncated"));
+    }
+    put_bytes(out, buf_text(&bytes) + cut_at, bytes.length - cut_at);
+    end_line(out);
+}
+
+static void put_status(struct buf *out, const json_t *result)
+{
+    const char *status = ctl_text(result, "status");
+    if (strcmp(status, "exited") == 0) {
+        buf_printf(out, "Exit code %lld", (long long)number(result, "exit_code"));
+    } else if (strcmp(status, "signaled") == 0) {
+        buf_printf(out, "Killed by signal %lld (%s)", (long long)number(result, "signal"),
+                   ctl_text(result, "signal_name"));
+    } else if (strcmp(status, "timed_out") == 0) {
+        buf_puts(out, "Timed out after ");
+        show_duration(out, number(result, "duration_ms"));
+        buf_puts(out, "; `timeout_seconds` sets the time, up to its stated maximum");
+    } else {
+        buf_puts(out, "Cancelled from outside this call");
+    }
+    buf_putc(out, '\n');
+}
+
+static void put_denial(struct buf *out, const json_t *denial, const char *workspace)
+{
+    buf_printf(out, "[sandbox] Denied: %s ", ctl_text(denial, "kind"));
+    show_word(out, ctl_text(denial, "target"));
+    buf_puts(out, " (");
+    show_value(out, json_object_get(denial, "rule"));
+    buf_puts(out, "). ");
+
+    const json_t *grant = json_object_get(denial, "grant");
+    const json_t *policy = json_object_get(grant, "policy");
+    if (policy) {
+        buf_puts(out, "The user can allow it in sbx's policy file: ");
+        show_value(out, policy);
+    } else if (json_is_object(grant)) {
+        buf_puts(out, "The user can allow it by restarting `sbxctl mcp` with:");
+        show_grant_flags(out, grant, workspace);
+    } else {
+        buf_puts(out, "No grant allows it.");
+    }
+    buf_putc(out, '\n');
+}
+
+static void put_notes(struct buf *out, const json_t *result, const char *workspace)
+{
+    size_t i;
+    const json_t *item;
+    json_array_foreach (json_object_get(result, "denials"), i, item)
+        put_denial(out, item, workspace);
+    json_array_foreach (json_object_get(result, "changes"), i, item) {
+        buf_puts(out, "[sandbox] Protected path ");
+        show_word(out, ctl_text(item, "path"));
+        buf_printf(out, ": %s", ctl_text(item, "change"));
+        if (*ctl_text(item, "moved_to")) {
+            buf_puts(out, ", now at ");
+            show_word(out, ctl_text(item, "moved_to"));
+        }
+        buf_putc(out, '\n');
+    }
+    json_array_foreach (json_object_get(result, "warnings"), i, item) {
+        buf_puts(out, "[sandbox] Warning: ");
+        text_escape(out, ctl_text(item, "message"));
+        buf_putc(out, '\n');
+    }
+}
+
+static json_t *tool_result(const struct buf *text, bool is_error)
+{
+    AUTO_JSON json_t *string = text->failed ? NULL : json_text(buf_text(text));
+    return json_pack("{s:[{s:s, s:O}], s:b}", "content", "type", "text", "text", string, "isError",
+                     is_error);
+}
+
+json_t *report_result(json_t *result, const struct capture streams[2], const char *workspace)
+{
+    /* The sandbox's notes come before the output, so that a command cannot forge them. */
+    AUTO_BUF struct buf text = {0};
+    put_status(&text, result);
+    put_notes(&text, result, workspace);
+    put_stream(&text, "stdout", &streams[STREAM_STDOUT]);
+    put_stream(&text, "stderr", &streams[STREAM_STDERR]);
+
+    const bool succeeded =
+        strcmp(ctl_text(result, "status"), "exited") == 0 && number(result, "exit_code") == 0;
+    json_t *report = tool_result(&text, !succeeded);
+    json_object_set_new(report, "_meta", json_pack("{s:O}", "sbx/result", result));
+    return report;
+}
+
+json_t *report_failure(const char *code, const char *message)
+{
+    AUTO_BUF struct buf text = {0};
+    buf_printf(&text, "%s: %s", code, message);
+    return tool_result(&text, true);
+}
+
+static bool ends_line(char byte)
+{
+    return byte == '\n' || byte == '\r';
+}
+
+void report_last_line(struct buf *line, const char *data, size_t length)
+{
+    while (length && (ends_line(data[length - 1]) || data[length - 1] == ' '))
+        length--;
+    size_t start = length;
+    while (start && !ends_line(data[start - 1]) && length - start < PROGRESS_LINE_MAX)
+        start--;
+    while (start < length && (data[start] & 0xC0) == 0x80)
+        start++;
+    if (start < length) {
+        buf_truncate(line, 0);
+        put_bytes(line, data + start, length - start);
+    }
+}

@@ -1,0 +1,209 @@
+#include "client/mcp/shell.h"
+
+#include "client/ctl/ctl.h"
+#include "client/ctl/options.h"
+#include "client/ctl/show.h"
+#include "src/base/path.h"
+
+#include <errno.h>
+#include <string.h>
+
+#define USUAL_TIMEOUT_MS 120000
+#define LONGEST_TIMEOUT_MS 1800000
+#define YEAR_SECONDS (365 * 24 * 3600)
+#define USUAL_OUTPUT (16 * KIB)
+#define LARGEST_OUTPUT MIB
+
+#define INVALID(err, ...) error_set(err, ERROR_INVALID_PARAMS, __VA_ARGS__)
+
+const struct flag shell_flags[] = {
+    {"timeout", 't', "DURATION", "the longest that a call may run (default: 30m; 0 for no bound)"},
+    {"max-output", 0, "SIZE", "how much of each stream a call returns (default: 16K)"},
+    {"persistent", 0, NULL, "share /tmp, loopback and background processes between calls"},
+    {"no-explain", 0, NULL, "do not report refused file writes"},
+    {0},
+};
+
+static bool has_mode(const struct shell *shell, const char *mode)
+{
+    return strcmp(ctl_text(shell->sandbox, "mode"), mode) == 0;
+}
+
+/* Takes over `value`. */
+static bool put(json_t *object, const char *key, json_t *value, struct error *err)
+{
+    return json_object_set_new(object, key, value) == 0 || error_no_memory(err);
+}
+
+/* Left out, the workspace would follow each call's `cwd`. It is resolved now, so that a command
+ * cannot move it by replacing a symlink on the way there. */
+static bool pin_workspace(json_t *sandbox, const struct args *args, struct error *err)
+{
+    const char *given = ctl_text(sandbox, args_has(args, "workspace") ? "workspace" : "cwd");
+    AUTO_FREE char *real = realpath(given, NULL);
+    if (!real)
+        return INVALID(err, "cannot use %s as the workspace: %s; name a directory with --workspace",
+                       given, strerror(errno));
+    AUTO_JSON json_t *workspace = options_string("the workspace", real, err);
+    return workspace && put(sandbox, "workspace", json_incref(workspace), err) &&
+           (args_has(args, "cwd") || put(sandbox, "cwd", json_incref(workspace), err));
+}
+
+bool shell_configure(struct shell *shell, const struct args *args, struct error *err)
+{
+    uint64_t max_output = USUAL_OUTPUT;
+    *shell = (struct shell){.sandbox = options_params(args, err),
+                            .timeout_ms = LONGEST_TIMEOUT_MS,
+                            .persistent = args_has(args, "persistent")};
+    if (!shell->sandbox || !pin_workspace(shell->sandbox, args, err) ||
+        !args_duration(args, "timeout", &shell->timeout_ms, err) ||
+        !args_size(args, "max-output", &max_output, err))
+        return false;
+    if (max_output == 0 || max_output > LARGEST_OUTPUT)
+        return INVALID(err, "--max-output is from 1 byte to 1M");
+    shell->max_output = (size_t)max_output;
+    return args_has(args, "no-explain") || has_mode(shell, "danger_full_access") ||
+           put(shell->sandbox, "explain", json_true(), err);
+}
+
+void shell_free(struct shell *shell)
+{
+    json_decref(shell->sandbox);
+    shell->sandbox = NULL;
+}
+
+static uint64_t bounded_timeout(const struct shell *shell, uint64_t ms)
+{
+    return shell->timeout_ms && shell->timeout_ms < ms ? shell->timeout_ms : ms;
+}
+
+static bool may_reach_network(const struct shell *shell)
+{
+    return has_mode(shell, "danger_full_access") || json_object_get(shell->sandbox, "profile") ||
+           (json_object_get(shell->sandbox, "network") &&
+            strcmp(ctl_text(shell->sandbox, "network"), "none") != 0);
+}
+
+static void describe_sandbox(struct buf *out, const struct shell *shell)
+{
+    if (has_mode(shell, "read_only"))
+        buf_puts(out, "It runs in a sandbox where only a private /tmp is writable.");
+    else
+        buf_printf(out,
+                   "It runs in a sandbox where the workspace, %s, and a private /tmp are writable. "
+                   "By default .git, node_modules and agents' settings stay read-only.",
+                   ctl_text(shell->sandbox, "workspace"));
+    buf_puts(out, " Secrets such as .env and ~/.ssh are hidden.");
+    if (!may_reach_network(shell))
+        buf_puts(out, " There is no network, unless the user's policy file grants some.");
+    buf_puts(out, " The user fixed the sandbox with the flags");
+    show_grant_flags(out, shell->sandbox, NULL);
+    buf_puts(out, ". A call cannot change them. If the task needs something that is denied, tell "
+                  "the user which flag the result names.");
+}
+
+static json_t *describe_tool(const struct shell *shell)
+{
+    AUTO_BUF struct buf text = {0};
+    buf_puts(&text, "Runs a bash command with no input, and returns its exit status and output. ");
+    if (has_mode(shell, "danger_full_access"))
+        buf_puts(&text, "There is no sandbox: it has all of the user's access.");
+    else
+        describe_sandbox(&text, shell);
+    buf_printf(&text,
+               " Each call is a new shell, so cd and export do not carry over. %s Of a stream "
+               "longer than %zu bytes, the start and the end are kept.",
+               shell->persistent ? "Background processes and /tmp last between calls."
+                                 : "Background processes and the private /tmp end with the call.",
+               shell->max_output);
+    return text.failed ? NULL : json_text(text.data);
+}
+
+static json_t *describe_input(const struct shell *shell)
+{
+    AUTO_BUF struct buf cwd = {0}, timeout = {0};
+    buf_printf(&cwd, "Where to run it: absolute, or relative to the default, %s",
+               ctl_text(shell->sandbox, "cwd"));
+    buf_printf(&timeout, "When to end it; default %.10g",
+               (double)bounded_timeout(shell, USUAL_TIMEOUT_MS) / 1000);
+    if (shell->timeout_ms)
+        buf_printf(&timeout, ", at most %.10g", (double)shell->timeout_ms / 1000);
+    if (cwd.failed || timeout.failed)
+        return NULL;
+    return json_pack("{s:s, s:{s:{ss,ss}, s:{ss,ss}, s:{ss,ss}}, s:[s], s:b}",           //
+                     "type", "object", "properties",                                     //
+                     "command", "type", "string", "description", "A script for bash -c", //
+                     "cwd", "type", "string", "description", cwd.data,                   //
+                     "timeout_seconds", "type", "number", "description", timeout.data,   //
+                     "required", "command", "additionalProperties", false);
+}
+
+json_t *shell_describe(const struct shell *shell)
+{
+    const bool open = may_reach_network(shell);
+    AUTO_JSON json_t *description = describe_tool(shell), *input = describe_input(shell);
+    return json_pack("{s:s, s:O, s:O, s:{s:b, s:b}}", "name", SHELL_NAME, "description",
+                     description, "inputSchema", input, "annotations", "readOnlyHint",
+                     has_mode(shell, "read_only") && !open, "openWorldHint", open);
+}
+
+static bool check_names(json_t *arguments, struct error *err)
+{
+    const char *name;
+    json_t *value;
+    json_object_foreach (arguments, name, value)
+        if (strcmp(name, "command") != 0 && strcmp(name, "cwd") != 0 &&
+            strcmp(name, "timeout_seconds") != 0)
+            return INVALID(err,
+                           "`%.64s` is not an argument; they are `command`, `cwd` and "
+                           "`timeout_seconds`. Only the user can change the sandbox, through the "
+                           "flags of `sbxctl mcp`",
+                           name);
+    return true;
+}
+
+/* Models often give null for an argument that they mean to leave out. */
+static const json_t *optional(const json_t *arguments, const char *name)
+{
+    const json_t *value = json_object_get(arguments, name);
+    return json_is_null(value) ? NULL : value;
+}
+
+static bool check_string(const json_t *value, const char *name, struct error *err)
+{
+    const char *text = json_string_value(value);
+    return (text && strlen(text) == json_string_length(value)) ||
+           INVALID(err, "`%s` must be a string without NUL", name);
+}
+
+static bool add_cwd(const struct shell *shell, const json_t *given, json_t *params,
+                    struct error *err)
+{
+    if (given && !check_string(given, "cwd", err))
+        return false;
+    const char *base = ctl_text(shell->sandbox, "cwd");
+    AUTO_FREE char *path =
+        json_string_length(given) ? path_join(base, json_string_value(given)) : strdup(base);
+    return put(params, "cwd", json_string(path), err);
+}
+
+static bool add_timeout(const struct shell *shell, const json_t *given, json_t *params,
+                        struct error *err)
+{
+    const double seconds = json_number_value(given);
+    if (given && (seconds < 0.001 || seconds > YEAR_SECONDS))
+        return INVALID(err, "`timeout_seconds` must be a number, from 0.001 to a year");
+    const uint64_t ms = given ? (uint64_t)(seconds * 1000) : USUAL_TIMEOUT_MS;
+    return put(params, "timeout", json_integer((json_int_t)bounded_timeout(shell, ms)), err);
+}
+
+json_t *shell_read_call(const struct shell *shell, json_t *arguments, struct error *err)
+{
+    json_t *command = json_object_get(arguments, "command");
+    AUTO_JSON json_t *params = json_object();
+    const bool valid = check_names(arguments, err) && check_string(command, "command", err) &&
+                       put(params, "command", json_incref(command), err) &&
+                       add_cwd(shell, optional(arguments, "cwd"), params, err) &&
+                       add_timeout(shell, optional(arguments, "timeout_seconds"), params, err);
+    return valid ? json_incref(params) : NULL;
+}

@@ -1,0 +1,26 @@
+/* The `shell` tool: what the launch flags fix, and the little that a call may choose. */
+#pragma once
+
+#include "client/ctl/args.h"
+
+#include <jansson.h>
+
+#define SHELL_NAME "shell"
+
+extern const struct flag shell_flags[];
+
+struct shell {
+    json_t *sandbox;     /* the params of `sandbox.open`, always with a `workspace` */
+    uint64_t timeout_ms; /* the most that a call may ask for; 0 for no bound */
+    size_t max_output;   /* bytes kept of each stream */
+    bool persistent;     /* all calls share one sandbox */
+};
+
+bool shell_configure(struct shell *shell, const struct args *args, struct error *err);
+void shell_free(struct shell *shell);
+
+/* Its entry in `tools/list`, or NULL when memory runs out. */
+json_t *shell_describe(const struct shell *shell);
+
+/* `command`, `cwd` and `timeout` for `exec`. Nothing else of a call ever reaches the daemon. */
+json_t *shell_read_call(const struct shell *shell, json_t *arguments, struct error *err);
