@@ -34,15 +34,51 @@ static bool has_component(const char *path, const char *name)
     return false;
 }
 
+static bool is_covered(const char *path)
+{
+    return has_component(path, ".git") || secrets_is_env_file(path_name(path));
+}
+
 static void lift(struct seatbelt_profile *profile, struct filters *filters, const char *path)
 {
-    if (!has_component(path, ".git") && !secrets_is_env_file(path_name(path)))
+    if (!is_covered(path))
         return;
     AUTO_FREE char *absolute = path_join(profile->input->facts->workspace, path);
     if (absolute)
         buf_printf(&filters->lifted, "\n  (require-not (subpath (param \"%s\")))",
                    seatbelt_define(profile, "LIFTED", &filters->lifts, absolute).text);
     filters->lifted.failed |= !absolute;
+}
+
+/* A bare name in the policy's `lift` stands for that name at any depth. */
+static void lift_listed(struct seatbelt_profile *profile, struct filters *filters, const char *name)
+{
+    if (strchr(name, '/') || !is_covered(name)) {
+        lift(profile, filters, name);
+        return;
+    }
+    AUTO_BUF struct buf regex = {0};
+    buf_puts(&regex, "^.*/");
+    for (; *name; name++)
+        seatbelt_escape(&regex, *name);
+    buf_puts(&regex, "(/.*)?$");
+    buf_printf(&filters->lifted, "\n  (require-not (regex (param \"%s\")))",
+               seatbelt_define(profile, "LIFTED", &filters->lifts, buf_text(&regex)).text);
+    filters->lifted.failed |= regex.failed;
+}
+
+/* A grant in the workspace has no fact while its path is missing. */
+static void lift_granted(struct seatbelt_profile *profile, struct filters *filters,
+                         const struct strv *grants)
+{
+    const char *workspace = profile->input->rules->workspace;
+    for (size_t i = 0; i < grants->count; i++) {
+        const char *path = grants->items[i];
+        if (path[0] != '/')
+            lift(profile, filters, path);
+        else if (path_below(path, workspace))
+            lift(profile, filters, path + strlen(workspace) + 1);
+    }
 }
 
 static void take_fact(struct seatbelt_profile *profile, struct filters *filters,
@@ -67,9 +103,9 @@ static void collect(struct seatbelt_profile *profile, struct filters *filters)
     for (size_t i = 0; i < facts->count; i++)
         take_fact(profile, filters, &facts->items[i]);
     for (size_t i = 0; i < rules->lifted.count; i++)
-        lift(profile, filters, rules->lifted.items[i]);
-    if (rules->git_commit || !strv_contains(&rules->carve_outs, ".git"))
-        lift(profile, filters, ".git");
+        lift_listed(profile, filters, rules->lifted.items[i]);
+    lift_granted(profile, filters, &rules->allow_write);
+    lift_granted(profile, filters, &rules->writable_roots);
     if (!has_component(facts->workspace, "node_modules") &&
         !has_component(facts->workspace, ".cargo"))
         buf_puts(&filters->lifted, not_packages);

@@ -21,6 +21,9 @@ struct seatbelt_name {
 struct seatbelt_name seatbelt_define(struct seatbelt_profile *profile, const char *prefix,
                                      size_t *next, const char *value);
 
+/* Appends a byte so that it matches only itself. */
+void seatbelt_escape(struct buf *regex, char byte);
+
 /* Whether a fact makes a tree writable in this mode. */
 bool seatbelt_is_root(const struct seatbelt_input *input, const struct fact *fact);
 

@@ -34,7 +34,7 @@ static void append_any_case(struct buf *out, const char *path, const char *root)
         if (lower >= 'a' && lower <= 'z')
             buf_printf(out, "[%c%c]", lower ^ 0x20, lower);
         else
-            buf_printf(out, "%s%c", strchr("\\^$.|?*+()[]{}", *at) ? "\\" : "", *at);
+            seatbelt_escape(out, *at);
     }
     buf_puts(out, "(/.*)?$");
 }

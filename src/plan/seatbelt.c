@@ -80,6 +80,13 @@ struct seatbelt_name seatbelt_define(struct seatbelt_profile *profile, const cha
     return name;
 }
 
+void seatbelt_escape(struct buf *regex, char byte)
+{
+    if (strchr("\\^$.|?*+()[]{}", byte))
+        buf_putc(regex, '\\');
+    buf_putc(regex, byte);
+}
+
 static void add_granted(struct seatbelt_profile *profile, enum fact_role role, const char *prefix,
                         const char *before, const char *after)
 {
@@ -101,7 +108,8 @@ static void deny_daemon(struct seatbelt_profile *profile)
     size_t next = 0;
     for (size_t i = 0; i < facts->count; i++) {
         const struct fact *fact = &facts->items[i];
-        if (fact->origin == ORIGIN_SBX && fact->role == FACT_HIDDEN)
+        if (fact->origin == ORIGIN_SBX &&
+            (fact->role == FACT_HIDDEN || fact->role == FACT_READ_ONLY))
             buf_printf(&profile->text,
                        "(deny network-outbound (remote unix-socket (subpath (param \"%s\"))))\n",
                        seatbelt_define(profile, "DAEMON", &next, fact->path).text);

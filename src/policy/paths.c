@@ -62,9 +62,10 @@ static bool fail_path(const struct field *field, const char *fault)
                       fault);
 }
 
-/* `judge` returns what is wrong with the expanded path, or NULL. */
-static bool read_path(const struct field *field, const char *(*judge)(const char *path),
-                      struct strv *list)
+/* Returns what is wrong with an expanded path, or NULL. */
+typedef const char *path_judge(const char *path);
+
+static bool read_path(const struct field *field, path_judge *judge, struct strv *list)
 {
     const char *given = "";
     if (!values_path(field, (void *)&given))
@@ -105,6 +106,8 @@ static const char *judge_writable(const char *path)
 
 static const char *judge_deny_read(const char *path)
 {
+    if (path_within(path, "/proc") || (path_within(path, "/dev") && !path_within(path, "/dev/shm")))
+        return "a sandbox has its own /proc and /dev, in which nothing can be hidden; remove it";
     return strcmp(path, "/") == 0 || strcmp(path, ".") == 0
                ? "no command could run; name the directories to hide, such as \"~\""
                : NULL;
@@ -112,6 +115,8 @@ static const char *judge_deny_read(const char *path)
 
 static const char *judge_device(const char *path)
 {
+    if (path_within(path, "/dev/shm") || path_within(path, "/dev/pts"))
+        return "a sandbox has its own, and cannot share the host's; remove it";
     return path_below(path, "/dev") ? NULL : "it must name a device or directory under /dev";
 }
 
@@ -127,7 +132,13 @@ static bool read_inside(const struct field *field, void *out)
 
 static bool read_writable(const struct field *field, void *out)
 {
-    return read_path(field, judge_writable, out);
+    struct strv *roots = out;
+    const char *home = field->source->home;
+    if (!read_path(field, judge_writable, roots))
+        return false;
+    return !home || !path_within(home, roots->items[roots->count - 1]) ||
+           fail_path(field, "the home directory holds files that run outside the sandbox; name "
+                            "the directories that are needed");
 }
 
 static bool read_deny_read(const struct field *field, void *out)

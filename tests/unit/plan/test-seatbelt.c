@@ -35,7 +35,7 @@ static const struct fact survey[] = {
     FACT("/state", HIDDEN, SBX, DIRECTORY),
     FACT("/caches", HIDDEN, SBX, DIRECTORY),
     FACT("/caches/w", WRITABLE, CACHE, DIRECTORY),
-    FACT("/srv/sbx", HIDDEN, SBX, DIRECTORY),
+    FACT("/srv/sbx/sbx.sock", READ_ONLY, SBX, OTHER),
 };
 
 struct scene {
@@ -220,13 +220,28 @@ START_TEST(patterns_cover_what_the_survey_did_not_see)
 START_TEST(lifted_names_escape_the_patterns)
 {
     const struct scene scene = {
-        .policy = "'carve_outs':{'lift':['.env.test']}",
-        .facts = {FACT("/w/new/.git", WRITABLE, GRANT, MISSING),
-                  FACT("/w/.env.ci", READABLE, GRANT, REGULAR)},
+        .policy = "'carve_outs':{'lift':['.env.test','app/.env']}",
+        .request = "'allow_write':['new/.git','/w/other/.git']",
+        .facts = {FACT("/w/.env.ci", READABLE, GRANT, REGULAR)},
     };
-    EXPECT(scene, MAY(ALWAYS, READ, "/w/.env.test"), MAY(IN_WORKSPACE_WRITE, WRITE, "/w/.env.test"),
-           MAY(ALWAYS, READ, "/w/.env.ci"), MAY(NEVER, WRITE, "/w/.env.ci"),
-           MAY(NEVER, READ, "/w/.env.other"), MAY(IN_WORKSPACE_WRITE, CREATE, "/w/new/.git/HEAD"));
+    EXPECT(scene, MAY(ALWAYS, READ, "/w/.env.test"),
+           MAY(IN_WORKSPACE_WRITE, WRITE, "/w/1/.env.test"), MAY(ALWAYS, READ, "/w/app/.env"),
+           MAY(NEVER, READ, "/w/1/app/.env"), MAY(ALWAYS, READ, "/w/.env.ci"),
+           MAY(NEVER, WRITE, "/w/.env.ci"), MAY(NEVER, READ, "/w/.env.tests"),
+           MAY(IN_WORKSPACE_WRITE, CREATE, "/w/new/.git/HEAD"),
+           MAY(IN_WORKSPACE_WRITE, CREATE, "/w/other/.git"), MAY(NEVER, CREATE, "/w/third/.git"));
+}
+
+START_TEST(git_commit_opens_a_clone)
+{
+    const struct scene scene = {
+        .request = "'profile':'git-commit'",
+        .workspace = "/clone",
+        .facts = {FACT("/clone/.git", WRITABLE, REPOSITORY, DIRECTORY),
+                  FACT("/clone/.git/config", READ_ONLY, REPOSITORY, REGULAR)},
+    };
+    EXPECT(scene, MAY(IN_WORKSPACE_WRITE, CREATE, "/clone/.git/index.lock"),
+           MAY(NEVER, WRITE, "/clone/.git/config"), MAY(NEVER, UNLINK, "/clone/.git"));
 }
 
 START_TEST(git_commit_leaves_hooks_and_config_read_only)
@@ -235,7 +250,7 @@ START_TEST(git_commit_leaves_hooks_and_config_read_only)
         .request = "'profile':'git-commit'",
         .workspace = "/tree",
         .facts = {FACT("/tree/.git", READ_ONLY, REPOSITORY, REGULAR),
-                  FACT("/main/.git", WRITABLE, GRANT, DIRECTORY),
+                  FACT("/main/.git", WRITABLE, REPOSITORY, DIRECTORY),
                   FACT("/main/.git/config", READ_ONLY, REPOSITORY, REGULAR),
                   FACT("/main/.git/hooks", READ_ONLY, REPOSITORY, MISSING)},
     };
@@ -369,6 +384,7 @@ void unit_register(TCase *tests)
     tcase_add_test(tests, secrets_are_hidden);
     tcase_add_test(tests, patterns_cover_what_the_survey_did_not_see);
     tcase_add_test(tests, lifted_names_escape_the_patterns);
+    tcase_add_test(tests, git_commit_opens_a_clone);
     tcase_add_test(tests, git_commit_leaves_hooks_and_config_read_only);
     tcase_add_test(tests, grants_open_only_what_they_name);
     tcase_add_test(tests, a_hidden_home_shows_only_what_is_reopened);
