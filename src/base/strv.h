@@ -25,5 +25,6 @@ void strv_extend(struct strv *list, const struct strv *more);
 void strv_add_array(struct strv *list, const char *const *texts);
 
 bool strv_contains(const struct strv *list, const char *text);
+bool strv_equal(const struct strv *a, const struct strv *b);
 void strv_remove(struct strv *list, size_t index);
 void strv_free(struct strv *list);

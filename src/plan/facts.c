@@ -15,11 +15,15 @@ void facts_add(struct facts *facts, const struct fact *fact)
         }
     }
     char *path = facts->count < facts->capacity ? strdup(fact->path) : NULL;
-    if (!path) {
+    char *target = fact->target ? strdup(fact->target) : NULL;
+    if (!path || (fact->target && !target)) {
+        free(path);
+        free(target);
         facts->failed = true;
         return;
     }
     facts->items[facts->count] = *fact;
+    facts->items[facts->count].target = target;
     facts->items[facts->count++].path = path;
 }
 
@@ -46,6 +50,7 @@ void facts_sort(struct facts *facts)
             last->evict |= next.evict;
             last->origin = next.origin;
             free(next.path);
+            free(next.target);
         } else {
             facts->items[kept++] = next;
         }
@@ -68,31 +73,18 @@ const char *fact_origin_name(enum fact_origin origin)
     return names[origin];
 }
 
-static bool same_text(const char *a, const char *b)
+bool fact_protects(const struct fact *fact)
 {
-    return a && b ? strcmp(a, b) == 0 : a == b;
-}
-
-bool facts_equal(const struct facts *a, const struct facts *b)
-{
-    if (a->count != b->count || a->git_writable != b->git_writable ||
-        !same_text(a->workspace, b->workspace) || !same_text(a->cwd, b->cwd) ||
-        !same_text(a->cache_dir, b->cache_dir))
-        return false;
-    for (size_t i = 0; i < a->count; i++) {
-        const struct fact *x = &a->items[i];
-        const struct fact *y = &b->items[i];
-        if (compare(x, y) != 0 || x->kind != y->kind || x->device != y->device ||
-            x->inode != y->inode)
-            return false;
-    }
-    return true;
+    return fact->role == FACT_READ_ONLY || fact->role == FACT_HIDDEN || fact->role == FACT_LINK ||
+           fact->role == FACT_GUARD;
 }
 
 void facts_free(struct facts *facts)
 {
-    for (size_t i = 0; i < facts->count; i++)
+    for (size_t i = 0; i < facts->count; i++) {
         free(facts->items[i].path);
+        free(facts->items[i].target);
+    }
     free(facts->items);
     free(facts->workspace);
     free(facts->cwd);

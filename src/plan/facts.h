@@ -43,6 +43,7 @@ struct fact {
     enum file_kind kind;
     bool evict; /* missing, and moved aside if it appears */
     uint64_t device, inode;
+    char *target; /* what a FACT_LINK's symlink says, or NULL */
 };
 
 struct facts {
@@ -56,7 +57,7 @@ struct facts {
     bool failed;          /* out of memory, or more than FACTS_MAX */
 };
 
-/* Copies `fact`, path included. */
+/* Copies `fact`, strings included. */
 void facts_add(struct facts *facts, const struct fact *fact);
 
 /* Sorts, and drops repeats. */
@@ -64,5 +65,8 @@ void facts_sort(struct facts *facts);
 
 const char *fact_role_name(enum fact_role role);
 const char *fact_origin_name(enum fact_origin origin);
-bool facts_equal(const struct facts *a, const struct facts *b);
+
+/* Whether the role keeps commands from changing the path. */
+bool fact_protects(const struct fact *fact);
+
 void facts_free(struct facts *facts);

@@ -1,3 +1,4 @@
-core_sources += files('facts.c')
+core_sources += files('bwrap.c', 'command.c', 'facts.c', 'findings.c', 'layout.c',
+  'limits.c', 'mounts.c')
 
 core_sources += files('seatbelt.c', 'seatbelt-patterns.c', 'seatbelt-reads.c', 'seatbelt-writes.c')

@@ -1,0 +1,200 @@
+#include "src/plan/findings.h"
+
+#include "src/base/json.h"
+#include "src/base/path.h"
+#include "src/plan/layout.h"
+
+#include <string.h>
+
+/* Takes over `item`. False when the list is full. */
+static bool add_once(json_t **list, json_t *item)
+{
+    AUTO_JSON json_t *owned = item;
+    for (size_t i = 0; i < json_array_size(*list); i++)
+        if (json_equal(json_array_get(*list, i), owned))
+            return true;
+    if (json_array_size(*list) >= FINDINGS_MAX)
+        return false;
+    if (!*list)
+        *list = json_array();
+    json_array_append(*list, owned);
+    return true;
+}
+
+void findings_warn(struct findings *findings, const char *code, const char *message)
+{
+    add_once(&findings->warnings,
+             json_pack("{s:s, s:o}", "code", code, "message", json_text(message)));
+}
+
+void findings_add_warnings(struct findings *findings, const struct facts *facts)
+{
+    /* Half the room is kept for what happens during the job. */
+    for (size_t i = 0; i < min_size(facts->warnings.count, FINDINGS_MAX / 2); i++) {
+        const char *warning = facts->warnings.items[i];
+        const size_t length = strcspn(warning, " ");
+        AUTO_FREE char *code = strndup(warning, length);
+        if (code)
+            findings_warn(findings, code, warning + length + 1);
+    }
+}
+
+void findings_deny(struct findings *findings, const char *kind, const char *target,
+                   const char *rule, json_t *grant)
+{
+    if (!add_once(&findings->denials, json_pack("{s:s, s:o, s:s, s:o?}", "kind", kind, "target",
+                                                json_text(target), "rule", rule, "grant", grant)))
+        findings_warn(findings, "truncated", "there were more denials than are listed");
+}
+
+void findings_allow(struct findings *findings, const char *kind, const char *target)
+{
+    AUTO_JSON json_t *name = json_text(target);
+    for (size_t i = json_array_size(findings->denials); i-- > 0;) {
+        const json_t *denial = json_array_get(findings->denials, i);
+        if (json_equal(json_object_get(denial, "target"), name) &&
+            strcmp(json_string_value(json_object_get(denial, "kind")), kind) == 0)
+            json_array_remove(findings->denials, i);
+    }
+}
+
+json_t *findings_host_grant(const char *pattern)
+{
+    return pattern ? json_pack("{s:{s:[o]}}", "network", "allow", json_text(pattern)) : NULL;
+}
+
+static json_t *path_grant(const struct facts *facts, const char *path)
+{
+    if (path_below(path, facts->workspace))
+        path += strlen(facts->workspace) + 1;
+    return json_pack("{s:[o]}", "allow_write", json_text(path));
+}
+
+static bool is_own_repository(const struct facts *facts, const struct fact *fact)
+{
+    if (fact->origin != ORIGIN_REPOSITORY || fact->role == FACT_GUARD || facts->git_writable)
+        return false;
+    return !path_below(fact->path, facts->workspace) ||
+           strcmp(fact->path + strlen(facts->workspace), "/.git") == 0;
+}
+
+/* A grant must name something that exists, or a protected path itself. */
+static json_t *write_grant(const struct facts *facts, const struct fact *decider, const char *path,
+                           bool in_place)
+{
+    if (decider && decider->origin >= ORIGIN_CREDENTIAL)
+        return NULL;
+    if (decider && is_own_repository(facts, decider))
+        return json_pack("{s:s}", "profile", "git-commit");
+    if (decider)
+        return path_grant(facts, decider->path);
+    AUTO_FREE char *parent = path_parent(path);
+    const char *narrowest = in_place ? path : parent;
+    if (!narrowest || strcmp(narrowest, "/") == 0 || path_within(narrowest, "/proc") ||
+        path_within(narrowest, "/dev") || path_within(narrowest, "/sys"))
+        return NULL;
+    return path_grant(facts, narrowest);
+}
+
+void findings_deny_write(struct findings *findings, const struct facts *facts, const char *path,
+                         bool in_place)
+{
+    const struct fact *decider = layout_decider(facts, path);
+    const struct fact *root = layout_decider(facts, facts->workspace);
+    if (decider && decider->role == FACT_WRITABLE)
+        decider = NULL;
+    if (decider || (root && root->role == FACT_WRITABLE)) {
+        json_t *grant = write_grant(facts, decider, path, in_place);
+        if (grant && !(root && root->role == FACT_WRITABLE))
+            json_object_set_new(grant, "mode", json_string("workspace_write"));
+        findings_deny(findings, "write", path,
+                      decider ? fact_origin_name(decider->origin) : "outside_workspace", grant);
+        return;
+    }
+    json_t *grant = path_within(path, facts->workspace) ? json_object()
+                                                        : write_grant(facts, NULL, path, in_place);
+    json_object_set_new(grant, "mode", json_string("workspace_write"));
+    findings_deny(findings, "write", path, "read_only", grant);
+}
+
+void findings_change(struct findings *findings, const char *path, const char *change,
+                     const char *moved_to)
+{
+    if (!add_once(&findings->changes,
+                  json_pack("{s:o, s:s, s:o*}", "path", json_text(path), "change", change,
+                            "moved_to", moved_to ? json_text(moved_to) : NULL)))
+        findings_warn(findings, "truncated", "there were more changes than are listed");
+}
+
+/* The user's own logins come and go all day; they matter only where a command can write. */
+static bool is_reported(const struct facts *facts, const struct fact *fact)
+{
+    if (!fact_protects(fact) || fact->kind == FILE_MISSING || fact->role == FACT_GUARD)
+        return false;
+    if (fact->origin >= ORIGIN_CARVE_OUT && fact->origin <= ORIGIN_ENV_FILE)
+        return true;
+    for (size_t i = 0; i < facts->count; i++)
+        if (facts->items[i].role == FACT_WRITABLE && path_below(fact->path, facts->items[i].path))
+            return true;
+    return false;
+}
+
+/* The next reported path at or after `*index`, which moves past all its facts. */
+static const struct fact *next_reported(const struct facts *facts, size_t *index)
+{
+    while (*index < facts->count && !is_reported(facts, &facts->items[*index]))
+        ++*index;
+    const struct fact *fact = *index < facts->count ? &facts->items[*index] : NULL;
+    while (*index < facts->count && strcmp(facts->items[*index].path, fact->path) == 0)
+        ++*index;
+    return fact;
+}
+
+static bool is_same_file(const struct fact *a, const struct fact *b)
+{
+    return a->kind == b->kind && a->device == b->device && a->inode == b->inode &&
+           (!a->target || !b->target || strcmp(a->target, b->target) == 0);
+}
+
+void findings_compare(struct findings *findings, const struct facts *before,
+                      const struct facts *after)
+{
+    size_t i = 0;
+    size_t j = 0;
+    const struct fact *old = next_reported(before, &i);
+    const struct fact *new = next_reported(after, &j);
+    while (old || new) {
+        const int order = !old ? 1 : !new ? -1 : path_compare(old->path, new->path);
+        if (order < 0)
+            findings_change(findings, old->path, "removed", NULL);
+        else if (order > 0)
+            findings_change(findings, new->path, "appeared", NULL);
+        else if (!is_same_file(old, new))
+            findings_change(findings, new->path, "replaced", NULL);
+        if (order <= 0)
+            old = next_reported(before, &i);
+        if (order >= 0)
+            new = next_reported(after, &j);
+    }
+}
+
+void findings_merge(struct findings *findings, const struct findings *more)
+{
+    for (size_t i = 0; i < json_array_size(more->changes); i++)
+        add_once(&findings->changes, json_incref(json_array_get(more->changes, i)));
+    for (size_t i = 0; i < json_array_size(more->warnings); i++)
+        add_once(&findings->warnings, json_incref(json_array_get(more->warnings, i)));
+}
+
+json_t *findings_list(json_t *list)
+{
+    return list ? json_incref(list) : json_array();
+}
+
+void findings_free(struct findings *findings)
+{
+    json_decref(findings->denials);
+    json_decref(findings->changes);
+    json_decref(findings->warnings);
+    *findings = (struct findings){0};
+}

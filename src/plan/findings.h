@@ -1,0 +1,47 @@
+/* What a result says besides the command's own outcome: denials, changes and warnings. Pure. */
+#pragma once
+
+#include "src/plan/facts.h"
+
+#include <jansson.h>
+
+#define FINDINGS_MAX 64 /* of each kind */
+
+/* JSON arrays, each NULL until it is needed. */
+struct findings {
+    json_t *denials, *changes, *warnings;
+};
+
+/* Adds a denial once. Takes over `grant`, which may be NULL. */
+void findings_deny(struct findings *findings, const char *kind, const char *target,
+                   const char *rule, json_t *grant);
+
+/* Takes a denial back, because a later attempt succeeded. */
+void findings_allow(struct findings *findings, const char *kind, const char *target);
+
+/* Adds the denial of a write to resolved `path`, with the rule and the narrowest grant.
+ * `in_place` is false for a write that needs the directory too. */
+void findings_deny_write(struct findings *findings, const struct facts *facts, const char *path,
+                         bool in_place);
+
+/* The grant of one host pattern. */
+json_t *findings_host_grant(const char *pattern);
+
+/* `moved_to` may be NULL. */
+void findings_change(struct findings *findings, const char *path, const char *change,
+                     const char *moved_to);
+
+/* Adds each protected path that appeared, was replaced or was removed between two surveys. */
+void findings_compare(struct findings *findings, const struct facts *before,
+                      const struct facts *after);
+
+/* Adds a warning once. */
+void findings_warn(struct findings *findings, const char *code, const char *message);
+void findings_add_warnings(struct findings *findings, const struct facts *facts);
+
+/* Adds the changes and warnings of `more`. */
+void findings_merge(struct findings *findings, const struct findings *more);
+
+/* A new reference to one of the lists, which is empty for NULL. */
+json_t *findings_list(json_t *list);
+void findings_free(struct findings *findings);

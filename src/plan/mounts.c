@@ -1,0 +1,178 @@
+#include "src/plan/mounts.h"
+
+#include "src/base/path.h"
+#include "src/plan/bwrap.h"
+#include "src/plan/layout.h"
+
+#include <string.h>
+
+static void add_step(struct mounts *mounts, struct mount_step step, const char *path, size_t length)
+{
+    if (mounts->count == mounts->capacity) {
+        const size_t capacity = mounts->capacity ? mounts->capacity * 2 : 64;
+        struct mount_step *steps = realloc(mounts->steps, capacity * sizeof(*steps));
+        if (steps) {
+            mounts->steps = steps;
+            mounts->capacity = capacity;
+        }
+    }
+    step.path = mounts->count < mounts->capacity ? strndup(path, length) : NULL;
+    if (step.path)
+        mounts->steps[mounts->count++] = step;
+    else
+        mounts->failed = true;
+}
+
+static void add(struct mounts *mounts, enum mount_action action, const char *path)
+{
+    add_step(mounts, (struct mount_step){.action = action}, path, strlen(path));
+}
+
+/* bubblewrap follows paths, and a command in another sandbox can swap one for a symlink. */
+static void add_check(struct mounts *mounts, const struct placement *placement)
+{
+    const struct fact *fact = placement->fact;
+    const bool writable = fact->role == FACT_WRITABLE && placement->after == EXPOSURE_WRITE;
+    const bool workspace = fact->origin == ORIGIN_WORKSPACE && fact->role <= FACT_WRITABLE;
+    const struct fact *next = placement[1].fact;
+    const bool covered = next && fact_protects(next) && strcmp(next->path, fact->path) == 0;
+    if (workspace || layout_reveals(placement) || (writable && !placement->enclosed))
+        add_step(mounts,
+                 (struct mount_step){.action = MOUNT_VERIFY,
+                                     .device = fact->device,
+                                     .inode = fact->inode,
+                                     .writable = writable,
+                                     .lasting = (writable || workspace) && !covered},
+                 fact->path, strlen(fact->path));
+}
+
+static void add_basics(struct mounts *mounts, const struct facts *facts)
+{
+    static const char *const private[] = {"/dev/shm", "/tmp"};
+    for (size_t i = 0; i < COUNT_OF(private); i++)
+        if (!bwrap_replaces(facts, private[i]))
+            add(mounts, MOUNT_SIZE, private[i]);
+    add(mounts, MOUNT_SEAL, "/dev");
+    /* Root owns the kernel's files, so it needs no capability to write or chmod them. */
+    if (facts->superuser)
+        add(mounts, MOUNT_SEAL, "/proc");
+    else
+        add(mounts, MOUNT_READ_ONLY, "/proc/sys");
+}
+
+/* An overlay shows none of the mounts under it, so it cannot go over any other rule. */
+static bool needs_overlay(const struct facts *facts, size_t index)
+{
+    const struct fact *directory = &facts->items[index];
+    bool missing = false;
+    for (const struct fact *fact = directory + 1;
+         fact < facts->items + facts->count && path_within(fact->path, directory->path); fact++) {
+        if (fact->role != FACT_SCRATCH)
+            return false;
+        missing |= fact->kind == FILE_MISSING;
+    }
+    return missing;
+}
+
+/* A missing path where a command can write is the command's to create, and is reported after. */
+static bool is_mounted(const struct placement *placement)
+{
+    const struct fact *fact = placement->fact;
+    return placement->after != placement->before && fact_protects(fact) &&
+           (fact->kind != FILE_MISSING || fact->role == FACT_GUARD ||
+            placement->before == EXPOSURE_READ);
+}
+
+static void add_protection(struct mounts *mounts, const struct facts *facts,
+                           const struct placement *placements, size_t index)
+{
+    const struct placement *placement = &placements[index];
+    const struct fact *fact = placement->fact;
+    const size_t length = strlen(fact->path);
+    if (fact->role == FACT_WRITABLE && placement->enclosed && placement->after != placement->before)
+        add_step(mounts,
+                 (struct mount_step){
+                     .action = MOUNT_WRITABLE, .device = fact->device, .inode = fact->inode},
+                 fact->path, length);
+    else if (fact->role == FACT_SCRATCH && placement->before == EXPOSURE_READ)
+        add(mounts, MOUNT_SCRATCH, fact->path);
+    else if (is_mounted(placement) && fact->role != FACT_HIDDEN)
+        add(mounts, MOUNT_READ_ONLY, fact->path);
+    else if (is_mounted(placement) && !layout_reveals_below(placements, facts->count, index))
+        add_step(mounts,
+                 (struct mount_step){.action = MOUNT_MASK, .dormant = fact->kind == FILE_MISSING},
+                 fact->path, length);
+
+    if (fact->role == FACT_READ_ONLY && placement->after == EXPOSURE_READ &&
+        needs_overlay(facts, index))
+        add(mounts, MOUNT_OVERLAY, fact->path);
+}
+
+/* A mount moves with the directory that holds it, so those directories must not move. `last` is
+ * the path whose directories were pinned before. */
+static void add_pins(struct mounts *mounts, const struct placement *placement, const char **last)
+{
+    const struct fact *fact = placement->fact;
+    if (placement->before != EXPOSURE_WRITE ||
+        !(is_mounted(placement) || fact->role == FACT_LINK || fact->evict))
+        return;
+    const char *rest = fact->path + strlen(placement->outer->fact->path);
+    while (*rest && (rest = strchr(rest + 1, '/'))) {
+        const size_t length = (size_t)(rest - fact->path);
+        if (strncmp(*last, fact->path, length + 1) != 0)
+            add_step(mounts, (struct mount_step){.action = MOUNT_PIN}, fact->path, length);
+    }
+    if (fact->role == FACT_LINK)
+        add(mounts, MOUNT_PIN, fact->path);
+    *last = fact->path;
+}
+
+bool mounts_plan(const struct rules *rules, const struct facts *facts, struct mounts *mounts,
+                 struct error *err)
+{
+    *mounts = (struct mounts){.size = rules->tmp_size, .loud_masks = facts->git_writable};
+    AUTO_FREE struct placement *placements = layout_place(facts);
+    if (!placements)
+        return error_no_memory(err);
+    for (size_t i = 0; i < facts->count; i++)
+        add_check(mounts, &placements[i]);
+    add_basics(mounts, facts);
+    for (size_t i = 0; i < facts->count; i++)
+        add_protection(mounts, facts, placements, i);
+    const char *last = "";
+    for (size_t i = 0; i < facts->count; i++)
+        add_pins(mounts, &placements[i], &last);
+    if (!mounts->failed)
+        return true;
+    mounts_free(mounts);
+    return error_no_memory(err);
+}
+
+bool mounts_equal(const struct mounts *a, const struct mounts *b)
+{
+    if (a->count != b->count || a->size != b->size || a->loud_masks != b->loud_masks)
+        return false;
+    for (size_t i = 0; i < a->count; i++) {
+        const struct mount_step *x = &a->steps[i];
+        const struct mount_step *y = &b->steps[i];
+        if (x->action != y->action || x->device != y->device || x->inode != y->inode ||
+            x->writable != y->writable || strcmp(x->path, y->path) != 0)
+            return false;
+    }
+    return true;
+}
+
+const char *mount_action_name(enum mount_action action)
+{
+    static const char *const names[] = {"verify", "size",    "seal",    "read_only", "writable",
+                                        "mask",   "overlay", "scratch", "pin"};
+    return names[action];
+}
+
+void mounts_free(struct mounts *mounts)
+{
+    for (size_t i = 0; i < mounts->count; i++)
+        free(mounts->steps[i].path);
+    free(mounts->steps);
+    *mounts = (struct mounts){0};
+}
