@@ -50,6 +50,20 @@ bool file_make_directories(const char *path)
     return parent && file_make_directories(parent) && (mkdir(path, 0700) == 0 || errno == EEXIST);
 }
 
+bool file_is_empty_directory(const char *path)
+{
+    DIR *listing = opendir(path);
+    if (!listing)
+        return false;
+    const struct dirent *entry = NULL;
+    while ((entry = readdir(listing)) &&
+           (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0))
+        continue;
+    const bool empty = !entry;
+    closedir(listing);
+    return empty;
+}
+
 static bool remove_at(int parent, const char *name, unsigned depth)
 {
     if (unlinkat(parent, name, 0) == 0 || errno == ENOENT)

@@ -13,5 +13,7 @@ bool file_write(const char *path, const char *text);
 /* Creates a directory and its missing parents with mode 0700. */
 bool file_make_directories(const char *path);
 
+bool file_is_empty_directory(const char *path);
+
 /* Removes a tree without following symlinks, read-only directories included. */
 bool file_remove_tree(const char *path);

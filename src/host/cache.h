@@ -1,0 +1,21 @@
+/* The tool caches: ROOT/workspaces/HASH holds the workspace's path and a directory per mode. */
+#pragma once
+
+#include "src/base/strv.h"
+
+#include <stdint.h>
+
+/* The cache for a resolved workspace, allocated. read_only has its own, so that it cannot plant
+ * anything for a command that writes. With `create`, makes it and marks it as used now. */
+char *cache_directory(const char *root, const char *workspace, bool writes, bool create);
+
+struct cache_pruning {
+    const char *workspace;  /* only this one, or NULL */
+    uint64_t older_than_ms; /* 0 for any age */
+    struct strv busy;       /* resolved workspaces to spare */
+    struct strv recent;     /* those known to be younger than their marks say */
+    struct strv removed, in_use;
+};
+
+/* False, with errno set, when something could not be removed. */
+bool cache_prune(const char *root, struct cache_pruning *pruning);

@@ -1,0 +1,337 @@
+/* Only a single-threaded process can enter a user namespace, so the steps run in a short-lived
+ * child on the caller's memory. It must not allocate. It works by descriptor, follows no symlink
+ * and creates nothing outside the sandbox's own /dev, so a path that is swapped or removed
+ * meanwhile can misdirect nothing. */
+#include "src/host/fit.h"
+
+#include "src/base/fd.h"
+#include "src/base/path.h"
+#include "src/host/mount-linux.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <linux/nsfs.h>
+#include <sched.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+/* Holds the empty files that masks show, and the pins. Commands cannot enter it. */
+#define STAGE "/dev/.sbx"
+#define CHILD_STACK (256 * KIB)
+#define TRIES_MAX 8
+
+struct fitter {
+    int namespace;
+    const struct mounts *mounts;
+    enum fit_pass pass;
+    struct fit_report *report;
+    char size[24];
+
+    int stage;
+    dev_t stage_device;
+    int pins;               /* the copy of a directory in which pins are being placed */
+    char pinning[PATH_MAX]; /* that directory */
+    bool mounted;           /* this pass has had to do something */
+
+    bool finished;
+    const struct mount_step *step; /* the one that failed, or NULL */
+    int error;
+};
+
+static bool has_vanished(int error)
+{
+    return error == ENOENT || error == ENOTDIR || error == ELOOP || error == ENAMETOOLONG;
+}
+
+static bool build_stage(void)
+{
+    return mount_make_private("/") && mkdir(STAGE, 0) == 0 &&
+           mknod(STAGE "/file", S_IFREG | 0444, 0) == 0 && mkdir(STAGE "/directory", 0555) == 0 &&
+           mknod(STAGE "/closed-file", S_IFREG, 0) == 0 &&
+           mkdir(STAGE "/closed-directory", 0) == 0 && mkdir(STAGE "/pins", 0) == 0 &&
+           mkdir(STAGE "/layers", 0) == 0;
+}
+
+static bool cover(const struct fitter *fitter, int target, bool closed)
+{
+    static const char *const names[2][2] = {{"file", "directory"},
+                                            {"closed-file", "closed-directory"}};
+    struct stat info;
+    return fstat(target, &info) == 0 &&
+           mount_attach(mount_copy(fitter->stage, names[closed][S_ISDIR(info.st_mode)]), target);
+}
+
+static bool mask(struct fitter *fitter, int target, bool closed)
+{
+    struct stat info;
+    if (fstat(target, &info) != 0)
+        return false;
+    if (info.st_dev == fitter->stage_device)
+        return true;
+    fitter->mounted = true;
+    return cover(fitter, target, closed);
+}
+
+/* A directory that cannot be searched now could be opened later, so it is masked whole. */
+static bool mask_obstacle(struct fitter *fitter, const char *path)
+{
+    char way[PATH_MAX];
+    snprintf(way, sizeof(way), "%s", path);
+    for (char *slash; (slash = strrchr(way, '/')) && slash != way;) {
+        *slash = '\0';
+        AUTO_CLOSE int obstacle = mount_reach(AT_FDCWD, way);
+        if (obstacle >= 0 || errno != EACCES)
+            return obstacle >= 0 && mask(fitter, obstacle, true);
+    }
+    return false;
+}
+
+static bool make_read_only(struct fitter *fitter, int target)
+{
+    if (mount_is_read_only(target))
+        return true;
+    fitter->mounted = true;
+    AUTO_CLOSE int copy = mount_copy(target, "");
+    return mount_make_read_only(copy, true) && mount_attach_open(copy, target);
+}
+
+static bool is_surveyed(const struct mount_step *step, int target)
+{
+    struct stat info;
+    return fstat(target, &info) == 0 && info.st_dev == step->device && info.st_ino == step->inode;
+}
+
+/* What the host itself has mounted read-only stays so. */
+static bool make_writable(const struct mount_step *step, int target)
+{
+    if (!mount_is_read_only(target) || !is_surveyed(step, target))
+        return true;
+    AUTO_CLOSE int copy = mount_copy(target, "");
+    return mount_make_writable(copy) ? mount_attach_open(copy, target) : errno == EPERM;
+}
+
+static bool is_process_entry(const struct dirent64 *entry)
+{
+    return entry->d_type == DT_LNK || entry->d_name[0] == '.' ||
+           (entry->d_name[0] >= '0' && entry->d_name[0] <= '9');
+}
+
+/* In /dev, the nodes are the host's own; pts and shm are the sandbox's. */
+static bool seal_entry(struct fitter *fitter, int directory, const char *name, bool devices)
+{
+    if (devices && (strcmp(name, "pts") == 0 || strcmp(name, "shm") == 0))
+        return true;
+    AUTO_CLOSE int entry = mount_reach(directory, name);
+    if (entry < 0)
+        return errno == ENOENT;
+    if (mount_is_root(entry))
+        return mount_make_read_only(entry, true);
+    return devices || make_read_only(fitter, entry);
+}
+
+static bool seal(struct fitter *fitter, const struct mount_step *step, int target)
+{
+    const bool devices = strcmp(step->path, "/dev") == 0;
+    AUTO_CLOSE int directory = openat(target, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    _Alignas(struct dirent64) char entries[4 * KIB];
+    ssize_t got = -1;
+    while (directory >= 0 && (got = getdents64(directory, entries, sizeof(entries))) > 0) {
+        for (ssize_t at = 0; at < got;) {
+            const struct dirent64 *entry = (const void *)(entries + at);
+            if (!is_process_entry(entry) && !seal_entry(fitter, directory, entry->d_name, devices))
+                return false;
+            at += entry->d_reclen;
+        }
+    }
+    return got == 0 && (!devices || mount_make_read_only(target, false));
+}
+
+static bool is_scratch_in(const struct fitter *fitter, const struct mount_step *step,
+                          const struct mount_step *overlay)
+{
+    return step < fitter->mounts->steps + fitter->mounts->count && step->action == MOUNT_SCRATCH &&
+           path_below(step->path, overlay->path);
+}
+
+/* Lays the directory over a private one that holds an empty directory for each scratch name. */
+static bool add_overlay(const struct fitter *fitter, const struct mount_step *overlay, int target)
+{
+    bool needed = false;
+    for (const struct mount_step *step = overlay + 1; is_scratch_in(fitter, step, overlay); step++)
+        needed |= faccessat(target, path_name(step->path), F_OK, 0) != 0;
+    if (!needed)
+        return true;
+
+    AUTO_CLOSE int place = mount_reach(fitter->stage, "layers");
+    AUTO_CLOSE int layer = mount_create("tmpfs", (const char *const[]){"mode", "755", NULL});
+    for (const struct mount_step *step = overlay + 1; is_scratch_in(fitter, step, overlay); step++)
+        mkdirat(layer, path_name(step->path), 0755);
+    if (!mount_make_read_only(layer, false) || !mount_attach_open(layer, place) ||
+        fchdir(target) != 0)
+        return false;
+    AUTO_CLOSE int merged =
+        mount_create("overlay", (const char *const[]){"lowerdir", ".:" STAGE "/layers", NULL});
+    return mount_make_read_only(merged, false) && mount_attach_open(merged, target);
+}
+
+static bool add_scratch(const struct fitter *fitter, int target)
+{
+    const char *const options[] = {"mode", "755", "size", fitter->size, NULL};
+    return !mount_is_read_only(target) || mount_attach(mount_create("tmpfs", options), target);
+}
+
+/* The kernel will not rename or remove a mount point, wherever in the namespace it is mounted.
+ * Mounting on a copy of the parent therefore pins a name without putting a mount boundary, and
+ * with it EXDEV, in the command's way. */
+static bool pin(struct fitter *fitter, const char *path)
+{
+    const char *name = path_name(path);
+    const int length = (int)(name - path);
+    if (fitter->pins < 0 || strncmp(fitter->pinning, path, (size_t)length) != 0 ||
+        fitter->pinning[length] != '\0') {
+        char parent[PATH_MAX];
+        snprintf(parent, sizeof(parent), "%.*s", length, path);
+        AUTO_CLOSE int source = mount_reach(AT_FDCWD, parent);
+        AUTO_CLOSE int first = fitter->pins < 0 ? mount_reach(fitter->stage, "pins") : -1;
+        AUTO_CLOSE int copy = source < 0 ? -1 : mount_copy(source, "");
+        if (!mount_make_read_only(copy, true) ||
+            !mount_attach_open(copy, fitter->pins < 0 ? first : fitter->pins))
+            return false;
+        fd_close(&fitter->pins);
+        fitter->pins = fd_take(&copy);
+        memcpy(fitter->pinning, parent, sizeof(parent));
+    }
+    AUTO_CLOSE int target = mount_reach(fitter->pins, name);
+    return target >= 0 && cover(fitter, target, true);
+}
+
+static bool verify(const struct fitter *fitter, const struct mount_step *step)
+{
+    if (fitter->pass == FIT_RESTORE || (fitter->pass == FIT_AGAIN && !step->lasting))
+        return true;
+    AUTO_CLOSE int target = mount_reach(AT_FDCWD, step->path);
+    if (target < 0 && !has_vanished(errno))
+        return false;
+    /* A root inside another is no mount of its own, and the host's may be read-only. */
+    fitter->report->stale =
+        target < 0 || !is_surveyed(step, target) ||
+        (step->writable && mount_is_read_only(target) && !mount_is_root(target));
+    errno = ESTALE;
+    return !fitter->report->stale;
+}
+
+static bool act(struct fitter *fitter, const struct mount_step *step, int target)
+{
+    const bool first = fitter->pass == FIT_FIRST;
+    switch (step->action) {
+    case MOUNT_SIZE:
+        return !first || mount_reconfigure(target, "size", fitter->size);
+    case MOUNT_SEAL:
+        return !first || seal(fitter, step, target);
+    case MOUNT_READ_ONLY:
+        return make_read_only(fitter, target);
+    case MOUNT_WRITABLE:
+        return make_writable(step, target);
+    case MOUNT_MASK:
+        return mask(fitter, target, fitter->mounts->loud_masks);
+    case MOUNT_OVERLAY:
+        fitter->report->no_scratch |= !add_overlay(fitter, step, target);
+        return true;
+    case MOUNT_SCRATCH:
+        fitter->report->no_scratch |= !add_scratch(fitter, target);
+        return true;
+    default:
+        return (fitter->pass == FIT_RESTORE && !fitter->mounted) || pin(fitter, step->path);
+    }
+}
+
+static bool take_step(struct fitter *fitter, const struct mount_step *step)
+{
+    if (step->action == MOUNT_VERIFY)
+        return verify(fitter, step);
+    for (int tries = 0; tries < TRIES_MAX; tries++) {
+        AUTO_CLOSE int target = mount_reach(AT_FDCWD, step->path);
+        if (target < 0 && step->action > MOUNT_SEAL && has_vanished(errno)) {
+            fitter->report->no_scratch |=
+                step->action == MOUNT_SCRATCH && errno == ENOENT && fitter->pass == FIT_FIRST;
+            return true;
+        }
+        if (target < 0)
+            return errno == EACCES && mask_obstacle(fitter, step->path);
+        if (act(fitter, step, target))
+            return true;
+        /* The host unlinked or replaced it between the look-up and the mount. */
+        if (errno != ENOENT)
+            return false;
+    }
+    return false;
+}
+
+static bool take_steps(struct fitter *fitter)
+{
+    struct stat info;
+    AUTO_CLOSE int owner = ioctl(fitter->namespace, NS_GET_USERNS);
+    umask(0);
+    if (owner < 0 || setns(owner, CLONE_NEWUSER) != 0 ||
+        setns(fitter->namespace, CLONE_NEWNS) != 0 ||
+        (fitter->pass == FIT_FIRST && !build_stage()) ||
+        (fitter->stage = mount_reach(AT_FDCWD, STAGE)) < 0 || fstat(fitter->stage, &info) != 0)
+        return false;
+    fitter->stage_device = info.st_dev;
+    for (size_t i = 0; i < fitter->mounts->count; i++) {
+        fitter->step = &fitter->mounts->steps[i];
+        if (!take_step(fitter, fitter->step))
+            return false;
+    }
+    fitter->step = NULL;
+    return fitter->pins < 0 || cover(fitter, fitter->pins, true);
+}
+
+static int run_child(void *context)
+{
+    struct fitter *fitter = context;
+    fitter->finished = take_steps(fitter);
+    fitter->error = errno;
+    return 0;
+}
+
+bool fit_apply(int namespace, const struct mounts *mounts, enum fit_pass pass,
+               struct fit_report *report, struct error *err)
+{
+    *report = (struct fit_report){0};
+    struct fitter fitter = {.namespace = namespace,
+                            .mounts = mounts,
+                            .pass = pass,
+                            .report = report,
+                            .stage = -1,
+                            .pins = -1,
+                            .error = EINTR};
+    snprintf(fitter.size, sizeof(fitter.size), "%llu", (unsigned long long)mounts->size);
+
+    /* It sends no SIGCHLD, so the daemon's reaper never sees it. */
+    _Alignas(16) char stack[CHILD_STACK];
+    const pid_t child =
+        clone(run_child, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | CLONE_FILES, &fitter);
+    if (child < 0)
+        fitter.error = errno;
+    else
+        waitpid(child, NULL, (int)__WCLONE);
+    fd_close(&fitter.stage);
+    fd_close(&fitter.pins);
+    if (fitter.finished)
+        return true;
+    if (report->stale)
+        return error_set(err, ERROR_EXECUTION, "%s was replaced while its sandbox was in use",
+                         fitter.step->path);
+    return error_set(err, ERROR_EXECUTION, "cannot %s%s%s: %s%s",
+                     fitter.step ? "apply the " : "prepare the sandbox's mounts",
+                     fitter.step ? "rule for " : "", fitter.step ? fitter.step->path : "",
+                     strerror(fitter.error),
+                     fitter.error == ENOSYS ? " (sbx needs Linux 5.12 or later)" : "");
+}

@@ -1,0 +1,143 @@
+#include "src/host/guard.h"
+
+#include "src/base/fd.h"
+#include "src/base/path.h"
+#include "src/base/sha256.h"
+#include "src/host/file.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+/* A record is empty, or says "LENGTH PATH": sbx made PATH, and its parents from that length on. */
+
+static int open_record(const char *path)
+{
+    for (;;) {
+        struct stat info;
+        AUTO_CLOSE int fd = open(path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+        if (fd < 0 || flock(fd, LOCK_SH) != 0 || fstat(fd, &info) != 0)
+            return -1;
+        if (info.st_nlink > 0)
+            return fd_take(&fd);
+    }
+}
+
+static void remove_made(char *path, size_t made)
+{
+    while (made > 0 && strlen(path) >= made && (rmdir(path) == 0 || errno == ENOENT))
+        *strrchr(path, '/') = '\0';
+}
+
+static void clear_if_unused(int record, const char *record_path)
+{
+    char text[PATH_MAX + 32] = {0};
+    struct stat info;
+    if (flock(record, LOCK_EX | LOCK_NB) != 0 || fstat(record, &info) != 0 || info.st_nlink == 0)
+        return;
+    char *path = NULL;
+    const size_t made = pread(record, text, sizeof(text) - 1, 0) > 0 ? strtoul(text, &path, 10) : 0;
+    if (made && path[0] == ' ' && path[1] == '/')
+        remove_made(path + 1, made);
+    unlink(record_path);
+}
+
+static void write_record(struct guard *guard, size_t made)
+{
+    AUTO_BUF struct buf text = {0};
+    buf_printf(&text, "%04zu %s", made, guard->path);
+    guard->made = made;
+    if (guard->record >= 0 && pwrite(guard->record, buf_text(&text), text.length, 0) <= 0)
+        fd_close(&guard->record);
+}
+
+/* Returns 0 or an errno. `path` is cut and mended in place. */
+static int make(struct guard *guard, char *path, bool *recorded)
+{
+    struct stat info;
+    if (lstat(path, &info) == 0)
+        return 0;
+    char *slash = strrchr(path, '/');
+    if (errno != ENOENT || slash == path)
+        return errno;
+    *slash = '\0';
+    const int error = make(guard, path, recorded);
+    const bool theirs = lstat(path, &info) == 0 && info.st_uid != geteuid();
+    *slash = '/';
+    if (error)
+        return error;
+    if (!*recorded)
+        write_record(guard, strlen(path));
+    *recorded = true;
+    if (mkdir(path, 0755) == 0 || errno == EEXIST)
+        return 0;
+    /* What sbxd cannot create, a command cannot either, unless it may chmod the parent. */
+    return errno == EROFS || (errno == EACCES && theirs) ? 0 : errno;
+}
+
+bool guard_renew(struct guard *guard, struct error *err)
+{
+    AUTO_FREE char *path = strdup(guard->path);
+    bool recorded = false;
+    const int error = path ? make(guard, path, &recorded) : ENOMEM;
+    return !error || error_set(err, ERROR_EXECUTION,
+                               "cannot create the empty directory that keeps %s from being "
+                               "planted: %s; mend that, or use read_only",
+                               guard->path, strerror(error));
+}
+
+bool guard_take(const char *state_dir, const char *path, struct guard *guard, struct error *err)
+{
+    char hash[SHA256_HEX_SIZE];
+    sha256_hex(path, strlen(path), hash);
+    *guard = (struct guard){.path = strdup(path), .record = -1};
+    if (!guard->path)
+        return error_no_memory(err);
+    AUTO_FREE char *records = state_dir ? path_join(state_dir, "guards") : NULL;
+    guard->record_path =
+        records && file_make_directories(records) ? path_join(records, hash) : NULL;
+    if (guard->record_path)
+        guard->record = open_record(guard->record_path);
+    if (guard_renew(guard, err))
+        return true;
+    guard_release(guard);
+    return false;
+}
+
+void guard_release(struct guard *guard)
+{
+    if (guard->record >= 0) {
+        flock(guard->record, LOCK_UN);
+        clear_if_unused(guard->record, guard->record_path);
+        /* A child that is being spawned may hold a copy of the descriptor for a moment. */
+        flock(guard->record, LOCK_UN);
+    } else {
+        remove_made(guard->path, guard->made);
+    }
+    fd_close(&guard->record);
+    free(guard->path);
+    free(guard->record_path);
+    *guard = (struct guard){.record = -1};
+}
+
+void guard_sweep(const char *state_dir)
+{
+    AUTO_FREE char *records = path_join(state_dir, "guards");
+    DIR *listing = records ? opendir(records) : NULL;
+    if (!listing)
+        return;
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        AUTO_FREE char *path = entry->d_name[0] == '.' ? NULL : path_join(records, entry->d_name);
+        AUTO_CLOSE int record = path ? open(path, O_RDWR | O_NOFOLLOW | O_CLOEXEC) : -1;
+        if (record >= 0) {
+            clear_if_unused(record, path);
+            flock(record, LOCK_UN);
+        }
+    }
+    closedir(listing);
+}

@@ -1,0 +1,24 @@
+/* What this kernel offers a sandbox. All false outside Linux. */
+#pragma once
+
+#include "src/base/buf.h"
+#include "src/base/error.h"
+
+#include <stdint.h>
+
+struct kernel {
+    bool seccomp;
+    bool broker;             /* sbx-init can make a command's connections for it */
+    bool counts_per_sandbox; /* RLIMIT_NPROC counts within a user namespace */
+    bool pid_max;            /* each pid namespace has its own */
+    unsigned landlock;       /* the ABI version, or 0 when it is missing or too old to use */
+};
+
+struct kernel kernel_probe(void);
+
+/* An upper bound on what counts against this user's RLIMIT_NPROC now, or 0 if unknown. */
+uint64_t kernel_task_count(void);
+
+/* Appends the seccomp program for commands. */
+bool kernel_filter(const struct kernel *kernel, bool nested_userns, bool explain, struct buf *out,
+                   struct error *err);

@@ -1,0 +1,25 @@
+/* Linux's descriptor-based mount calls (5.12), for which older C libraries have no wrappers.
+ * Nothing here allocates. Failures set errno. */
+#pragma once
+
+#include <stdbool.h>
+
+/* An O_PATH descriptor, without following any symlink; one at the end is opened itself. */
+int mount_reach(int directory, const char *path);
+
+/* A detached copy of what is at `path` and all mounts under it. "" names `directory` itself. */
+int mount_copy(int directory, const char *path);
+
+/* Puts detached `tree` on top of `target`. Takes over `tree`, which may be -1 after a failure. */
+bool mount_attach(int tree, int target);
+bool mount_attach_open(int tree, int target); /* leaves `tree` open */
+
+bool mount_make_read_only(int mount, bool recursive);
+bool mount_make_writable(int mount);
+bool mount_make_private(const char *path);
+bool mount_is_read_only(int fd);
+bool mount_is_root(int fd);
+
+/* A detached new file system. `options` alternate names and values, and end in NULL. */
+int mount_create(const char *type, const char *const *options);
+bool mount_reconfigure(int mount, const char *name, const char *value);

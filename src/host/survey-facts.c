@@ -1,0 +1,104 @@
+/* The survey's vocabulary: from a path that was looked up to the facts about it. */
+#include "src/host/survey-parts.h"
+
+#include "src/base/path.h"
+#include "src/plan/layout.h"
+
+#include <string.h>
+
+bool survey_find(struct survey *survey, const char *base, const char *path, struct lookup *found)
+{
+    return lookup_path(survey->watch, base, path, found, survey->err);
+}
+
+void survey_add(struct survey *survey, const struct lookup *found, enum fact_role role,
+                enum fact_origin origin)
+{
+    facts_add(survey->facts, &(struct fact){.path = found->path,
+                                            .role = role,
+                                            .origin = origin,
+                                            .kind = found->kind,
+                                            .device = found->device,
+                                            .inode = found->inode});
+}
+
+void survey_add_links(struct survey *survey, const struct lookup *found, enum fact_origin origin)
+{
+    for (size_t i = 0; i < found->links.count; i++)
+        facts_add(survey->facts, &(struct fact){.path = found->links.items[i],
+                                                .target = found->targets.items[i],
+                                                .role = FACT_LINK,
+                                                .origin = origin,
+                                                .kind = FILE_SYMLINK});
+}
+
+void survey_forbid(struct survey *survey, const struct lookup *found, enum fact_role role,
+                   enum fact_origin origin)
+{
+    facts_add(survey->facts, &(struct fact){.path = found->path,
+                                            .role = role,
+                                            .origin = origin,
+                                            .evict = survey_is_writable(survey, found->path)});
+}
+
+void survey_protect(struct survey *survey, const struct lookup *found, enum fact_role role,
+                    enum fact_origin origin)
+{
+    survey_add_links(survey, found, origin);
+    const bool from_workspace = origin >= ORIGIN_CARVE_OUT && origin <= ORIGIN_ENV_FILE;
+    if (from_workspace && path_within(survey->facts->workspace, found->path)) {
+        strv_addf(&survey->facts->warnings,
+                  "unprotected %s leads to the workspace itself or above it, so only the link is "
+                  "protected",
+                  found->links.count ? found->links.items[0] : found->path);
+        return;
+    }
+    /* A directory that cannot be searched now could be opened with chmod. */
+    if (found->blocked)
+        survey_add(survey, found, FACT_HIDDEN, origin);
+    else if (found->dangling)
+        survey_forbid(survey, found, role, origin);
+    else if (found->kind != FILE_SYMLINK)
+        survey_add(survey, found, role, origin);
+    survey_note_aliases(survey, found, role, origin);
+}
+
+void survey_reveal(struct survey *survey, const struct lookup *found, enum fact_origin origin)
+{
+    const char *private = layout_private_root(found->path);
+    if (found->kind == FILE_DIRECTORY && !found->blocked && private &&
+        path_below(found->path, private) && !survey_holder(&survey->denied, found->path) &&
+        !survey_holder(&survey->hidden, found->path) &&
+        !survey_holder(&survey->sealed, found->path) &&
+        (path_within(found->path, "/tmp") || path_within(found->path, "/dev/shm")))
+        survey_add(survey, found, FACT_READABLE, origin);
+}
+
+bool survey_is_lifted(const struct survey *survey, const char *path)
+{
+    const char *workspace = survey->facts->workspace;
+    const struct strv *lifted = &survey->rules->lifted;
+    return strv_contains(&survey->granted, path) || strv_contains(lifted, path_name(path)) ||
+           (path_below(path, workspace) &&
+            strv_contains(lifted, path + strlen(workspace) + (workspace[1] != '\0')));
+}
+
+bool survey_is_writable(const struct survey *survey, const char *path)
+{
+    for (size_t i = 0; i < survey->facts->count; i++) {
+        const struct fact *fact = &survey->facts->items[i];
+        if (fact->role == FACT_WRITABLE && path_below(path, fact->path))
+            return true;
+    }
+    return false;
+}
+
+const char *survey_holder(const struct strv *roots, const char *path)
+{
+    const char *longest = NULL;
+    for (size_t i = 0; i < roots->count; i++)
+        if (path_within(path, roots->items[i]) &&
+            (!longest || strlen(roots->items[i]) > strlen(longest)))
+            longest = roots->items[i];
+    return longest;
+}

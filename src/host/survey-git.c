@@ -1,0 +1,208 @@
+/* Repositories, found by reading their pointer files: git itself would obey the workspace. */
+#include "src/host/survey-parts.h"
+
+#include "src/base/path.h"
+#include "src/base/text.h"
+#include "src/host/file.h"
+
+#include <dirent.h>
+#include <limits.h>
+#include <string.h>
+
+struct repository {
+    struct lookup entry;  /* the `.git` itself */
+    struct lookup named;  /* the directory that a `.git` file names */
+    struct lookup shared; /* the main repository of a worktree */
+    const struct lookup *data, *common;
+};
+
+/* Whatever makes a later git, outside the sandbox, run a program or look somewhere else. */
+static const char *const settings[] = {"config", "config.worktree", "commondir", "gitdir", "hooks",
+                                       "info",   "modules",         "worktrees"};
+
+static void repository_free(struct repository *repository)
+{
+    lookup_free(&repository->entry);
+    lookup_free(&repository->named);
+    lookup_free(&repository->shared);
+}
+
+/* Looks up the path that a file holds after `prefix`. `found->path` stays NULL if there is none. */
+static bool follow_pointer(struct survey *survey, const char *base, const char *name,
+                           const char *prefix, struct lookup *found)
+{
+    AUTO_LOOKUP struct lookup file = {0};
+    AUTO_BUF struct buf text = {0};
+    if (!survey_find(survey, base, name, &file))
+        return false;
+    if (file.kind != FILE_REGULAR)
+        return true;
+    watch_file(survey->watch, file.path, true);
+    if (!file_read(file.path, 2 * PATH_MAX, &text) || !text_starts_with(buf_text(&text), prefix))
+        return !text.failed || error_no_memory(survey->err);
+    while (text.length > 0 && strchr("\r\n", text.data[text.length - 1]))
+        buf_truncate(&text, text.length - 1);
+    return text.length <= strlen(prefix) ||
+           survey_find(survey, base, text.data + strlen(prefix), found);
+}
+
+static bool is_directory(const struct lookup *found)
+{
+    return found->kind == FILE_DIRECTORY && !found->blocked;
+}
+
+static bool read_repository(struct survey *survey, const char *directory, struct repository *out)
+{
+    if (!survey_find(survey, directory, ".git", &out->entry) ||
+        (out->entry.kind == FILE_REGULAR &&
+         !follow_pointer(survey, directory, ".git", "gitdir: ", &out->named)))
+        return false;
+    out->data = out->named.path ? &out->named : &out->entry;
+    if (is_directory(out->data) &&
+        !follow_pointer(survey, out->data->path, "commondir", "", &out->shared))
+        return false;
+    out->common = out->shared.path ? &out->shared : out->data;
+    return true;
+}
+
+/* A pointer can name any directory, so only one that looks like a repository is revealed. */
+static bool reveal(struct survey *survey, const struct lookup *directory)
+{
+    AUTO_LOOKUP struct lookup head = {0};
+    if (!is_directory(directory) || path_within(directory->path, survey->facts->workspace))
+        return true;
+    if (!survey_find(survey, directory->path, "HEAD", &head))
+        return false;
+    if (head.kind == FILE_REGULAR)
+        survey_reveal(survey, directory, ORIGIN_REPOSITORY);
+    return true;
+}
+
+/* A setting that is a symlink or a hard link can be changed from outside the repository. */
+static bool protect_linked(struct survey *survey, const char *directory, const char *name,
+                           struct lookup *found)
+{
+    if (!survey_find(survey, directory, name, found))
+        return false;
+    if (found->links.count > 0)
+        survey_protect(survey, found, FACT_READ_ONLY, ORIGIN_REPOSITORY);
+    else
+        survey_note_aliases(survey, found, FACT_READ_ONLY, ORIGIN_REPOSITORY);
+    return true;
+}
+
+static bool protect_linked_settings(struct survey *survey, const char *directory)
+{
+    AUTO_LOOKUP struct lookup config = {0};
+    AUTO_LOOKUP struct lookup hooks = {0};
+    if (!protect_linked(survey, directory, "config", &config) ||
+        !protect_linked(survey, directory, "hooks", &hooks))
+        return false;
+    if (!is_directory(&hooks))
+        return true;
+    watch_entry(survey->watch, hooks.path, WATCH_ANY_ENTRY);
+    DIR *listing = opendir(hooks.path);
+    bool ok = true;
+    for (const struct dirent *entry; ok && listing && (entry = readdir(listing));) {
+        AUTO_LOOKUP struct lookup hook = {0};
+        if (!strchr(entry->d_name, '.'))
+            ok = protect_linked(survey, hooks.path, entry->d_name, &hook);
+    }
+    if (listing)
+        closedir(listing);
+    return ok;
+}
+
+/* Whether the directories really belong to this working tree, whose `.git` a command may have
+ * written: a worktree is named back by its repository, and a submodule lies in an outer one. */
+static bool check_belonging(struct survey *survey, const char *directory,
+                            const struct repository *repository, bool *belongs)
+{
+    const char *data = repository->data->path;
+    AUTO_LOOKUP struct lookup back = {0};
+    AUTO_FREE char *entry = path_join(directory, ".git");
+    if (!entry)
+        return error_no_memory(survey->err);
+    if (!repository->shared.path) {
+        const char *modules = strstr(data, "/.git/modules/");
+        AUTO_FREE char *outer = modules ? strndup(data, (size_t)(modules - data)) : NULL;
+        *belongs = path_below(data, directory) || (outer && *outer && path_below(directory, outer));
+        return true;
+    }
+    if (!follow_pointer(survey, data, "gitdir", "", &back))
+        return false;
+    *belongs = back.path && strcmp(back.path, entry) == 0 &&
+               path_below(data, repository->common->path) &&
+               !path_within(data, survey->facts->workspace);
+    return true;
+}
+
+static bool open_for_commits(struct survey *survey, const struct lookup *directory)
+{
+    survey_add(survey, directory, FACT_WRITABLE, ORIGIN_REPOSITORY);
+    survey_add_links(survey, directory, ORIGIN_REPOSITORY);
+    for (size_t i = 0; i < COUNT_OF(settings); i++) {
+        AUTO_LOOKUP struct lookup found = {0};
+        if (!survey_find(survey, directory->path, settings[i], &found))
+            return false;
+        found.dangling = found.kind == FILE_MISSING;
+        survey_protect(survey, &found, FACT_READ_ONLY, ORIGIN_REPOSITORY);
+    }
+    return true;
+}
+
+static bool allow_commits(struct survey *survey, const char *directory,
+                          const struct repository *repository)
+{
+    bool belongs = false;
+    if (!check_belonging(survey, directory, repository, &belongs))
+        return false;
+    const char *common = repository->common->path;
+    if (!belongs || survey_holder(&survey->sealed, common) ||
+        survey_holder(&survey->hidden, common))
+        return error_set(survey->err, ERROR_POLICY_DENIED,
+                         "the git-commit profile cannot tell that %s is the repository of %s; if "
+                         "it is, name it in `allow_write`",
+                         common, directory);
+    survey->facts->git_writable = true;
+    if (repository->data != &repository->entry)
+        survey_protect(survey, &repository->entry, FACT_READ_ONLY, ORIGIN_REPOSITORY);
+    return open_for_commits(survey, repository->common) &&
+           (repository->data == repository->common || open_for_commits(survey, repository->data));
+}
+
+static bool is_granted(const struct survey *survey, const struct lookup *found)
+{
+    return found->path && strv_contains(&survey->granted, found->path);
+}
+
+bool survey_repository(struct survey *survey, const char *directory, bool own)
+{
+    CLEANUP(repository_free) struct repository repository = {0};
+    AUTO_FREE char *path = path_join(directory, ".git");
+    if (!path)
+        return error_no_memory(survey->err);
+    if (!read_repository(survey, directory, &repository) ||
+        (own && (!reveal(survey, repository.data) || !reveal(survey, repository.common))))
+        return false;
+    if (survey_is_lifted(survey, path)) {
+        survey->facts->git_writable |= own && survey->rules->mode == MODE_WORKSPACE_WRITE;
+        return true;
+    }
+    const bool complete = is_directory(repository.data) && is_directory(repository.common);
+    if (complete && !protect_linked_settings(survey, repository.common->path))
+        return false;
+    /* A repository of dotfiles in the home directory is not the project's. */
+    if (own && complete && survey->rules->git_commit &&
+        !(survey->home && path_within(survey->home, directory)))
+        return allow_commits(survey, directory, &repository);
+
+    struct lookup *parts[] = {&repository.entry, &repository.named, &repository.shared};
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        parts[i]->dangling |= i > 0 && parts[i]->kind == FILE_MISSING;
+        survey->facts->git_writable |= own && is_granted(survey, parts[i]);
+        if (parts[i]->path && !is_granted(survey, parts[i]))
+            survey_protect(survey, parts[i], FACT_READ_ONLY, ORIGIN_REPOSITORY);
+    }
+    return true;
+}

@@ -1,0 +1,72 @@
+/* What the parts of the survey share. */
+#pragma once
+
+#include "src/host/lookup.h"
+#include "src/host/survey.h"
+
+#define SURVEY_ALIASES_MAX 256
+
+/* A protected file that has more than one name. */
+struct aliased {
+    struct fact fact; /* owns its path */
+    uint64_t names;
+};
+
+struct survey {
+    const struct survey_input *input;
+    const struct rules *rules;
+    struct watch *watch;
+    struct facts *facts;
+    struct error *err;
+    char *home;          /* resolved, or NULL */
+    struct strv granted; /* what write grants name, as text, from the resolved workspace on */
+    struct strv denied, reopened, hidden; /* deny_read, allow_read and hidden, resolved */
+    struct strv sealed;                   /* credential stores and sbx's own directories */
+    struct aliased aliased[SURVEY_ALIASES_MAX];
+    size_t aliased_count;
+};
+
+/* survey-facts.c */
+
+bool survey_find(struct survey *survey, const char *base, const char *path, struct lookup *found);
+void survey_add(struct survey *survey, const struct lookup *found, enum fact_role role,
+                enum fact_origin origin);
+void survey_add_links(struct survey *survey, const struct lookup *found, enum fact_origin origin);
+
+/* Protects what was found and the symlinks on the way to it. */
+void survey_protect(struct survey *survey, const struct lookup *found, enum fact_role role,
+                    enum fact_origin origin);
+
+/* Lists a missing path to be moved aside if it appears. */
+void survey_forbid(struct survey *survey, const struct lookup *found, enum fact_role role,
+                   enum fact_origin origin);
+
+/* Shows a directory that only the private /tmp would hide. */
+void survey_reveal(struct survey *survey, const struct lookup *found, enum fact_origin origin);
+
+/* Whether the policy or a grant opens the protected name at `path`, which is unresolved. */
+bool survey_is_lifted(const struct survey *survey, const char *path);
+
+/* Whether one of the writable roots listed so far holds `path`. */
+bool survey_is_writable(const struct survey *survey, const char *path);
+
+/* The longest of `roots` that holds `path`, or NULL. */
+const char *survey_holder(const struct strv *roots, const char *path);
+
+/* survey-secrets.c: what must not be read, and then sbx's own files. */
+bool survey_secrets(struct survey *survey);
+bool survey_own_files(struct survey *survey);
+
+/* survey-grants.c: the writable roots, the cache, sockets and devices. */
+bool survey_grants(struct survey *survey);
+
+/* survey-workspace.c: carve-outs, and the repositories and .env files in and around it. */
+bool survey_workspace(struct survey *survey);
+
+/* survey-git.c: the `.git` in resolved `directory`. `own` is for the workspace's repository. */
+bool survey_repository(struct survey *survey, const char *directory, bool own);
+
+/* survey-aliases.c */
+void survey_note_aliases(struct survey *survey, const struct lookup *found, enum fact_role role,
+                         enum fact_origin origin);
+void survey_aliases(struct survey *survey);
