@@ -44,6 +44,12 @@ core = declare_dependency(
 subdir('daemon')
 subdir('client')
 
+sbxd = executable('sbxd', sbxd_sources, proxy_sources, dependencies: [core, libuv, threads],
+  install: true)
+sbx_init = executable('sbx-init', init_sources,
+  dependencies: [core, threads, cc.find_library('util', required: false)],
+  install: true, install_dir: get_option('libexecdir'))
+
 libsbx = shared_library('sbx', libsbx_sources, 'client/lib/locate-library.c',
   dependencies: [core, threads, cc.find_library('dl', required: false)],
   version: '0.1.0', soversion: '0', install: true)

@@ -1,0 +1,232 @@
+#include "daemon/init/launch.h"
+
+#include "src/base/fd.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/resource.h>
+#include <sys/uio.h>
+#include <sys/wait.h>
+#include <termios.h>
+#include <unistd.h>
+
+#ifdef __APPLE__
+#include <util.h>
+#define START_CHILD fork
+#else
+#include <pty.h>
+#define START_CHILD vfork
+#endif
+
+struct child {
+    const struct settings *settings;
+    struct control_run run;
+    const char *directory, *program, *search_path;
+    char **argv; /* with one free slot before it, for a script's interpreter */
+    char **env;
+    int streams[3];
+    int failures; /* closed by a successful exec */
+};
+
+/* From here to become_command runs in the child, perhaps on the parent's memory: no allocation. */
+
+static _Noreturn void fail(const struct child *child, enum control_stage stage)
+{
+    const struct control_failure failure = {stage, errno};
+    fd_write_all(child->failures, &failure, sizeof(failure));
+    _exit(125);
+}
+
+/* `slack` puts the hard limit above the soft one. Never raises a limit. */
+static bool lower_limit(int resource, uint64_t value, uint64_t slack)
+{
+    struct rlimit limit;
+    if (value == 0)
+        return true;
+    if (getrlimit(resource, &limit) != 0)
+        return false;
+    if (value + slack < limit.rlim_max)
+        limit.rlim_max = value + slack;
+    if (value < limit.rlim_cur)
+        limit.rlim_cur = value;
+    return setrlimit(resource, &limit) == 0;
+}
+
+static bool apply_limits(const struct child *child)
+{
+    const struct control_run *run = &child->run;
+    struct rlimit files;
+    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
+        files.rlim_cur = child->settings->config.open_files;
+        setrlimit(RLIMIT_NOFILE, &files);
+    }
+    return (child->settings->cgroup < 0 || write(child->settings->cgroup, "0", 1) == 1) &&
+           lower_limit(RLIMIT_NPROC, run->processes, 0) &&
+           lower_limit(RLIMIT_CPU, run->cpu_seconds, 1) &&
+           lower_limit(RLIMIT_FSIZE, run->file_size, 0) && lower_limit(RLIMIT_DATA, run->memory, 0);
+}
+
+/* Like a shell, runs a text file without "#!" as a script. */
+static void try_program(const struct child *child, const char *path)
+{
+    execve(path, child->argv, child->env);
+    if (errno != ENOEXEC)
+        return;
+    char *const name = child->argv[0];
+    child->argv[-1] = (char *)"sh";
+    child->argv[0] = (char *)path;
+    execve("/bin/sh", child->argv - 1, child->env);
+    child->argv[0] = name;
+    errno = ENOEXEC;
+}
+
+/* Searches the command's own PATH, and returns why nothing ran. */
+static int search(const struct child *child)
+{
+    if (strchr(child->program, '/') || !*child->program) {
+        try_program(child, child->program);
+        return errno;
+    }
+    const size_t name_size = strlen(child->program) + 1;
+    int reason = ENOENT;
+    for (const char *entry = child->search_path; entry;) {
+        const size_t length = strcspn(entry, ":");
+        char path[PATH_MAX];
+        if (length + 1 + name_size <= sizeof(path)) {
+            memcpy(path, entry, length);
+            path[length] = '/';
+            memcpy(path + length + (length > 0), child->program, name_size);
+            try_program(child, path);
+            const int error = errno;
+            if (error != ENOENT && error != ENOTDIR && access(path, F_OK) == 0)
+                reason = error;
+        }
+        entry = entry[length] ? entry + length + 1 : NULL;
+    }
+    return reason;
+}
+
+static _Noreturn void report_unrunnable(const struct child *child, int reason)
+{
+    const char *why = reason == ENOENT   ? ": command not found\n"
+                      : reason == EACCES ? ": permission denied\n"
+                                         : ": cannot execute\n";
+    char name[256];
+    size_t length = 0;
+    for (; length < sizeof(name) && child->program[length]; length++) {
+        name[length] = child->program[length];
+        if ((unsigned char)name[length] < ' ' || name[length] == 0x7f)
+            name[length] = '?';
+    }
+    fd_write_all(STDERR_FILENO, "sbx: ", 5);
+    fd_write_all(STDERR_FILENO, name, length);
+    fd_write_all(STDERR_FILENO, why, strlen(why));
+    _exit(reason == ENOENT ? 127 : 126);
+}
+
+static _Noreturn __attribute__((noinline)) void become_command(const struct child *child)
+{
+    signal(SIGPIPE, SIG_DFL);
+    if (setsid() < 0)
+        fail(child, STAGE_PROCESS);
+    for (int fd = 0; fd < 3; fd++)
+        if (child->streams[fd] >= 0 && dup2(child->streams[fd], fd) < 0)
+            fail(child, STAGE_PROCESS);
+    if (child->run.rows && ioctl(STDIN_FILENO, TIOCSCTTY, 0) != 0)
+        fail(child, STAGE_TERMINAL);
+    if (chdir(child->directory) != 0)
+        fail(child, STAGE_DIRECTORY);
+    if (!apply_limits(child))
+        fail(child, STAGE_LIMITS);
+    const int reason = search(child);
+    errno = reason;
+    if (reason == E2BIG)
+        fail(child, STAGE_PROGRAM);
+    report_unrunnable(child, reason);
+}
+
+static pid_t start(struct child *child, struct control_failure *failure)
+{
+    int ends[2];
+    *failure = (struct control_failure){STAGE_PROCESS, 0};
+    if (!fd_pipe(ends)) {
+        failure->number = errno;
+        return -1;
+    }
+    child->failures = ends[1];
+    /* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+    const pid_t pid = START_CHILD();
+    if (pid == 0)
+        become_command(child);
+    /* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
+    failure->number = errno;
+    close(ends[1]);
+    ssize_t got = 0;
+    while ((got = read(ends[0], failure, sizeof(*failure))) < 0 && errno == EINTR)
+        continue;
+    close(ends[0]);
+    if (got <= 0)
+        return pid;
+    waitpid(pid, NULL, 0);
+    return -1;
+}
+
+static bool open_terminal(const struct control_run *run, int *master, int *slave)
+{
+    struct winsize size = {.ws_row = run->rows, .ws_col = run->cols};
+    struct termios modes;
+    if (openpty(master, slave, NULL, NULL, &size) != 0)
+        return false;
+    if (tcgetattr(*slave, &modes) == 0) {
+        modes.c_iflag |= IUTF8;
+        tcsetattr(*slave, TCSANOW, &modes);
+    }
+    return fcntl(*master, F_SETFD, FD_CLOEXEC) == 0 && fcntl(*slave, F_SETFD, FD_CLOEXEC) == 0;
+}
+
+static const char *search_path(char *const *env)
+{
+    for (; *env; env++)
+        if (strncmp(*env, "PATH=", 5) == 0)
+            return *env + 5;
+    return "/usr/bin:/bin";
+}
+
+bool launch(const struct settings *settings, struct order *order, struct launched *out,
+            struct control_failure *failure)
+{
+    struct child child = {.settings = settings,
+                          .streams = {order->fds[2], order->fds[0], order->fds[1]}};
+    *failure = (struct control_failure){STAGE_PROCESS, ENOMEM};
+    if (!order_take(order, &child.run, sizeof(child.run)))
+        return false;
+    AUTO_FREE char **words = order_take_strings(order, (size_t)child.run.argument_count + 2);
+    AUTO_FREE char **env = order_take_strings(order, child.run.variable_count);
+    if (!words || !env)
+        return false;
+    child.directory = words[0];
+    child.program = words[1];
+    child.argv = words + 2;
+    child.env = env;
+    child.search_path = search_path(env);
+
+    AUTO_CLOSE int master = -1;
+    AUTO_CLOSE int slave = -1;
+    if (child.run.rows) {
+        if (!open_terminal(&child.run, &master, &slave)) {
+            *failure = (struct control_failure){STAGE_TERMINAL, errno};
+            return false;
+        }
+        child.streams[0] = child.streams[1] = child.streams[2] = slave;
+    }
+    out->watch_input = child.run.watch_input && fstat(child.streams[0], &out->input) == 0;
+    out->pid = start(&child, failure);
+    if (out->pid < 0)
+        return false;
+    out->terminal = fd_take(&master);
+    return true;
+}

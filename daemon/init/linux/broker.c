@@ -1,0 +1,219 @@
+#include "daemon/init/linux/broker.h"
+
+#include "daemon/init/link.h"
+#include "daemon/init/linux/memory.h"
+#include "src/base/fd.h"
+#include "src/base/text.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <pthread.h>
+#include <semaphore.h>
+#include <signal.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+#define THREADS_MAX 256
+#define THREAD_STACK (256 * KIB)
+/* SECCOMP_IOCTL_NOTIF_SET_FLAGS with SYNC_WAKE_UP, from Linux 6.6: answer on the caller's CPU. */
+#define SET_FLAGS SECCOMP_IOW(4, __u64)
+
+static struct {
+    const struct settings *settings;
+    int listener;
+    sem_t listening;
+    pthread_mutex_t lock;
+    unsigned threads, available;
+    uint64_t reported[64]; /* hashes of recent refusals */
+    size_t next_report;
+} broker = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+/* A datagram socket could address the host's sockets. A seqpacket pair cannot, and behaves
+ * the same otherwise. */
+static int make_pair(const struct intercepted *call)
+{
+    const __u64 *args = call->notice.data.args;
+    int ends[2];
+    int given[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | ((int)args[1] & SOCK_NONBLOCK), 0,
+                   ends) != 0)
+        return errno;
+    int error = 0;
+    for (size_t i = 0; i < 2; i++) {
+        const struct seccomp_notif_addfd add = {
+            .id = call->notice.id, .srcfd = (__u32)ends[i], .newfd_flags = args[1] & SOCK_CLOEXEC};
+        if ((given[i] = ioctl(call->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &add)) < 0)
+            error = errno;
+        close(ends[i]);
+    }
+    if (!error && !memory_write((pid_t)call->notice.pid, args[3], given, sizeof(given)))
+        error = EFAULT;
+    return error;
+}
+
+static void answer(const struct intercepted *call)
+{
+    struct seccomp_notif_resp response = {.id = call->notice.id};
+    if (call->notice.data.nr == SYS_connect) {
+        response.error = -broker_connect(call);
+    } else if (call->notice.data.nr == SYS_socketpair) {
+        response.error = -make_pair(call);
+    } else {
+        broker_explain(call);
+        response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+    }
+    ioctl(call->listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
+}
+
+static bool is_surplus(void)
+{
+    pthread_mutex_lock(&broker.lock);
+    const bool surplus = broker.available > 2;
+    broker.available -= surplus;
+    broker.threads -= surplus;
+    pthread_mutex_unlock(&broker.lock);
+    return surplus;
+}
+
+static void *serve(void *unused)
+{
+    while (sem_wait(&broker.listening) != 0)
+        continue;
+    sem_post(&broker.listening);
+    do {
+        struct intercepted call = {.settings = broker.settings, .listener = broker.listener};
+        if (ioctl(broker.listener, SECCOMP_IOCTL_NOTIF_RECV, &call.notice) == 0)
+            answer(&call);
+        else if (errno != EINTR && errno != ENOENT)
+            link_fail("cannot receive a seccomp notification");
+    } while (!is_surplus());
+    return unused;
+}
+
+/* Call with the lock held, or before there are threads. */
+static bool add_thread(void)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, THREAD_STACK);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    errno =
+        broker.threads < THREADS_MAX ? pthread_create(&thread, &attributes, serve, NULL) : EAGAIN;
+    const bool added = errno == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    broker.threads += added;
+    broker.available += added;
+    return added;
+}
+
+void broker_start(const struct settings *settings)
+{
+    broker.settings = settings;
+    if (sem_init(&broker.listening, 0, 0) != 0 || !add_thread())
+        link_fail("cannot start the socket broker");
+}
+
+void broker_listen(int listener)
+{
+    ioctl(listener, SET_FLAGS, 1);
+    broker.listener = listener;
+    sem_post(&broker.listening);
+}
+
+bool broker_pending(const struct intercepted *call)
+{
+    return ioctl(call->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->notice.id) == 0;
+}
+
+bool broker_leave(void)
+{
+    pthread_mutex_lock(&broker.lock);
+    const bool covered = broker.available > 1 || add_thread();
+    broker.available -= covered;
+    pthread_mutex_unlock(&broker.lock);
+    return covered;
+}
+
+void broker_return(void)
+{
+    pthread_mutex_lock(&broker.lock);
+    broker.available++;
+    pthread_mutex_unlock(&broker.lock);
+}
+
+static void report(const struct intercepted *call, enum control_type type,
+                   enum control_refusal refusal, const char *target)
+{
+    struct {
+        struct control_denial denial;
+        char target[CONTROL_REPORT_MAX - sizeof(struct control_denial)];
+    } message;
+    message.denial = (struct control_denial){refusal, getsid((pid_t)call->notice.pid)};
+    const size_t length = strnlen(target, sizeof(message.target));
+    memcpy(message.target, target, length);
+    uint64_t hash = (uint64_t)message.denial.session << 8 | refusal;
+    for (size_t i = 0; i < length; i++)
+        hash = (hash ^ (unsigned char)target[i]) * UINT64_C(0x100000001b3);
+
+    pthread_mutex_lock(&broker.lock);
+    size_t at = 0;
+    while (at < COUNT_OF(broker.reported) && broker.reported[at] != hash)
+        at++;
+    const bool known = at < COUNT_OF(broker.reported);
+    if (type == CONTROL_ALLOWED && known)
+        broker.reported[at] = 0;
+    if (type == CONTROL_DENIED && !known)
+        broker.reported[broker.next_report++ % COUNT_OF(broker.reported)] = hash;
+    pthread_mutex_unlock(&broker.lock);
+    if (known == (type == CONTROL_ALLOWED))
+        link_send(type, 0, &message, sizeof(message.denial) + length, NULL, 0);
+}
+
+void broker_refused(const struct intercepted *call, enum control_refusal refusal,
+                    const char *target)
+{
+    report(call, CONTROL_DENIED, refusal, target);
+}
+
+void broker_allowed(const struct intercepted *call, enum control_refusal refusal,
+                    const char *target)
+{
+    report(call, CONTROL_ALLOWED, refusal, target);
+}
+
+bool broker_path(const struct intercepted *call, int directory, const char *path, char *out,
+                 size_t size)
+{
+    static const char *const own[][2] = {
+        {"/proc/self/", ""}, {"/proc/thread-self/", ""}, {"/dev/fd/", "fd/"}, {"/", "root/"}};
+    char start[32] = "cwd/";
+    if (directory != AT_FDCWD)
+        snprintf(start, sizeof(start), "fd/%d/", directory);
+    for (size_t i = 0; i < COUNT_OF(own); i++) {
+        if (text_starts_with(path, own[i][0])) {
+            path += strlen(own[i][0]);
+            snprintf(start, sizeof(start), "%s", own[i][1]);
+            break;
+        }
+    }
+    return (size_t)snprintf(out, size, "/proc/%u/%s%s", call->notice.pid, start, path) < size;
+}
+
+bool broker_path_of(int fd, char *out, size_t size)
+{
+    char link[32];
+    snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+    const ssize_t length = readlink(link, out, size - 1);
+    out[length < 0 ? 0 : length] = '\0';
+    return length > 0;
+}

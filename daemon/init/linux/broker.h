@@ -1,0 +1,49 @@
+/* Answers the seccomp filter's notifications, on threads that the filter does not cover. */
+#pragma once
+
+#include "daemon/init/settings.h"
+
+#include <linux/seccomp.h>
+#include <stdbool.h>
+#include <sys/types.h>
+
+/* SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, from Linux 5.19. */
+#define BROKER_WAIT_KILLABLE (1UL << 5)
+
+/* Call before the filter is installed, then hand over its listener. */
+void broker_start(const struct settings *settings);
+void broker_listen(int listener);
+
+/* A system call that waits for its answer. */
+struct intercepted {
+    const struct settings *settings;
+    int listener;
+    struct seccomp_notif notice;
+};
+
+/* Whether the caller still waits, so that its pid has not passed to another process. */
+bool broker_pending(const struct intercepted *call);
+
+/* Bracket anything that may block, so that another thread answers meanwhile. The first fails
+ * when there can be no such thread. */
+bool broker_leave(void);
+void broker_return(void);
+
+/* Reports a refusal once, or takes it back. */
+void broker_refused(const struct intercepted *call, enum control_refusal refusal,
+                    const char *target);
+void broker_allowed(const struct intercepted *call, enum control_refusal refusal,
+                    const char *target);
+
+/* Writes the name under which we reach `path` as the caller sees it from `directory`. */
+bool broker_path(const struct intercepted *call, int directory, const char *path, char *out,
+                 size_t size);
+
+/* Writes the path of one of our descriptors. */
+bool broker_path_of(int fd, char *out, size_t size);
+
+/* connect.c: makes the connection for the caller, and returns 0 or an errno. */
+int broker_connect(const struct intercepted *call);
+
+/* explain.c: reports a write that the kernel is about to refuse. */
+void broker_explain(const struct intercepted *call);

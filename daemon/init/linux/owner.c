@@ -1,0 +1,163 @@
+#include "daemon/init/linux/owner.h"
+
+#include "daemon/init/linux/tree.h"
+#include "src/base/fd.h"
+#include "src/host/file.h"
+
+#include <dirent.h>
+#include <fcntl.h>
+#include <linux/netlink.h>
+#include <linux/rtnetlink.h>
+#include <linux/sock_diag.h>
+#include <linux/unix_diag.h>
+#include <netinet/tcp.h>
+#include <stdint.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
+#include <sys/sysmacros.h>
+#include <unistd.h>
+
+struct wanted {
+    const char *name; /* abstract; or NULL, to match the file */
+    size_t length;
+    int type;
+    int fd;
+    struct stat file;
+    bool host_network;
+};
+
+static bool holds(pid_t pid, const char *description)
+{
+    char path[64];
+    snprintf(path, sizeof(path), "/proc/%d/fd", pid);
+    DIR *fds = opendir(path);
+    if (!fds)
+        return false;
+    const size_t length = strlen(description);
+    bool found = false;
+    for (const struct dirent *entry; !found && (entry = readdir(fds));)
+        found = readlinkat(dirfd(fds), entry->d_name, path, sizeof(path)) == (ssize_t)length &&
+                memcmp(path, description, length) == 0;
+    closedir(fds);
+    return found;
+}
+
+static bool held_by_us(uint32_t inode)
+{
+    char description[32];
+    snprintf(description, sizeof(description), "socket:[%u]", inode);
+    const struct pids pids = tree_collect(0);
+    bool found = false;
+    for (size_t i = 0; !found && i < pids.count; i++)
+        found = holds(pids.items[i], description);
+    free(pids.items);
+    return found;
+}
+
+/* On btrfs and overlayfs, stat gives a device of its own making; sock_diag gives the mount's. */
+static dev_t mount_device(int fd)
+{
+    char text[256];
+    char name[32];
+    snprintf(name, sizeof(name), "fdinfo/%d", fd);
+    tree_read(getpid(), name, text, sizeof(text));
+    const unsigned long long id = tree_field(text, "mnt_id:", 10);
+    AUTO_BUF struct buf table = {0};
+    file_read("/proc/self/mountinfo", 64 * MIB, &table);
+    for (char *line = table.data; line; line = strchr(line, '\n')) {
+        if (strtoull(line, &line, 10) == id && id != 0) {
+            (void)strtoul(line, &line, 10);
+            const unsigned long major = strtoul(line, &line, 10);
+            return makedev((unsigned)major, (unsigned)strtoul(line + 1, NULL, 10));
+        }
+        if (*line == '\n')
+            break;
+    }
+    return 0;
+}
+
+static bool attribute_matches(const struct wanted *wanted, const struct rtattr *attribute)
+{
+    if (wanted->name)
+        return attribute->rta_type == UNIX_DIAG_NAME && RTA_PAYLOAD(attribute) == wanted->length &&
+               memcmp(RTA_DATA(attribute), wanted->name, wanted->length) == 0;
+    struct unix_diag_vfs file;
+    if (attribute->rta_type != UNIX_DIAG_VFS || RTA_PAYLOAD(attribute) < sizeof(file))
+        return false;
+    memcpy(&file, RTA_DATA(attribute), sizeof(file));
+    const dev_t device = makedev(file.udiag_vfs_dev >> 20, file.udiag_vfs_dev & 0xfffff);
+    return file.udiag_vfs_ino == (uint32_t)wanted->file.st_ino &&
+           (device == wanted->file.st_dev || device == mount_device(wanted->fd));
+}
+
+static bool entry_matches(const struct wanted *wanted, const struct nlmsghdr *header)
+{
+    const struct unix_diag_msg *entry = NLMSG_DATA(header);
+    /* An accepted connection repeats its listener's name, and proves nothing. */
+    if (entry->udiag_type != SOCK_DGRAM && entry->udiag_state == TCP_ESTABLISHED)
+        return false;
+    if (wanted->name && entry->udiag_type != wanted->type)
+        return false;
+    const char *end = (const char *)header + header->nlmsg_len;
+    for (const char *at = (const char *)(entry + 1); at + sizeof(struct rtattr) <= end;) {
+        const struct rtattr *attribute = (const void *)at;
+        if (attribute->rta_len < sizeof(*attribute))
+            break;
+        if (attribute_matches(wanted, attribute))
+            return !wanted->host_network || held_by_us(entry->udiag_ino);
+        at += RTA_ALIGN(attribute->rta_len);
+    }
+    return false;
+}
+
+static bool search(const struct wanted *wanted)
+{
+    const struct {
+        struct nlmsghdr header;
+        struct unix_diag_req body;
+    } request = {{.nlmsg_len = sizeof(request),
+                  .nlmsg_type = SOCK_DIAG_BY_FAMILY,
+                  .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP},
+                 {.sdiag_family = AF_UNIX,
+                  .udiag_states = ~0U,
+                  .udiag_show = wanted->name ? UDIAG_SHOW_NAME : UDIAG_SHOW_VFS}};
+    AUTO_CLOSE int diag = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
+    if (diag < 0 || send(diag, &request, sizeof(request), 0) < 0)
+        return false;
+    for (;;) {
+        _Alignas(struct nlmsghdr) char reply[16 * KIB];
+        struct sockaddr_nl sender = {0};
+        socklen_t size = sizeof(sender);
+        const ssize_t got =
+            recvfrom(diag, reply, sizeof(reply), 0, (struct sockaddr *)&sender, &size);
+        if (got <= 0 || sender.nl_pid != 0)
+            return false;
+        for (size_t at = 0; at + sizeof(struct nlmsghdr) <= (size_t)got;) {
+            const struct nlmsghdr *header = (const void *)(reply + at);
+            if (header->nlmsg_type != SOCK_DIAG_BY_FAMILY || at + header->nlmsg_len > (size_t)got ||
+                header->nlmsg_len < NLMSG_LENGTH(sizeof(struct unix_diag_msg)))
+                return false;
+            if (entry_matches(wanted, header))
+                return true;
+            at += NLMSG_ALIGN(header->nlmsg_len);
+        }
+    }
+}
+
+bool owner_of_file(int fd, bool host_network)
+{
+    struct wanted wanted = {.fd = fd, .host_network = host_network};
+    struct statvfs mount;
+    /* Nothing in here can have bound a socket on a read-only mount. */
+    return fstat(fd, &wanted.file) == 0 && fstatvfs(fd, &mount) == 0 &&
+           !(mount.f_flag & ST_RDONLY) && search(&wanted);
+}
+
+bool owner_of_abstract(int type, const char *name, size_t length)
+{
+    return search(
+        &(struct wanted){.name = name, .length = length, .type = type, .host_network = true});
+}

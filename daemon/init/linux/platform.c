@@ -1,0 +1,113 @@
+#include "daemon/init/platform.h"
+
+#include "daemon/init/link.h"
+#include "daemon/init/linux/broker.h"
+#include "daemon/init/linux/landlock.h"
+#include "daemon/init/linux/tree.h"
+#include "src/base/fd.h"
+#include "src/host/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <linux/capability.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/prctl.h>
+#include <sys/syscall.h>
+#include <unistd.h>
+
+/* Whatever posed as bubblewrap, the command runs only where these hold. */
+static void check_isolation(void)
+{
+    struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};
+    struct __user_cap_data_struct held[2] = {0};
+    errno = EPERM;
+    if (getpid() != 1)
+        link_fail("not started in a pid namespace of its own");
+    if (syscall(SYS_capget, &header, held) != 0 || held[0].permitted || held[1].permitted)
+        link_fail("capabilities were not dropped");
+}
+
+static void cap_processes(uint32_t pid_max)
+{
+    char text[16];
+    snprintf(text, sizeof(text), "%u", pid_max);
+    if (pid_max && !file_write("/proc/sys/kernel/pid_max", text))
+        link_fail("cannot cap the number of processes");
+}
+
+/* Filters this thread, and so every command; the broker's threads stay free to connect. */
+static void install_filter(const struct settings *settings)
+{
+    const struct sock_fprog program = {
+        .len = (unsigned short)(settings->config.filter_size / sizeof(struct sock_filter)),
+        .filter = settings->filter};
+    const bool brokered = settings->config.flags & CONTROL_BROKER;
+    const unsigned long flags = brokered ? SECCOMP_FILTER_FLAG_NEW_LISTENER : 0;
+    long listener = -1;
+    if (brokered)
+        listener =
+            syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags | BROKER_WAIT_KILLABLE, &program);
+    if (listener < 0)
+        listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
+    if (listener < 0)
+        link_fail("cannot install the seccomp filter");
+    if (brokered)
+        broker_listen((int)listener);
+}
+
+int platform_prepare(const struct settings *settings)
+{
+    const uint32_t flags = settings->config.flags;
+    if (!(flags & (CONTROL_CONFINED | CONTROL_PORTABLE)) && prctl(PR_SET_CHILD_SUBREAPER, 1) != 0)
+        link_fail("cannot become a subreaper");
+    if (flags & CONTROL_CONFINED) {
+        check_isolation();
+        cap_processes(settings->config.pid_max);
+    }
+    if (prctl(PR_SET_DUMPABLE, 0) != 0)
+        link_fail("cannot keep debuggers out");
+    if (!(flags & CONTROL_CONFINED))
+        return -1;
+
+    /* Commands inherit this. The host's own /dev/null is on a mount where root could chmod it. */
+    AUTO_CLOSE int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    const int mounts = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
+    if (mounts < 0 || dup2(null, STDIN_FILENO) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+        syscall(SYS_close_range, CONTROL_FD, ~0U, 4 /* CLOSE_RANGE_CLOEXEC */) != 0)
+        link_fail("cannot prepare the sandbox");
+    if (flags & CONTROL_BROKER)
+        broker_start(settings);
+    landlock_apply(settings);
+    install_filter(settings);
+    return mounts;
+}
+
+bool platform_signal(const struct settings *settings, pid_t session, bool everything, int signal)
+{
+    if (settings->config.flags & CONTROL_PORTABLE)
+        return session > 0 && killpg(session, signal) == 0;
+    if (everything && (settings->config.flags & CONTROL_CONFINED))
+        return kill(-1, signal) == 0;
+
+    /* The group is signalled as a whole, which a fork cannot slip past. */
+    const struct pids pids = tree_collect(everything ? 0 : session);
+    bool in_group = false;
+    for (size_t i = 0; i < pids.count; i++) {
+        if (getpgid(pids.items[i]) == session)
+            in_group = true;
+        else
+            kill(pids.items[i], signal);
+    }
+    if (session > 0 && (in_group || pids.count == 0))
+        in_group |= killpg(session, signal) == 0;
+    free(pids.items);
+    return in_group || pids.count > 0;
+}
+
+uint64_t platform_peak_bytes(long maxrss)
+{
+    return (uint64_t)maxrss * KIB;
+}

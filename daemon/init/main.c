@@ -1,0 +1,164 @@
+/* sbx-init: starts and supervises commands for sbxd, and kills them all when sbxd lets go. */
+#include "daemon/init/commands.h"
+#include "daemon/init/platform.h"
+#include "src/base/fd.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <netinet/in.h>
+#include <poll.h>
+#include <signal.h>
+#include <stdio.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define DISCARDS_MAX 512
+
+enum { POLL_CONTROL, POLL_WAKE, POLL_DISCARDS };
+
+static struct pollfd polled[POLL_DISCARDS + DISCARDS_MAX];
+static nfds_t polled_count = POLL_DISCARDS;
+static int wake[2];
+static volatile sig_atomic_t told_to_stop;
+
+static void on_signal(int signal)
+{
+    const int saved = errno;
+    if (signal != SIGCHLD)
+        told_to_stop = true;
+    /* A full pipe wakes the loop just as well. */
+    const ssize_t written = write(wake[1], "", 1);
+    (void)written;
+    errno = saved;
+}
+
+static void catch_signals(const struct settings *settings)
+{
+    const struct sigaction action = {.sa_handler = on_signal,
+                                     .sa_flags = SA_RESTART | SA_NOCLDSTOP};
+    if (!fd_pipe(wake) || !fd_set_nonblocking(wake[0]) || !fd_set_nonblocking(wake[1]))
+        link_fail("cannot make a pipe");
+    sigaction(SIGCHLD, &action, NULL);
+    /* Pid 1 is immune to the signals that it does not catch. */
+    if (!(settings->config.flags & CONTROL_CONFINED)) {
+        sigaction(SIGTERM, &action, NULL);
+        sigaction(SIGINT, &action, NULL);
+        sigaction(SIGHUP, &action, NULL);
+    }
+}
+
+/* The settings point into `order`. */
+static bool read_settings(struct order *order, struct settings *settings)
+{
+    struct control_config *config = &settings->config;
+    if (order->header.type != CONTROL_CONFIGURE || !order_take(order, config, sizeof(*config)) ||
+        config->version != CONTROL_VERSION || config->port_count > CONTROL_PORTS_MAX)
+        return false;
+    settings->cgroup = order->fds[0];
+    settings->filter = malloc((size_t)config->filter_size + 1);
+    return settings->filter && order_take(order, settings->filter, config->filter_size) &&
+           (settings->roots = order_take_strings(order, config->root_count)) &&
+           (settings->sockets = order_take_strings(order, config->socket_count));
+}
+
+static int listen_on(int family, uint16_t port)
+{
+    const struct sockaddr_in four = {
+        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    const struct sockaddr_in6 six = {
+        .sin6_family = AF_INET6, .sin6_port = htons(port), .sin6_addr = IN6ADDR_LOOPBACK_INIT};
+    AUTO_CLOSE int fd = fd_socket(family, SOCK_STREAM);
+    if (fd < 0)
+        return -1;
+    const int bound = family == AF_INET ? bind(fd, (const struct sockaddr *)&four, sizeof(four))
+                                        : bind(fd, (const struct sockaddr *)&six, sizeof(six));
+    return bound == 0 && listen(fd, SOMAXCONN) == 0 ? fd_take(&fd) : -1;
+}
+
+static void become_ready(const struct settings *settings)
+{
+    int fds[1 + 2 * CONTROL_PORTS_MAX];
+    size_t count = 0;
+    if ((fds[0] = platform_prepare(settings)) >= 0)
+        count++;
+    for (size_t i = 0; i < settings->config.port_count; i++) {
+        if ((fds[count++] = listen_on(AF_INET, settings->config.ports[i])) < 0)
+            link_fail("cannot listen on a granted loopback port");
+        if ((fds[count] = listen_on(AF_INET6, settings->config.ports[i])) >= 0)
+            count++;
+    }
+    const uint32_t version = CONTROL_VERSION;
+    link_send(CONTROL_READY, 0, &version, sizeof(version), fds, count);
+    while (count > 0)
+        close(fds[--count]);
+}
+
+static void supply_socket(struct order *order)
+{
+    int32_t family = 0;
+    AUTO_CLOSE int fd =
+        order_take(order, &family, sizeof(family)) ? fd_socket(family, SOCK_STREAM) : -1;
+    link_send(CONTROL_SOCKET, 0, NULL, 0, &fd, fd >= 0);
+}
+
+static bool obey(const struct settings *settings)
+{
+    CLEANUP(order_free) struct order order;
+    if (!link_receive(&order))
+        return false;
+    if (order.header.type == CONTROL_NEED_SOCKET)
+        supply_socket(&order);
+    else if (order.header.type != CONTROL_DISCARD)
+        commands_obey(settings, &order);
+    else if (order.fds[0] >= 0 && polled_count < COUNT_OF(polled))
+        polled[polled_count++] = (struct pollfd){.fd = fd_take(&order.fds[0]), .events = POLLIN};
+    return true;
+}
+
+/* Reading on keeps a background process that logs from blocking or dying of SIGPIPE. */
+static void discard(void)
+{
+    static char sink[64 * KIB];
+    for (nfds_t i = polled_count; i-- > POLL_WAKE;) {
+        if (!polled[i].revents)
+            continue;
+        const ssize_t got = read(polled[i].fd, sink, sizeof(sink));
+        if (got == 0 || (got < 0 && errno != EAGAIN && errno != EINTR)) {
+            close(polled[i].fd);
+            polled[i] = polled[--polled_count];
+        }
+    }
+}
+
+static void serve(const struct settings *settings)
+{
+    polled[POLL_CONTROL] = (struct pollfd){.fd = CONTROL_FD, .events = POLLIN};
+    polled[POLL_WAKE] = (struct pollfd){.fd = wake[0], .events = POLLIN};
+    while (!told_to_stop) {
+        if (poll(polled, polled_count, commands_advance(settings)) <= 0)
+            continue;
+        discard();
+        if (polled[POLL_CONTROL].revents && !obey(settings))
+            return;
+    }
+}
+
+int main(void)
+{
+    static struct settings settings;
+    static struct order configuration;
+    signal(SIGPIPE, SIG_IGN);
+    if (fcntl(CONTROL_FD, F_SETFD, FD_CLOEXEC) != 0 || !link_receive(&configuration)) {
+        fputs("sbx-init is started by sbxd; to run a command, use `sbxctl exec`\n", stderr);
+        return 2;
+    }
+    errno = EPROTO;
+    if (!read_settings(&configuration, &settings))
+        link_fail("sbxd is another version; restart it with `sbxctl stop`");
+    catch_signals(&settings);
+    become_ready(&settings);
+    serve(&settings);
+    commands_destroy(&settings);
+    /* Skips exit handlers: a leak checker cannot trace a process that is not dumpable. */
+    _exit(0);
+}

@@ -1,0 +1,34 @@
+/* Without pid namespaces or subreapers, a command is its process group. */
+#include "daemon/init/platform.h"
+
+#include "daemon/init/link.h"
+
+#include <errno.h>
+#include <signal.h>
+
+int platform_prepare(const struct settings *settings)
+{
+    errno = ENOTSUP;
+    if (settings->config.flags & CONTROL_CONFINED)
+        link_fail("this system has no namespaces");
+    return -1;
+}
+
+bool platform_signal(const struct settings *settings, pid_t session, bool everything, int signal)
+{
+    (void)settings;
+    (void)everything;
+    return session > 0 && killpg(session, signal) == 0;
+}
+
+bool platform_wants_input(pid_t session, const struct stat *input)
+{
+    (void)session;
+    (void)input;
+    return true;
+}
+
+uint64_t platform_peak_bytes(long maxrss)
+{
+    return (uint64_t)maxrss;
+}

@@ -1,0 +1,21 @@
+/* What sbx-init does differently on each system: linux/, or platform-portable.c. */
+#pragma once
+
+#include "daemon/init/settings.h"
+
+#include <stdbool.h>
+#include <sys/stat.h>
+
+/* Applies whatever confinement comes from inside, or exits. Returns the descriptor that
+ * CONTROL_READY must carry first, or -1. */
+int platform_prepare(const struct settings *settings);
+
+/* Sends `signal` (0 only asks) once to each process of the command that leads `session`, or to
+ * every process of ours when `everything` is set. Returns whether there was any. */
+bool platform_signal(const struct settings *settings, pid_t session, bool everything, int signal);
+
+/* Whether a process of the command is waiting to read `input`. True where that is unknown. */
+bool platform_wants_input(pid_t session, const struct stat *input);
+
+/* ru_maxrss in bytes. */
+uint64_t platform_peak_bytes(long maxrss);

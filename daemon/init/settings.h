@@ -1,0 +1,11 @@
+/* What the daemon's first message says. It holds for sbx-init's whole life. */
+#pragma once
+
+#include "daemon/init/control.h"
+
+struct settings {
+    struct control_config config;
+    void *filter;
+    char **roots, **sockets;
+    int cgroup; /* a process joins by writing "0" here; or -1 */
+};

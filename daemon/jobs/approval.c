@@ -1,0 +1,143 @@
+#include "daemon/jobs/approval.h"
+
+#include "daemon/jobs/describe.h"
+#include "daemon/jobs/queue.h"
+#include "daemon/server.h"
+#include "src/base/json.h"
+#include "src/base/sha256.h"
+
+#include <string.h>
+
+static size_t pending;
+
+/* Fingerprints, as the keys of an object, the oldest first. */
+static json_t *remembered;
+
+static void add_texts(struct buf *out, const struct strv *list)
+{
+    buf_append(out, &list->count, sizeof(list->count));
+    for (size_t i = 0; i < list->count; i++)
+        buf_append(out, list->items[i], strlen(list->items[i]) + 1);
+}
+
+/* Covers all that decides what the command does, so an answer never stretches to another. */
+static bool fingerprint(const struct job *job, char hex[SHA256_HEX_SIZE])
+{
+    const struct request *request = &job->request;
+    AUTO_BUF struct buf all = {0};
+    rules_key(&job->terms.rules, &all);
+    add_texts(&all, &job->terms.env);
+    add_texts(&all, &request->argv);
+    buf_printf(&all, "%d %s", request->stdin_mode != STDIN_CLOSED,
+               request->script ? request->script : "");
+    sha256_hex(buf_text(&all), all.length, hex);
+    return !all.failed;
+}
+
+bool approval_check(struct job *job, struct error *err)
+{
+    if (job->terms.gate != GATE_SHUT)
+        return true;
+    job->approval = "denied";
+    return error_set(err, ERROR_POLICY_DENIED,
+                     "with the approval gate on, read_only runs only safe commands, and this one "
+                     "is unsafe: %s; use workspace_write, which asks for approval",
+                     job->terms.verdict.reason);
+}
+
+bool approval_is_needed(struct job *job)
+{
+    char key[SHA256_HEX_SIZE];
+    if (job->terms.gate != GATE_ASK)
+        return false;
+    if (!fingerprint(job, key) || !json_object_get(remembered, key))
+        return true;
+    job->approval = "remembered";
+    return false;
+}
+
+static void remember(const struct job *job)
+{
+    char key[SHA256_HEX_SIZE];
+    if (!remembered)
+        remembered = json_object();
+    if (json_object_size(remembered) >= APPROVALS_REMEMBERED_MAX)
+        json_object_del(remembered, json_object_iter_key(json_object_iter(remembered)));
+    if (fingerprint(job, key))
+        json_object_set_new(remembered, key, json_true());
+}
+
+void approval_ask(struct job *job)
+{
+    job->state = JOB_APPROVAL;
+    job->approval = "pending";
+    job->expires_at = event_now_ms() + server_limits()->approval_timeout_ms;
+    pending++;
+    alarm_set(job->alarm, server_limits()->approval_timeout_ms);
+    call_notify(&job->call, "approval", approval_describe(job));
+}
+
+void approval_withdraw(struct job *job)
+{
+    pending--;
+    job->state = JOB_QUEUED;
+    alarm_clear(job->alarm);
+}
+
+void approval_answer(struct job *job, enum approval_answer answer)
+{
+    struct error err;
+    if (answer == ANSWER_DENY) {
+        job->approval = "denied";
+        error_format(&err, ERROR_POLICY_DENIED,
+                     "approval was denied, so nothing ran; it was needed because %s",
+                     job->terms.verdict.reason);
+        job_end(job, &err);
+        return;
+    }
+    if (answer == ANSWER_ALWAYS)
+        remember(job);
+    job->approval = answer == ANSWER_ALWAYS ? "always" : "once";
+    approval_withdraw(job);
+    queue_add(job);
+}
+
+void approval_expire(struct job *job)
+{
+    struct error err;
+    job->approval = "expired";
+    error_format(&err, ERROR_POLICY_DENIED,
+                 "no approval came in time, so nothing ran; send it again, and answer with "
+                 "`sbxctl approve`");
+    job_end(job, &err);
+}
+
+size_t approval_count(void)
+{
+    return pending;
+}
+
+static json_t *describe_env(const struct strv *entries)
+{
+    json_t *env = json_object();
+    for (size_t i = 0; i < entries->count; i++) {
+        const char *entry = entries->items[i];
+        const size_t length = strcspn(entry, "=");
+        AUTO_FREE char *name = strndup(entry, length);
+        json_object_set_new(env, name, json_text(entry[length] ? entry + length + 1 : NULL));
+    }
+    return env;
+}
+
+json_t *approval_describe(const struct job *job)
+{
+    const uint64_t now = event_now_ms();
+    json_t *entry = describe_basics(job);
+    json_object_update_new(
+        entry, json_pack("{s:o, s:o, s:o, s:o, s:s, s:I}", "cwd", json_text(job->terms.rules.cwd),
+                         "command", describe_command(&job->request), "env",
+                         describe_env(&job->terms.env), "grants", describe_grants(job), "reason",
+                         job->terms.verdict.reason, "expires_in_ms",
+                         (json_int_t)(job->expires_at > now ? job->expires_at - now : 0)));
+    return entry;
+}

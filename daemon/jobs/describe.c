@@ -1,0 +1,164 @@
+#include "daemon/jobs/describe.h"
+
+#include "proto/params.h"
+#include "src/base/json.h"
+
+#include <string.h>
+#include <unistd.h>
+
+#define LISTED_COMMAND_MAX (1 * KIB)
+
+/* Takes over both, and gives NULL if either is. */
+static json_t *join(json_t *object, json_t *more)
+{
+    if (json_object_update_new(object, more) == 0)
+        return object;
+    json_decref(object);
+    return NULL;
+}
+
+/* A request that the policy refused has no rules. */
+static const char *cwd_of(const struct job *job)
+{
+    return job->terms.rules.cwd ? job->terms.rules.cwd : job->request.cwd;
+}
+
+static json_t *mode_of(const struct job *job)
+{
+    if (job->terms.rules.workspace)
+        return json_string(mode_name(job->terms.rules.mode));
+    return json_text(job->request.has_mode ? mode_name(job->request.mode) : NULL);
+}
+
+json_t *describe_basics(const struct job *job)
+{
+    const char *workspace = job->terms.rules.workspace ? job->terms.rules.workspace
+                            : job->request.workspace   ? job->request.workspace
+                                                       : job->request.cwd;
+    return json_pack("{s:s, s:o, s:o}", "job", job->name, "mode", mode_of(job), "workspace",
+                     json_text(workspace));
+}
+
+json_t *describe_command(const struct request *request)
+{
+    return request->script ? json_text(request->script) : json_texts(&request->argv);
+}
+
+json_t *describe_grants(const struct job *job)
+{
+    const struct request *request =
+        job->terms.resident ? &job->terms.resident->request : &job->request;
+    const struct network *network =
+        job->terms.rules.workspace ? &job->terms.rules.network : &request->network;
+    return json_pack("{s:o, s:o, s:o}", "allow_write", json_texts(&request->allow_write), "profile",
+                     json_texts(&request->profiles), "network", rules_network_to_json(network));
+}
+
+static json_t *cut_text(const char *text, size_t *room)
+{
+    size_t length = strnlen(text, *room);
+    while (length > 0 && (text[length] & 0xc0) == 0x80)
+        length--;
+    *room = text[length] ? 0 : *room - min_size(*room, length + 1);
+    return json_stringn(text, length);
+}
+
+static json_t *cut_command(const struct request *request)
+{
+    size_t room = LISTED_COMMAND_MAX;
+    if (request->script)
+        return cut_text(request->script, &room);
+    json_t *words = json_array();
+    for (size_t i = 0; i < request->argv.count && room > 0; i++)
+        json_array_append_new(words, cut_text(request->argv.items[i], &room));
+    return words;
+}
+
+json_t *describe_listing(const struct job *job)
+{
+    static const char *const states[] = {"approval", "queued", "starting", "running", "ending"};
+    enum job_state state = job->fate == FATE_NATURAL ? job->state : JOB_ENDING;
+    if (state == JOB_RUNNING && !job->started)
+        state = JOB_STARTING;
+    return join(describe_basics(job),
+                json_pack("{s:s, s:o, s:o, s:o, s:I}", "state", states[state], "cwd",
+                          json_text(cwd_of(job)), "command", cut_command(&job->request), "sandbox",
+                          json_text(job->request.sandbox), "elapsed_ms",
+                          (json_int_t)(event_now_ms() - job->created_at)));
+}
+
+static const char *status_of(const struct job *job)
+{
+    if (job->error)
+        return "error";
+    if (job->fate != FATE_NATURAL)
+        return job->fate == FATE_TIMED_OUT ? "timed_out" : "cancelled";
+    return job->exit.signal ? "signaled" : "exited";
+}
+
+static json_t *describe_outcome(const struct job *job)
+{
+    const struct control_exit *exit = &job->exit;
+    const struct findings *findings = &job->visit.findings;
+    return json_pack(
+        "{s:s, s:o, s:o, s:I, s:o, s:o}", "status", status_of(job), "exit_code",
+        job->exited && !exit->signal ? json_integer(exit->code) : json_null(), "signal",
+        job->exited && exit->signal ? json_integer(exit->signal) : json_null(), "duration_ms",
+        (json_int_t)(job->started ? job->ended_at - job->started_at : 0), "denials",
+        findings_list(findings->denials), "changes", findings_list(findings->changes));
+}
+
+static json_t *describe_verdict(const struct job *job)
+{
+    return json_pack("{s:s, s:s, s:s}", "verdict", job->terms.verdict.safe ? "safe" : "unsafe",
+                     "reason", job->terms.verdict.reason, "approval", job->approval);
+}
+
+json_t *describe_result(const struct job *job)
+{
+    const char *signal =
+        job->exited && job->exit.signal ? params_signal_name(job->exit.signal) : NULL;
+    json_t *result = join(describe_outcome(job),
+                          json_pack("{s:s*, s:s, s:o, s:{s:I, s:I}, s:o, s:o}", "signal_name",
+                                    signal, "job", job->name, "mode", mode_of(job), "usage",
+                                    "cpu_ms", (json_int_t)(job->exit.cpu_ms & INT64_MAX),
+                                    "peak_memory", (json_int_t)(job->exit.peak_memory & INT64_MAX),
+                                    "limits", limits_to_json(&job->limits), "warnings",
+                                    findings_list(job->visit.findings.warnings)));
+    result = join(result, describe_verdict(job));
+    if (!result || job->request.stream ||
+        (capture_report(&job->outlets[STREAM_STDOUT].capture, "stdout", result) &&
+         capture_report(&job->outlets[STREAM_STDERR].capture, "stderr", result)))
+        return result;
+    json_decref(result);
+    return NULL;
+}
+
+json_t *describe_start(const struct job *job)
+{
+    json_t *fields =
+        json_pack("{s:{s:I, s:I}, s:o, s:o, s:o, s:o}", "peer", "pid",
+                  (json_int_t)job->call.connection->peer, "uid", (json_int_t)geteuid(), "cwd",
+                  json_text(cwd_of(job)), "command", describe_command(&job->request), "sandbox",
+                  json_text(job->request.sandbox), "grants", describe_grants(job));
+    return join(join(describe_basics(job), fields), describe_verdict(job));
+}
+
+static json_t *describe_error(const char *code, const char *message)
+{
+    return json_pack("{s:{s:s, s:o}}", "error", "code", code, "message", json_text(message));
+}
+
+json_t *describe_refused(const struct job *job)
+{
+    return join(describe_start(job),
+                job->error ? describe_error(error_name(job->error->code), job->error->text)
+                           : describe_error("CANCELLED", "it was cancelled before it started"));
+}
+
+json_t *describe_end(const struct job *job)
+{
+    json_t *fields = join(describe_basics(job), describe_outcome(job));
+    return job->error ? join(fields, describe_error(error_name(job->error->code), job->error->text))
+                      : fields;
+}

@@ -1,0 +1,67 @@
+/* One `exec`, from its admission to its answer. */
+#pragma once
+
+#include "daemon/audit.h"
+#include "daemon/jobs/input.h"
+#include "daemon/jobs/output.h"
+#include "daemon/jobs/terms.h"
+
+enum job_state { JOB_APPROVAL, JOB_QUEUED, JOB_STARTING, JOB_RUNNING, JOB_ENDING };
+enum job_fate { FATE_NATURAL, FATE_TIMED_OUT, FATE_CANCELLED };
+
+struct job {
+    struct link link, in_connection, in_queue;
+    char name[24];
+    struct call call;
+    char *id_text;
+    struct request request;
+    struct terms terms;
+    const char *approval; /* as in a result */
+    uint64_t expires_at;  /* of the wait for it */
+    size_t weight;        /* charged while it waits */
+
+    enum job_state state;
+    enum job_fate fate;
+    struct alarm *alarm;
+    struct later step;
+    struct visit visit;
+    struct limit_plan limits;
+    struct audit_waiter audit;
+    bool has_slot, is_starting;
+    bool recorded; /* the audit log has its start */
+    bool started, exited, killed, closed_out;
+    uint64_t pending_signals;
+
+    int pipes[2]; /* the read ends, until it has started */
+    int terminal;
+    struct input input;
+    struct outlet outlets[2];
+
+    uint64_t created_at, started_at, ended_at;
+    struct control_exit exit;
+    const struct error *error; /* why it has no result */
+    struct error *error_copy;
+};
+
+/* Takes over the call and the request if it succeeds. */
+bool job_submit(struct call *call, struct request *request, struct error *err);
+
+/* For the queue, which has given it a slot. */
+void job_start(struct job *job);
+
+/* SIGTERM, then SIGKILL after the grace period. One that is not running just ends. */
+void job_cancel(struct job *job, enum job_fate fate);
+
+void job_signal(struct job *job, int signal);
+void job_resize(struct job *job, struct terminal_size size);
+
+/* Ends a job whose command is not running, with an error if `err` is not NULL. The answer
+ * follows once its sandbox, its output and the audit log are done with it. */
+void job_end(struct job *job, const struct error *err);
+
+/* Answers an ending job without waiting any longer for a file system. */
+void job_stop_waiting(struct job *job);
+
+/* For job_submit: the alarm's and the step's callbacks. */
+void job_on_alarm(void *context);
+void job_on_step(struct later *later);

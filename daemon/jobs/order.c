@@ -1,0 +1,103 @@
+#include "daemon/jobs/order.h"
+
+#include "daemon/server.h"
+#include "src/base/path.h"
+#include "src/plan/bwrap.h"
+#include "src/plan/command.h"
+#include "src/policy/environment.h"
+
+#include <string.h>
+
+/* sbx-init and its broker count against a sandbox's RLIMIT_NPROC. */
+#define SUPERVISOR_TASKS 2
+
+extern char **environ;
+
+/* Go takes any directory named .git for a repository, and then fails to describe it. */
+static void add_workarounds(const struct surroundings *surroundings, struct strv *entries)
+{
+    const struct facts *facts = surroundings->facts;
+    for (size_t i = 0; surroundings->confinement == CONFINEMENT_BUBBLEWRAP && i < facts->count; i++)
+        if (facts->items[i].role == FACT_GUARD && facts->items[i].origin == ORIGIN_REPOSITORY)
+            strv_add(entries, "GOFLAGS=-buildvcs=false");
+}
+
+bool order_environment(const struct request *request, const struct terms *terms,
+                       const struct surroundings *surroundings, struct strv *env, struct error *err)
+{
+    const struct facts *facts = surroundings->facts;
+    const char *temp_dir = surroundings->confinement == CONFINEMENT_BUBBLEWRAP
+                               ? bwrap_temp_dir(facts)
+                               : surroundings->temp_dir;
+    AUTO_FREE char *passing_cache =
+        temp_dir && !facts->cache_dir ? path_join(temp_dir, ".cache") : NULL;
+    AUTO_STRV struct strv entries = {0};
+    add_workarounds(surroundings, &entries);
+    strv_extend(&entries, &terms->env);
+    const struct environment_input input = {
+        .policy = server.policy,
+        .rules = &terms->rules,
+        .inherited = environ,
+        .requested = &entries,
+        .cwd = strstr(terms->rules.cwd, "/..") ? NULL : terms->rules.cwd,
+        .temp_dir = temp_dir,
+        .cache_dir = facts->cache_dir ? facts->cache_dir : passing_cache,
+        .proxy_port = surroundings->proxy_port,
+        .proxy_credential = surroundings->credential,
+        .terminal = request->tty.rows > 0};
+    return environment_build(&input, env, err);
+}
+
+static uint64_t process_rlimit(const struct limit_plan *limits, const struct launch *launch)
+{
+    if (!limits->values.processes)
+        return 0;
+    if (limits->processes == LIMIT_HEADROOM)
+        return limits->values.processes + launch->tasks;
+    return limits->processes == LIMIT_RLIMIT ? limits->values.processes + SUPERVISOR_TASKS : 0;
+}
+
+static void add_text(struct buf *out, const char *text)
+{
+    buf_append(out, text, strlen(text) + 1);
+}
+
+/* The directories that a path with ".." passes through may not be there in the sandbox. */
+static const char *directory_of(const struct terms *terms, const struct visit *visit)
+{
+    const char *cwd = terms->rules.cwd;
+    return strcmp(cwd, visit->sandbox->site->rules.cwd) == 0 ? visit->view->facts.cwd : cwd;
+}
+
+bool order_write(const struct request *request, const struct terms *terms,
+                 const struct visit *visit, const struct limit_plan *limits, struct buf *out,
+                 struct error *err)
+{
+    const struct launch *launch = &visit->sandbox->box->launch;
+    const struct surroundings surroundings = {&visit->view->facts, visit->view->confinement,
+                                              launch->temp_dir, launch->proxy_port,
+                                              *launch->credential ? launch->credential : NULL};
+    AUTO_STRV struct strv argv = {0};
+    AUTO_STRV struct strv env = {0};
+    if (!command_plan(request, &argv, err) ||
+        !order_environment(request, terms, &surroundings, &env, err))
+        return false;
+    const struct control_run run = {.memory =
+                                        limits->memory == LIMIT_RLIMIT ? limits->values.memory : 0,
+                                    .processes = process_rlimit(limits, launch),
+                                    .cpu_seconds = (limits->values.cpu_time_ms + 999) / 1000,
+                                    .file_size = limits->values.file_size,
+                                    .argument_count = (uint32_t)argv.count,
+                                    .variable_count = (uint32_t)env.count,
+                                    .rows = request->tty.rows,
+                                    .cols = request->tty.cols,
+                                    .watch_input = request->stdin_mode == STDIN_ON_DEMAND};
+    buf_append(out, &run, sizeof(run));
+    add_text(out, directory_of(terms, visit));
+    add_text(out, request->script ? server.shell : argv.items[0]);
+    for (size_t i = 0; i < argv.count; i++)
+        add_text(out, argv.items[i]);
+    for (size_t i = 0; i < env.count; i++)
+        add_text(out, env.items[i]);
+    return !out->failed || error_no_memory(err);
+}

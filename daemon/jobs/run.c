@@ -1,0 +1,312 @@
+/* A job from its slot to its command's exit: entering a sandbox, starting, and being stopped. */
+#include "daemon/jobs/approval.h"
+#include "daemon/jobs/describe.h"
+#include "daemon/jobs/order.h"
+#include "daemon/jobs/queue.h"
+#include "daemon/server.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <signal.h>
+#include <string.h>
+#include <sys/ioctl.h>
+#include <unistd.h>
+
+/* After SIGKILL was ordered; sbx-init itself gives up on a process after two seconds. */
+#define OBEDIENCE_MS 3000
+#define SIGNALS_MAX 64
+
+static struct job *job_of(struct visit *visit)
+{
+    return CONTAINER_OF(visit, struct job, visit);
+}
+
+/* Fills in the command's ends: stdout, stderr and perhaps stdin. Returns their number, or -1. */
+static int make_pipes(struct job *job, int theirs[3])
+{
+    const int count = job->request.tty.rows ? 0 : job->request.stdin_mode == STDIN_CLOSED ? 2 : 3;
+    for (int i = 0; i < count; i++) {
+        int ends[2];
+        if (!fd_pipe(ends)) {
+            while (i > 0)
+                fd_close(&theirs[--i]);
+            return -1;
+        }
+        theirs[i] = ends[i < 2];
+        if (i < 2)
+            job->pipes[i] = ends[0];
+        else
+            input_attach(&job->input, ends[1], false);
+    }
+    return count;
+}
+
+static bool send_order(struct job *job, struct error *err)
+{
+    AUTO_BUF struct buf order = {0};
+    int theirs[3];
+    if (!order_write(&job->request, &job->terms, &job->visit, &job->limits, &order, err))
+        return false;
+    const int count = make_pipes(job, theirs);
+    if (count < 0)
+        return error_set(err, ERROR_LIMIT,
+                         "the daemon has run out of descriptors, so nothing ran; try again when "
+                         "fewer jobs are running, or raise its limit on open files");
+    sandbox_send(&job->visit, CONTROL_RUN, order.data, order.length, theirs, (size_t)count);
+    return true;
+}
+
+static void on_recorded(struct audit_waiter *waiter, const char *failure)
+{
+    struct job *job = CONTAINER_OF(waiter, struct job, audit);
+    struct error err;
+    if (failure)
+        findings_warn(&job->visit.findings, "audit", failure);
+    /* If the box is going, the visit is about to fail. */
+    const struct box *box = job->visit.sandbox->box;
+    if (!box || box->state != BOX_READY)
+        return;
+    if (!send_order(job, &err)) {
+        job_end(job, &err);
+        return;
+    }
+    job->state = JOB_RUNNING;
+    job->started_at = event_now_ms();
+    if (job->request.timeout_ms)
+        alarm_set(job->alarm, job->request.timeout_ms);
+    else
+        alarm_clear(job->alarm);
+    for (int signal = 1; signal <= SIGNALS_MAX; signal++)
+        if (job->pending_signals >> (signal - 1) & 1)
+            job_signal(job, signal);
+}
+
+static void on_admitted(struct visit *visit)
+{
+    struct job *job = job_of(visit);
+    struct error err;
+    const struct limit_host host = launch_limit_host(visit->view->confinement);
+    queue_note_built(job);
+    job->limits = visit->sandbox->box->launch.limits;
+    if (job->terms.inside && !limits_tighten(&host, job->request.limits, &job->limits, &err)) {
+        job_end(job, &err);
+        return;
+    }
+    job->recorded = true;
+    job->audit.done = on_recorded;
+    audit_record("start", describe_start(job), &job->audit);
+}
+
+static bool open_outlet(struct job *job, enum stream stream, int fd)
+{
+    job->outlets[stream] = (struct outlet){.connection = job->call.connection,
+                                           .id = job->id_text,
+                                           .stream = stream,
+                                           .captured = !job->request.stream,
+                                           .capture.limit = job->request.max_output,
+                                           .drained = &job->step};
+    return outlet_open(&job->outlets[stream], fd);
+}
+
+static bool attach_terminal(struct job *job, struct report *report)
+{
+    if (report->fd_count != 1 || !isatty(report->fds[0]))
+        return false;
+    job->terminal = fd_take(&report->fds[0]);
+    job_resize(job, job->request.tty);
+    input_attach(&job->input, fcntl(job->terminal, F_DUPFD_CLOEXEC, 0), true);
+    if (job->request.stdin_mode == STDIN_CLOSED)
+        input_end(&job->input);
+    return open_outlet(job, STREAM_STDOUT, fcntl(job->terminal, F_DUPFD_CLOEXEC, 0)) &&
+           !job->input.stopped;
+}
+
+static bool attach_streams(struct job *job, struct report *report)
+{
+    struct connection *connection = job->call.connection;
+    if (job->request.tty.rows)
+        return attach_terminal(job, report);
+    if (job->request.pipes && job->call.id && connection_is_open(connection)) {
+        outbox_attach(&connection->outbox, job->pipes, COUNT_OF(job->pipes));
+        job->pipes[0] = job->pipes[1] = -1;
+        return true;
+    }
+    return open_outlet(job, STREAM_STDOUT, fd_take(&job->pipes[0])) &&
+           open_outlet(job, STREAM_STDERR, fd_take(&job->pipes[1]));
+}
+
+static void on_started(struct job *job, struct report *report)
+{
+    job->started = true;
+    server.counters.started++;
+    const bool attached = attach_streams(job, report);
+    call_notify(&job->call, "started", json_pack("{s:s}", "job", job->name));
+    if (!attached)
+        job_cancel(job, FATE_CANCELLED);
+}
+
+static void on_start_failed(struct job *job, const struct control_failure *failure)
+{
+    struct error err;
+    const char *cause = strerror(failure->number);
+    if (failure->stage == STAGE_DIRECTORY)
+        error_format(&err, ERROR_INVALID_PARAMS,
+                     "`cwd` cannot be entered: %s: %s; name a directory that the command can see",
+                     job->terms.rules.cwd, cause);
+    else if (failure->stage == STAGE_PROGRAM)
+        error_format(&err, ERROR_LIMIT,
+                     "`command` and `env` are more than the system passes to a program; put the "
+                     "data in a file, or on stdin");
+    else if (failure->stage == STAGE_LIMITS)
+        error_format(&err, ERROR_EXECUTION, "`limits` cannot be applied (%s), so nothing ran",
+                     cause);
+    else
+        error_format(&err, failure->number == EAGAIN ? ERROR_LIMIT : ERROR_EXECUTION,
+                     "no %s could be made for the command (%s); try again when fewer are running",
+                     failure->stage == STAGE_TERMINAL ? "terminal" : "process", cause);
+    job_end(job, &err);
+}
+
+static void on_report(struct visit *visit, struct report *report)
+{
+    struct job *job = job_of(visit);
+    struct control_failure failure;
+    const uint32_t type = report->header.type;
+    if (job->state != JOB_RUNNING)
+        return;
+    if (!job->started && type == CONTROL_STARTED) {
+        on_started(job, report);
+    } else if (!job->started && type == CONTROL_FAILED &&
+               report_read(report, &failure, sizeof(failure))) {
+        on_start_failed(job, &failure);
+    } else if (job->started && type == CONTROL_INPUT) {
+        call_notify(&job->call, "input", json_pack("{s:s}", "job", job->name));
+    } else if (job->started && type == CONTROL_EXITED &&
+               report_read(report, &job->exit, sizeof(job->exit))) {
+        job->exited = true;
+        job_end(job, NULL);
+    }
+}
+
+/* A command that was being stopped anyway has the outcome that was asked for. */
+static void on_failed(struct visit *visit, const struct error *err)
+{
+    struct job *job = job_of(visit);
+    if (job->fate != FATE_NATURAL && job->started) {
+        job->exited = true;
+        job->exit.signal = SIGKILL;
+    }
+    job_end(job, job->fate == FATE_NATURAL ? err : NULL);
+}
+
+static void on_left(struct visit *visit)
+{
+    later_schedule(&job_of(visit)->step);
+}
+
+/* The policy was reloaded while the job waited. An approval that it has still stands. */
+static bool renew_terms(struct job *job, struct error *err)
+{
+    struct terms terms;
+    const bool settled = terms_settle(&job->request, &terms, err);
+    const bool asked = job->terms.gate == GATE_ASK;
+    if (!settled) {
+        terms_free(&terms);
+        return false;
+    }
+    terms_free(&job->terms);
+    job->terms = terms;
+    if (!approval_check(job, err))
+        return false;
+    return asked || !approval_is_needed(job) ||
+           error_set(err, ERROR_POLICY_DENIED,
+                     "the policy began to require approval while this command was queued; send it "
+                     "again");
+}
+
+void job_start(struct job *job)
+{
+    static const struct visit_events events = {on_admitted, on_report, on_failed, on_left};
+    struct error err;
+    job->state = JOB_STARTING;
+    if (job->terms.generation != server.generation && !renew_terms(job, &err)) {
+        job_end(job, &err);
+        return;
+    }
+    struct sandbox *sandbox =
+        job->terms.inside ? job->terms.resident->sandbox : sandbox_new(&job->terms.rules, NULL);
+    if (!sandbox) {
+        error_no_memory(&err);
+        job_end(job, &err);
+        return;
+    }
+    job->visit.events = &events;
+    alarm_set(job->alarm, server_patience_ms());
+    sandbox_enter(sandbox, &job->visit);
+}
+
+void job_cancel(struct job *job, enum job_fate fate)
+{
+    if (job->state == JOB_ENDING || job->fate != FATE_NATURAL)
+        return;
+    job->fate = fate;
+    if (job->state != JOB_RUNNING) {
+        job_end(job, NULL);
+        return;
+    }
+    sandbox_send(&job->visit, CONTROL_TERMINATE, NULL, 0, NULL, 0);
+    alarm_set(job->alarm, server_limits()->kill_grace_ms);
+}
+
+void job_signal(struct job *job, int signal)
+{
+    const int32_t number = signal;
+    if (job->state == JOB_RUNNING)
+        sandbox_send(&job->visit, CONTROL_SIGNAL, &number, sizeof(number), NULL, 0);
+    else if (signal >= 1 && signal <= SIGNALS_MAX)
+        job->pending_signals |= UINT64_C(1) << (signal - 1);
+}
+
+void job_resize(struct job *job, struct terminal_size size)
+{
+    job->request.tty = size;
+    if (job->terminal >= 0)
+        ioctl(job->terminal, TIOCSWINSZ,
+              &(struct winsize){.ws_row = size.rows, .ws_col = size.cols});
+}
+
+static void escalate(struct job *job)
+{
+    struct error err;
+    if (job->fate == FATE_NATURAL) {
+        job_cancel(job, FATE_TIMED_OUT);
+    } else if (!job->killed) {
+        job->killed = true;
+        sandbox_send(&job->visit, CONTROL_KILL, NULL, 0, NULL, 0);
+        alarm_set(job->alarm, OBEDIENCE_MS);
+    } else {
+        error_format(&err, ERROR_EXECUTION,
+                     "the sandbox was killed, because its supervisor stopped answering; start "
+                     "again");
+        sandbox_kill(job->visit.sandbox, &err);
+    }
+}
+
+void job_on_alarm(void *context)
+{
+    struct job *job = context;
+    struct error err;
+    if (job->state == JOB_APPROVAL) {
+        approval_expire(job);
+    } else if (job->state == JOB_RUNNING) {
+        escalate(job);
+    } else if (job->state == JOB_STARTING) {
+        error_format(&err, ERROR_EXECUTION,
+                     "the file system of %s did not answer in time, so nothing ran; check that it "
+                     "is mounted and reachable",
+                     job->recorded ? "the audit log" : "the workspace or the home directory");
+        job_end(job, &err);
+    } else {
+        job_stop_waiting(job);
+    }
+}

@@ -1,0 +1,90 @@
+#include "daemon/loop/outbox.h"
+
+#include "src/base/fd.h"
+
+#include <errno.h>
+#include <string.h>
+#include <unistd.h>
+
+/* A larger buffer is given back once it is empty. */
+#define KEPT_MAX (2 * MIB)
+
+struct parcel {
+    struct link link;
+    size_t position, count;
+    int fds[OUTBOX_FDS_MAX];
+};
+
+static void close_all(const int *fds, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        close(fds[i]);
+}
+
+static void drop_first_parcel(struct outbox *outbox)
+{
+    struct parcel *parcel = CONTAINER_OF(list_pop(&outbox->parcels), struct parcel, link);
+    close_all(parcel->fds, parcel->count);
+    free(parcel);
+}
+
+void outbox_attach(struct outbox *outbox, const int *fds, size_t count)
+{
+    if (count == 0)
+        return;
+    struct parcel *parcel = malloc(sizeof(*parcel));
+    if (!parcel) {
+        close_all(fds, count);
+        outbox->bytes.failed = true;
+        return;
+    }
+    *parcel = (struct parcel){.position = outbox->bytes.length, .count = count};
+    memcpy(parcel->fds, fds, count * sizeof(*fds));
+    list_append(&outbox->parcels, &parcel->link);
+}
+
+static void compact(struct outbox *outbox)
+{
+    if (outbox->sent < outbox_size(outbox))
+        return;
+    LIST_EACH (parcel, &outbox->parcels, struct parcel, link)
+        parcel->position -= outbox->sent;
+    buf_consume(&outbox->bytes, outbox->sent);
+    outbox->sent = 0;
+    if (outbox->bytes.length == 0 && outbox->bytes.capacity > KEPT_MAX)
+        buf_free(&outbox->bytes);
+}
+
+bool outbox_flush(struct outbox *outbox, int socket)
+{
+    while (!outbox->bytes.failed && outbox_size(outbox) > 0) {
+        const struct parcel *next = LIST_FRONT(&outbox->parcels, struct parcel, link);
+        const struct parcel *due = next && next->position == outbox->sent ? next : NULL;
+        if (due)
+            next = list_after(&outbox->parcels, &due->link, offsetof(struct parcel, link));
+        const size_t length = (next ? next->position : outbox->bytes.length) - outbox->sent;
+        const ssize_t sent = fd_send(socket, outbox->bytes.data + outbox->sent, length,
+                                     due ? due->fds : NULL, due ? due->count : 0);
+        if (sent < 0 && errno != EAGAIN && errno != ENOBUFS)
+            return false;
+        if (sent <= 0)
+            break;
+        outbox->sent += (size_t)sent;
+        if (due)
+            drop_first_parcel(outbox);
+        if ((size_t)sent < length)
+            break;
+    }
+    if (outbox->bytes.failed)
+        return false;
+    compact(outbox);
+    return true;
+}
+
+void outbox_free(struct outbox *outbox)
+{
+    while (!list_empty(&outbox->parcels))
+        drop_first_parcel(outbox);
+    buf_free(&outbox->bytes);
+    outbox->sent = 0;
+}

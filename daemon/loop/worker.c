@@ -1,0 +1,133 @@
+#include "daemon/loop/worker.h"
+
+#include <pthread.h>
+#include <signal.h>
+#include <uv.h>
+
+#define WORKER_STACK (1 * MIB)
+
+struct worker {
+    struct link link;
+    pthread_cond_t wake;
+};
+
+static struct {
+    pthread_mutex_t lock;
+    struct link waiting, finished;
+    struct link sleepers; /* the last one in is woken first, since its caches are warm */
+    unsigned threads;
+    /* The rest belongs to the loop. */
+    uv_async_t notice;
+    struct link deferred;
+    size_t outstanding, background;
+} pool = {.lock = PTHREAD_MUTEX_INITIALIZER};
+
+static void *serve(void *unused)
+{
+    struct worker self = {.wake = PTHREAD_COND_INITIALIZER};
+    pthread_mutex_lock(&pool.lock);
+    for (;;) {
+        struct link *link = list_pop(&pool.waiting);
+        if (link) {
+            struct work *work = CONTAINER_OF(link, struct work, link);
+            pthread_mutex_unlock(&pool.lock);
+            work->run(work);
+            pthread_mutex_lock(&pool.lock);
+            list_append(&pool.finished, link);
+        }
+        if (list_empty(&pool.waiting))
+            list_append(&pool.sleepers, &self.link);
+        if (link) {
+            pthread_mutex_unlock(&pool.lock);
+            uv_async_send(&pool.notice);
+            pthread_mutex_lock(&pool.lock);
+        }
+        while (list_linked(&self.link))
+            pthread_cond_wait(&self.wake, &pool.lock);
+    }
+    return unused;
+}
+
+static bool add_thread(void)
+{
+    pthread_attr_t attributes;
+    pthread_t thread;
+    sigset_t all;
+    sigset_t before;
+    sigfillset(&all);
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, WORKER_STACK);
+    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
+    pthread_sigmask(SIG_SETMASK, &all, &before);
+    const bool added = pthread_create(&thread, &attributes, serve, NULL) == 0;
+    pthread_sigmask(SIG_SETMASK, &before, NULL);
+    pthread_attr_destroy(&attributes);
+    pool.threads += added;
+    return added;
+}
+
+static void dispatch(struct work *work)
+{
+    struct worker *sleeper = NULL;
+    pthread_mutex_lock(&pool.lock);
+    list_append(&pool.waiting, &work->link);
+    if (!list_empty(&pool.sleepers)) {
+        sleeper = CONTAINER_OF(pool.sleepers.prev, struct worker, link);
+        list_remove(&sleeper->link);
+    }
+    pthread_mutex_unlock(&pool.lock);
+    if (sleeper)
+        pthread_cond_signal(&sleeper->wake);
+    else if (pool.threads < WORKERS_MAX)
+        add_thread();
+}
+
+static void dispatch_deferred(void)
+{
+    while (pool.background < WORKERS_BACKGROUND_MAX && !list_empty(&pool.deferred)) {
+        pool.background++;
+        dispatch(CONTAINER_OF(list_pop(&pool.deferred), struct work, link));
+    }
+}
+
+static struct work *take_finished(void)
+{
+    pthread_mutex_lock(&pool.lock);
+    struct link *link = list_pop(&pool.finished);
+    pthread_mutex_unlock(&pool.lock);
+    return link ? CONTAINER_OF(link, struct work, link) : NULL;
+}
+
+static void on_notice(uv_async_t *notice)
+{
+    /* Work that finishes meanwhile sends another notice. */
+    (void)notice;
+    struct work *work = NULL;
+    for (size_t left = pool.outstanding; left > 0 && (work = take_finished()); left--) {
+        pool.outstanding--;
+        pool.background -= work->background;
+        work->done(work);
+    }
+    dispatch_deferred();
+}
+
+bool worker_start(void)
+{
+    return uv_async_init(uv_default_loop(), &pool.notice, on_notice) == 0 && add_thread();
+}
+
+void worker_submit(struct work *work)
+{
+    pool.outstanding++;
+    if (work->background) {
+        list_append(&pool.deferred, &work->link);
+        dispatch_deferred();
+    } else {
+        dispatch(work);
+    }
+}
+
+bool worker_idle(void)
+{
+    return pool.outstanding == 0;
+}

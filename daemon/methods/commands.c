@@ -1,0 +1,111 @@
+/* The methods that run commands and act on them. */
+#include "daemon/methods/methods.h"
+
+#include "daemon/jobs/approval.h"
+#include "daemon/jobs/describe.h"
+#include "daemon/jobs/table.h"
+
+static bool reply_with_name(struct call *call, const struct job *job)
+{
+    return call_reply(call, json_pack("{s:s}", "job", job->name));
+}
+
+bool method_exec(struct call *call, json_t *params, struct error *err)
+{
+    CLEANUP(request_free) struct request request = {0};
+    return params_request(params, REQUEST_EXEC, &request, err) && job_submit(call, &request, err);
+}
+
+bool method_write(struct call *call, json_t *params, struct error *err)
+{
+    struct job_target target;
+    AUTO_BUF struct buf data = {0};
+    bool close = false;
+    struct job *job = NULL;
+    if (!params_write(params, &target, &data, &close, err) ||
+        !(job = table_find(call->connection, &target, err)))
+        return false;
+    if (job->request.stdin_mode == STDIN_CLOSED)
+        return error_set(err, ERROR_INVALID_PARAMS,
+                         "job %s has no stdin to write to; start it with `stdin`: true", job->name);
+    return input_write(&job->input, call, &data, close, err);
+}
+
+bool method_cancel(struct call *call, json_t *params, struct error *err)
+{
+    struct job_target target;
+    struct job *job = NULL;
+    if (!params_cancel(params, &target, err) || !(job = table_find(call->connection, &target, err)))
+        return false;
+    job_cancel(job, FATE_CANCELLED);
+    return reply_with_name(call, job);
+}
+
+bool method_signal(struct call *call, json_t *params, struct error *err)
+{
+    struct job_target target;
+    int signal = 0;
+    struct job *job = NULL;
+    if (!params_signal(params, &target, &signal, err) ||
+        !(job = table_find(call->connection, &target, err)))
+        return false;
+    job_signal(job, signal);
+    return reply_with_name(call, job);
+}
+
+bool method_resize(struct call *call, json_t *params, struct error *err)
+{
+    struct job_target target;
+    struct terminal_size size;
+    struct job *job = NULL;
+    if (!params_resize(params, &target, &size, err) ||
+        !(job = table_find(call->connection, &target, err)))
+        return false;
+    if (!job->request.tty.rows)
+        return error_set(err, ERROR_INVALID_PARAMS,
+                         "job %s has no terminal to resize; start it with `tty`", job->name);
+    job_resize(job, size);
+    return reply_with_name(call, job);
+}
+
+bool method_jobs(struct call *call, json_t *params, struct error *err)
+{
+    return params_none(params, err) &&
+           call_reply(call, json_pack("{s:o, s:o}", "jobs", table_list(describe_listing, false),
+                                      "sandboxes", registry_list()));
+}
+
+bool method_approvals(struct call *call, json_t *params, struct error *err)
+{
+    return params_none(params, err) &&
+           call_reply(call, json_pack("{s:o}", "approvals", table_list(approval_describe, true)));
+}
+
+bool method_approve(struct call *call, json_t *params, struct error *err)
+{
+    struct job_target target;
+    enum approval_answer answer = ANSWER_ONCE;
+    struct job *job = NULL;
+    if (!params_approve(params, &target, &answer, err) ||
+        !(job = table_find(call->connection, &target, err)))
+        return false;
+    if (job->state != JOB_APPROVAL)
+        return error_set(err, ERROR_NOT_FOUND,
+                         "job %s is not waiting for approval; `approvals` lists those that are",
+                         job->name);
+    approval_answer(job, answer);
+    return reply_with_name(call, job);
+}
+
+bool method_open(struct call *call, json_t *params, struct error *err)
+{
+    CLEANUP(request_free) struct request request = {0};
+    return params_request(params, REQUEST_OPEN, &request, err) &&
+           registry_open(call, &request, err);
+}
+
+bool method_close(struct call *call, json_t *params, struct error *err)
+{
+    const char *name = NULL;
+    return params_close(params, &name, err) && registry_close(call, name, err);
+}

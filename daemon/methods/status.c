@@ -1,0 +1,92 @@
+/* The methods about the daemon itself. */
+#include "daemon/methods/methods.h"
+
+#include "daemon/jobs/approval.h"
+#include "daemon/jobs/queue.h"
+#include "daemon/reload.h"
+#include "daemon/sandbox/pool.h"
+#include "daemon/server.h"
+#include "proto/openrpc.h"
+#include "src/base/json.h"
+
+#include <unistd.h>
+
+static json_t *describe_backend(void)
+{
+    const enum platform platform = server.backend.platform;
+    enum confinement confinement = CONFINEMENT_NONE;
+    const char *program = NULL;
+    struct error err;
+    const char *failure =
+        backend_choose(&server.backend, MODE_READ_ONLY, &confinement, &program, &err)
+            ? box_last_failure()
+            : err.text;
+    return json_pack("{s:s, s:o, s:b, s:o}", "name",
+                     platform == PLATFORM_LINUX    ? "bubblewrap"
+                     : platform == PLATFORM_DARWIN ? "seatbelt"
+                                                   : "none",
+                     "path", json_text(program), "available", !failure, "error",
+                     json_text(failure));
+}
+
+static json_t *describe_features(void)
+{
+    static const char *const cgroups[] = {"none", "v1", "v2"};
+    const struct kernel *kernel = &server.backend.kernel;
+    const enum platform platform = server.backend.platform;
+    return json_pack("{s:b, s:b, s:s, s:i, s:s}", "seccomp", kernel->seccomp, "watch",
+                     platform == PLATFORM_LINUX, "unix_sockets",
+                     platform == PLATFORM_DARWIN ? "profile"
+                     : kernel->broker            ? "brokered"
+                                                 : "denied",
+                     "landlock", (int)kernel->landlock, "cgroup", cgroups[server.cgroups.version]);
+}
+
+static json_t *describe_counters(void)
+{
+    const struct {
+        const char *name;
+        uint64_t value;
+    } counters[] = {{"connections", connection_count()},
+                    {"running", queue_running()},
+                    {"queued", queue_length()},
+                    {"approvals", approval_count()},
+                    {"sandboxes", registry_count()},
+                    {"waiting", pool_ready_count()},
+                    {"pool_hits", server.counters.pool_hits},
+                    {"pool_misses", server.counters.pool_misses},
+                    {"started", server.counters.started},
+                    {"finished", server.counters.finished},
+                    {"refused", server.counters.refused}};
+    json_t *object = json_object();
+    for (size_t i = 0; i < COUNT_OF(counters); i++)
+        json_object_set_new(object, counters[i].name, json_integer((json_int_t)counters[i].value));
+    return object;
+}
+
+bool method_status(struct call *call, json_t *params, struct error *err)
+{
+    return params_none(params, err) &&
+           call_reply(call, json_pack("{s:s, s:i, s:o, s:I, s:s, s:o, s:o, s:o, s:o, s:o}",
+                                      "version", SBX_VERSION, "pid", (int)getpid(), "socket",
+                                      json_text(server.own.socket), "uptime_ms",
+                                      (json_int_t)(event_now_ms() - server.started_at), "platform",
+                                      backend_platform_name(server.backend.platform), "backend",
+                                      describe_backend(), "features", describe_features(), "policy",
+                                      reload_status(), "audit", audit_status(), "counters",
+                                      describe_counters()));
+}
+
+bool method_shutdown(struct call *call, json_t *params, struct error *err)
+{
+    if (!params_none(params, err))
+        return false;
+    server_stop();
+    return call_reply(call, json_object());
+}
+
+bool method_discover(struct call *call, json_t *params, struct error *err)
+{
+    return params_none(params, err) && call_reply(call, json_loadb((const char *)openrpc_document,
+                                                                   openrpc_document_size, 0, NULL));
+}

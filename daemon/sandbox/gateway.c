@@ -1,0 +1,180 @@
+#include "daemon/sandbox/gateway.h"
+
+#include "daemon/audit.h"
+#include "daemon/proxy/proxy.h"
+#include "daemon/server.h"
+#include "src/base/json.h"
+#include "src/base/path.h"
+
+#include <netinet/in.h>
+#include <string.h>
+
+/* One refusal, or the taking back of one. */
+struct refusal {
+    const char *kind, *target, *rule;
+    json_t *grant;
+    bool taken_back, in_place;
+};
+
+static void note(const struct sandbox *sandbox, const struct refusal *refusal,
+                 struct findings *findings)
+{
+    if (refusal->taken_back)
+        findings_allow(findings, refusal->kind, refusal->target);
+    else if (refusal->rule)
+        findings_deny(findings, refusal->kind, refusal->target, refusal->rule,
+                      json_incref(refusal->grant));
+    else
+        findings_deny_write(findings, &sandbox->view->facts, refusal->target, refusal->in_place);
+}
+
+/* Repeats, and anything past FINDINGS_MAX, are not logged until another command has run. */
+static void audit_idle(struct sandbox *sandbox, const struct refusal *refusal)
+{
+    struct findings *findings = &sandbox->idle_findings;
+    const size_t before = json_array_size(findings->denials);
+    if (refusal->taken_back || !*sandbox->name)
+        return;
+    note(sandbox, refusal, findings);
+    if (json_array_size(findings->denials) > before)
+        audit_record("denial",
+                     json_pack("{s:s, s:o, s:[O]}", "sandbox", sandbox->name, "workspace",
+                               json_text(sandbox->view->facts.workspace), "denials",
+                               json_array_get(findings->denials, before)),
+                     NULL);
+}
+
+/* Goes to the command of `session`; failing that, to every command that is running. */
+static void distribute(struct sandbox *sandbox, const struct refusal *refusal, pid_t session)
+{
+    bool known = false;
+    bool told = false;
+    LIST_EACH (visit, &sandbox->visits, struct visit, link)
+        known |= visit->admitted && session > 0 && visit->session == session;
+    LIST_EACH (visit, &sandbox->visits, struct visit, link) {
+        if (visit->admitted && (!known || visit->session == session)) {
+            note(sandbox, refusal, &visit->findings);
+            told = true;
+        }
+    }
+    if (!told)
+        audit_idle(sandbox, refusal);
+}
+
+static json_t *socket_grant(const char *path)
+{
+    /* No grant opens the daemon's own socket, under any name for its directory. */
+    const bool own = strcmp(path_name(path), path_name(server.own.socket)) == 0;
+    return own ? NULL : json_pack("{s:{s:[o]}}", "policy", "sockets", json_text(path));
+}
+
+static struct refusal translate(enum control_refusal kind, const char *target, bool has_proxy)
+{
+    switch (kind) {
+    case REFUSED_HOST_SOCKET:
+        return (struct refusal){"socket", target, "host_socket", .grant = socket_grant(target)};
+    case REFUSED_ABSTRACT_SOCKET:
+        return (struct refusal){"socket", target, "abstract_socket", .grant = NULL};
+    case REFUSED_ADDRESS:
+        /* With a proxy, the tool ignored it, and no pattern would help. */
+        return (struct refusal){"network", target, has_proxy ? "bypassed_proxy" : "no_network",
+                                .grant = json_pack("{s:s}", "network", "full")};
+    case REFUSED_LOOPBACK:
+        return (struct refusal){"network", target, "private_loopback",
+                                .grant = findings_host_grant(target)};
+    default:
+        return (struct refusal){"write", target, .in_place = kind == REFUSED_WRITE};
+    }
+}
+
+void gateway_report(struct sandbox *sandbox, struct report *report)
+{
+    struct control_denial denial;
+    if (report->header.type == CONTROL_SOCKET && sandbox->proxy)
+        proxy_supply_socket(sandbox->proxy, report->fd_count ? fd_take(&report->fds[0]) : -1);
+    if (report->header.type == CONTROL_SOCKET || report->header.length <= sizeof(denial))
+        return;
+    memcpy(&denial, report->payload, sizeof(denial));
+    const char *target = report->payload + sizeof(denial);
+    if (denial.refusal < 0 || denial.refusal >= REFUSED_COUNT ||
+        (denial.refusal >= REFUSED_WRITE && *target != '/'))
+        return;
+    struct refusal refusal =
+        translate((enum control_refusal)denial.refusal, target, sandbox->proxy != NULL);
+    refusal.taken_back = report->header.type == CONTROL_ALLOWED;
+    distribute(sandbox, &refusal, denial.session);
+    json_decref(refusal.grant);
+}
+
+static void on_denied(void *context, const char *target, const char *rule, const char *grant)
+{
+    AUTO_JSON json_t *wanted = findings_host_grant(grant);
+    distribute(context, &(struct refusal){"network", target, rule, .grant = wanted}, 0);
+}
+
+static void on_need_socket(void *context, int family)
+{
+    const struct sandbox *sandbox = context;
+    const int32_t wanted = family;
+    if (sandbox->box)
+        tether_send(&sandbox->box->tether, CONTROL_NEED_SOCKET, 0, &wanted, sizeof(wanted), NULL,
+                    0);
+}
+
+static bool is_granted_port(const struct network *network, uint16_t port, struct error *err)
+{
+    uint16_t ports[NETWORK_PORTS_MAX];
+    size_t count = 0;
+    if (!network_local_ports(network, ports, &count, err))
+        return false;
+    for (size_t i = 0; i < count; i++)
+        if (ports[i] == port)
+            return true;
+    return error_set(err, ERROR_EXECUTION, "the sandbox offered a port that was not granted");
+}
+
+static bool add_listener(struct sandbox *sandbox, int listener, struct error *err)
+{
+    AUTO_CLOSE int fd = listener;
+    union {
+        struct sockaddr any;
+        struct sockaddr_in four;
+        struct sockaddr_in6 six;
+    } address = {.six = {0}};
+    getsockname(fd, &address.any, &(socklen_t){sizeof(address)});
+    const uint16_t port =
+        ntohs(address.any.sa_family == AF_INET ? address.four.sin_port : address.six.sin6_port);
+    if (port == sandbox->box->launch.proxy_port)
+        return proxy_serve(sandbox->proxy, fd_take(&fd), err);
+    return is_granted_port(&sandbox->site->rules.network, port, err) &&
+           proxy_forward(sandbox->proxy, fd_take(&fd), port, err);
+}
+
+bool gateway_open(struct sandbox *sandbox, struct error *err)
+{
+    struct box *box = sandbox->box;
+    const struct network *network = &sandbox->site->rules.network;
+    if (sandbox->proxy || network->mode != NETWORK_ALLOWLIST)
+        return true;
+    const bool namespaces = box->view->confinement == CONFINEMENT_BUBBLEWRAP;
+    const struct proxy_options options = {.network = network,
+                                          .credential = namespaces ? NULL : box->launch.credential,
+                                          .upstream = policy_upstream(server.policy),
+                                          .context = sandbox,
+                                          .denied = on_denied,
+                                          .need_socket = namespaces ? on_need_socket : NULL};
+    sandbox->proxy = proxy_new(uv_default_loop(), &options, err);
+    bool ok = sandbox->proxy &&
+              (namespaces || add_listener(sandbox, fd_take(&box->launch.proxy_listener), err));
+    while (ok && box->listener_count > 0)
+        ok = add_listener(sandbox, box->listeners[--box->listener_count], err);
+    for (size_t i = 0; ok && i < network->publish_count; i++)
+        ok = proxy_publish(sandbox->proxy, network->publish[i], err);
+    return ok;
+}
+
+void gateway_close(struct sandbox *sandbox)
+{
+    proxy_close(sandbox->proxy);
+    sandbox->proxy = NULL;
+}

@@ -1,0 +1,247 @@
+#include "daemon/sandbox/launch.h"
+
+#include "daemon/init/control.h"
+#include "daemon/server.h"
+#include "src/base/fd.h"
+#include "src/host/file.h"
+#include "src/host/spawn.h"
+#include "src/plan/seatbelt.h"
+
+#include <errno.h>
+#include <netinet/in.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/random.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+/* Outside the range that the kernel hands out, and no tool's default. */
+#define PROXY_PORT 61080
+/* Once pids have wrapped, the kernel skips those below this. */
+#define RESERVED_PIDS 300
+
+struct limit_host launch_limit_host(enum confinement confinement)
+{
+    return (struct limit_host){.is_linux = server.backend.platform == PLATFORM_LINUX,
+                               .namespaces = confinement == CONFINEMENT_BUBBLEWRAP,
+                               .superuser = geteuid() == 0,
+                               .counts_per_sandbox = server.backend.kernel.counts_per_sandbox,
+                               .pid_max = server.backend.kernel.pid_max,
+                               .cgroup_memory = server.cgroups.memory,
+                               .cgroup_processes = server.cgroups.processes};
+}
+
+static bool is_port_used(const struct network *network, uint16_t port)
+{
+    uint16_t ports[NETWORK_PORTS_MAX];
+    size_t count = 0;
+    struct error ignored;
+    bool used = false;
+    network_local_ports(network, ports, &count, &ignored);
+    for (size_t i = 0; i < count; i++)
+        used |= ports[i] == port;
+    for (size_t i = 0; i < network->publish_count; i++)
+        used |= network->publish[i].inside == port;
+    return used;
+}
+
+uint16_t launch_proxy_port(const struct network *network)
+{
+    uint16_t port = PROXY_PORT;
+    if (network->mode != NETWORK_ALLOWLIST)
+        return 0;
+    while (is_port_used(network, port))
+        port++;
+    return port;
+}
+
+/* There are four filters, and each takes a millisecond to build. */
+static const struct buf *get_filter(const struct rules *rules, struct error *err)
+{
+    static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
+    static struct buf filters[2][2];
+    struct buf *filter = &filters[rules->nested_userns][rules->explain];
+    pthread_mutex_lock(&lock);
+    const bool built =
+        filter->length > 0 ||
+        kernel_filter(&server.backend.kernel, rules->nested_userns, rules->explain, filter, err);
+    if (!built)
+        buf_free(filter);
+    pthread_mutex_unlock(&lock);
+    return built ? filter : NULL;
+}
+
+static uint32_t add_paths(struct buf *out, const struct facts *facts, enum fact_role role)
+{
+    uint32_t count = 0;
+    for (size_t i = 0; i < facts->count; i++) {
+        if (facts->items[i].role == role) {
+            buf_append(out, facts->items[i].path, strlen(facts->items[i].path) + 1);
+            count++;
+        }
+    }
+    return count;
+}
+
+static bool configure_namespaces(struct launch *launch, struct control_config *config,
+                                 struct error *err)
+{
+    static const char private[] = "/dev\0/proc\0/tmp";
+    const struct network *network = &launch->rules->network;
+    const struct facts *facts = &launch->view->facts;
+    const struct buf *filter = get_filter(launch->rules, err);
+    size_t ports = 0;
+    if (!filter || !network_local_ports(network, config->ports, &ports, err))
+        return false;
+    if ((launch->proxy_port = launch_proxy_port(network)))
+        config->ports[ports++] = launch->proxy_port;
+    config->port_count = (uint32_t)ports;
+    config->flags |= CONTROL_CONFINED | (server.backend.kernel.broker ? CONTROL_BROKER : 0) |
+                     (network->mode == NETWORK_FULL ? CONTROL_HOST_NETWORK : 0);
+    config->landlock = server.backend.kernel.landlock;
+    if (launch->limits.processes == LIMIT_PID_MAX && launch->limits.values.processes)
+        config->pid_max = (uint32_t)launch->limits.values.processes + RESERVED_PIDS + 1;
+
+    config->filter_size = (uint32_t)filter->length;
+    buf_append(&launch->config, filter->data, filter->length);
+    buf_append(&launch->config, private, sizeof(private));
+    config->root_count = 3 + add_paths(&launch->config, facts, FACT_WRITABLE) +
+                         add_paths(&launch->config, facts, FACT_SCRATCH);
+    config->socket_count = add_paths(&launch->config, facts, FACT_SOCKET);
+    return true;
+}
+
+static bool configure(struct launch *launch, struct error *err)
+{
+    struct control_config config = {
+        .version = CONTROL_VERSION,
+        .flags = (launch->shared ? CONTROL_SHARED : 0) |
+                 (server.backend.platform == PLATFORM_LINUX ? 0 : CONTROL_PORTABLE),
+        .open_files = server.open_files};
+    buf_append(&launch->config, &config, sizeof(config));
+    if (launch->view->confinement == CONFINEMENT_BUBBLEWRAP &&
+        !configure_namespaces(launch, &config, err))
+        return false;
+    if (launch->config.failed)
+        return error_no_memory(err);
+    memcpy(launch->config.data, &config, sizeof(config));
+    return true;
+}
+
+static bool prepare_limits(struct launch *launch, struct error *err)
+{
+    const struct limit_host host = launch_limit_host(launch->view->confinement);
+    if (!limits_plan(&host, launch->rules->limits, launch->rules->default_processes,
+                     &launch->limits, err))
+        return false;
+    if (launch->limits.processes == LIMIT_HEADROOM && !(launch->tasks = kernel_task_count()))
+        launch->limits.values.processes = 0;
+    const struct limits grouped = limits_for_cgroup(&launch->limits);
+    return (!grouped.memory && !grouped.processes) ||
+           (launch->cgroup = cgroup_create(&server.cgroups, grouped, &launch->members, err));
+}
+
+static bool open_host_proxy(struct launch *launch)
+{
+    struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    socklen_t size = sizeof(address);
+    unsigned char secret[LAUNCH_CREDENTIAL_SIZE / 2];
+    const int fd = launch->proxy_listener = fd_socket(AF_INET, SOCK_STREAM);
+    if (fd < 0 || bind(fd, (struct sockaddr *)&address, size) != 0 || listen(fd, SOMAXCONN) != 0 ||
+        getsockname(fd, (struct sockaddr *)&address, &size) != 0 ||
+        getentropy(secret, sizeof(secret)) != 0)
+        return false;
+    launch->proxy_port = ntohs(address.sin_port);
+    for (size_t i = 0; i < sizeof(secret); i++)
+        snprintf(launch->credential + 2 * i, 3, "%02x", secret[i]);
+    return true;
+}
+
+static bool plan_seatbelt(struct launch *launch, struct strv *argv, struct error *err)
+{
+    char temp_dir[] = "/private/tmp/sbx.XXXXXXXX";
+    if (!mkdtemp(temp_dir) || !(launch->temp_dir = strdup(temp_dir)) ||
+        (launch->rules->network.mode == NETWORK_ALLOWLIST && !open_host_proxy(launch)))
+        return error_set(err, ERROR_EXECUTION,
+                         "cannot make the sandbox's temporary directory or proxy: %s; nothing ran",
+                         strerror(errno));
+    const struct seatbelt_input input = {launch->rules, &launch->view->facts,
+                                         server.own.init_program, launch->temp_dir,
+                                         launch->proxy_port};
+    return seatbelt_plan(&input, argv, err);
+}
+
+static bool spawn(struct launch *launch, char *const *argv, struct error *err)
+{
+    int control[2] = {-1, -1};
+    int diagnostics[2] = {-1, -1};
+    if (fd_socketpair(control) && fd_pipe(diagnostics) && fd_set_nonblocking(diagnostics[0]))
+        launch->pid = spawn_supervisor(argv, control[1], diagnostics[1]);
+    launch->control = control[0];
+    launch->diagnostics = diagnostics[0];
+    fd_close(&control[1]);
+    fd_close(&diagnostics[1]);
+    if (launch->pid > 0)
+        return true;
+    if (errno == EMFILE || errno == ENFILE || errno == EAGAIN || errno == ENOMEM)
+        return error_set(err, ERROR_LIMIT,
+                         "the daemon is out of descriptors, processes or memory (%s), so nothing "
+                         "ran; try again when fewer jobs are running, or raise its limits",
+                         strerror(errno));
+    AUTO_BUF struct buf cause = {0};
+    buf_printf(&cause, "cannot be started: %s", strerror(errno));
+    launch_explain(launch, buf_text(&cause), err);
+    return false;
+}
+
+bool launch_start(struct launch *launch, struct error *err)
+{
+    const struct view *view = launch->view;
+    AUTO_STRV struct strv argv = {0};
+    launch->control = launch->diagnostics = launch->members = launch->proxy_listener = -1;
+    if (!prepare_limits(launch, err) || !configure(launch, err))
+        return false;
+    switch (view->confinement) {
+    case CONFINEMENT_BUBBLEWRAP:
+        return spawn(launch, view->argv.items, err);
+    case CONFINEMENT_SEATBELT:
+        return plan_seatbelt(launch, &argv, err) && spawn(launch, argv.items, err);
+    default:
+        return spawn(launch, (char *const[]){(char *)server.own.init_program, NULL}, err);
+    }
+}
+
+void launch_explain(const struct launch *launch, const char *cause, struct error *err)
+{
+    char output[1024] = {0};
+    if (launch->diagnostics >= 0 && read(launch->diagnostics, output, sizeof(output) - 1) < 0)
+        *output = '\0';
+    const char *program = launch->view->program;
+    AUTO_BUF struct buf whole = {0};
+    buf_printf(&whole, "%s %s", program ? program : server.own.init_program, cause);
+    if (program)
+        backend_refuse(buf_text(&whole), program, output, err);
+    else
+        error_format(err, ERROR_EXECUTION, "%s, so nothing ran; run `sbxctl doctor`. %s",
+                     buf_text(&whole), output);
+}
+
+void launch_clear(struct launch *launch)
+{
+    fd_close(&launch->control);
+    fd_close(&launch->diagnostics);
+    fd_close(&launch->members);
+    fd_close(&launch->proxy_listener);
+    buf_free(&launch->config);
+    /* The kernel may take a moment to notice that the group's last process is gone. */
+    for (int tries = 0;
+         launch->cgroup && rmdir(launch->cgroup) != 0 && errno == EBUSY && tries < 50; tries++)
+        poll(NULL, 0, 2);
+    if (launch->temp_dir)
+        file_remove_tree(launch->temp_dir);
+    free(launch->cgroup);
+    free(launch->temp_dir);
+    launch->cgroup = launch->temp_dir = NULL;
+}
