@@ -22,6 +22,12 @@
 #define START_CHILD vfork
 #endif
 
+#ifdef __GLIBC__
+typedef __rlimit_resource_t resource_id;
+#else
+typedef int resource_id;
+#endif
+
 struct child {
     const struct settings *settings;
     struct control_run run;
@@ -36,13 +42,13 @@ struct child {
 
 static _Noreturn void fail(const struct child *child, enum control_stage stage)
 {
-    const struct control_failure failure = {stage, errno};
+    const struct control_failure failure = {(int32_t)stage, errno};
     fd_write_all(child->failures, &failure, sizeof(failure));
     _exit(125);
 }
 
 /* `slack` puts the hard limit above the soft one. Never raises a limit. */
-static bool lower_limit(int resource, uint64_t value, uint64_t slack)
+static bool lower_limit(resource_id resource, uint64_t value, uint64_t slack)
 {
     struct rlimit limit;
     if (value == 0)

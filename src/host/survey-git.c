@@ -16,10 +16,6 @@ struct repository {
     const struct lookup *data, *common;
 };
 
-/* Whatever makes a later git, outside the sandbox, run a program or look somewhere else. */
-static const char *const settings[] = {"config", "config.worktree", "commondir", "gitdir", "hooks",
-                                       "info",   "modules",         "worktrees"};
-
 static void repository_free(struct repository *repository)
 {
     lookup_free(&repository->entry);
@@ -137,16 +133,22 @@ static bool check_belonging(struct survey *survey, const char *directory,
     return true;
 }
 
+static bool is_granted(const struct survey *survey, const struct lookup *found)
+{
+    return found->path && strv_contains(&survey->granted, found->path);
+}
+
 static bool open_for_commits(struct survey *survey, const struct lookup *directory)
 {
     survey_add(survey, directory, FACT_WRITABLE, ORIGIN_REPOSITORY);
     survey_add_links(survey, directory, ORIGIN_REPOSITORY);
-    for (size_t i = 0; i < COUNT_OF(settings); i++) {
+    for (const char *const *name = facts_git_settings; *name; name++) {
         AUTO_LOOKUP struct lookup found = {0};
-        if (!survey_find(survey, directory->path, settings[i], &found))
+        if (!survey_find(survey, directory->path, *name, &found))
             return false;
         found.dangling = found.kind == FILE_MISSING;
-        survey_protect(survey, &found, FACT_READ_ONLY, ORIGIN_REPOSITORY);
+        if (found.links.count > 0 || !is_granted(survey, &found))
+            survey_protect(survey, &found, FACT_READ_ONLY, ORIGIN_REPOSITORY);
     }
     return true;
 }
@@ -171,11 +173,6 @@ static bool allow_commits(struct survey *survey, const char *directory,
            (repository->data == repository->common || open_for_commits(survey, repository->data));
 }
 
-static bool is_granted(const struct survey *survey, const struct lookup *found)
-{
-    return found->path && strv_contains(&survey->granted, found->path);
-}
-
 bool survey_repository(struct survey *survey, const char *directory, bool own)
 {
     CLEANUP(repository_free) struct repository repository = {0};
@@ -194,7 +191,7 @@ bool survey_repository(struct survey *survey, const char *directory, bool own)
         return false;
     /* A repository of dotfiles in the home directory is not the project's. */
     if (own && complete && survey->rules->git_commit &&
-        !(survey->home && path_within(survey->home, directory)))
+        !(survey->facts->home && path_within(survey->facts->home, directory)))
         return allow_commits(survey, directory, &repository);
 
     struct lookup *parts[] = {&repository.entry, &repository.named, &repository.shared};

@@ -18,7 +18,6 @@ struct survey {
     struct watch *watch;
     struct facts *facts;
     struct error *err;
-    char *home;          /* resolved, or NULL */
     struct strv granted; /* what write grants name, as text, from the resolved workspace on */
     struct strv denied, reopened, hidden; /* deny_read, allow_read and hidden, resolved */
     struct strv sealed;                   /* credential stores and sbx's own directories */

@@ -63,7 +63,8 @@ static bool hide_moved_store(struct survey *survey, const char *store)
 static bool hide_credentials(struct survey *survey)
 {
     for (const char *const *store = secrets_in_home; *store; store++)
-        if ((survey->home && !hide_store(survey, survey->home, *store, ORIGIN_CREDENTIAL)) ||
+        if ((survey->facts->home &&
+             !hide_store(survey, survey->facts->home, *store, ORIGIN_CREDENTIAL)) ||
             !hide_moved_store(survey, *store))
             return false;
     for (size_t i = 0; survey->facts->superuser && i < COUNT_OF(root_secrets); i++)

@@ -46,7 +46,8 @@ static bool is_in_repository_data(const char *path)
 static bool check_writable(const struct survey *survey)
 {
     const char *workspace = survey->facts->workspace;
-    if (strcmp(workspace, "/") == 0 || (survey->home && path_within(survey->home, workspace)))
+    if (strcmp(workspace, "/") == 0 ||
+        (survey->facts->home && path_within(survey->facts->home, workspace)))
         return error_set(survey->err, ERROR_POLICY_DENIED,
                          "workspace_write refuses %s, which is the home directory or above it; "
                          "use a project directory as the workspace, or use read_only",
@@ -106,8 +107,8 @@ static bool find_home(struct survey *survey)
     if (!survey_find(survey, "/", survey->rules->home, &home))
         return false;
     survey_add_links(survey, &home, ORIGIN_GRANT);
-    survey->home = strdup(home.blocked ? survey->rules->home : home.path);
-    return survey->home || error_no_memory(survey->err);
+    survey->facts->home = strdup(home.blocked ? survey->rules->home : home.path);
+    return survey->facts->home || error_no_memory(survey->err);
 }
 
 static bool confine(struct survey *survey, const struct lookup *workspace, const struct lookup *cwd)
@@ -163,7 +164,6 @@ bool survey_run(const struct survey_input *input, struct facts *facts, struct er
     const bool done = run(&survey);
     watch_end(input->watch);
 
-    free(survey.home);
     strv_free(&survey.granted);
     strv_free(&survey.denied);
     strv_free(&survey.reopened);

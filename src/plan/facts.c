@@ -4,6 +4,10 @@
 
 #include <string.h>
 
+const char *const facts_git_settings[] = {"config",  "config.worktree", "commondir",
+                                          "gitdir",  "hooks",           "info",
+                                          "modules", "worktrees",       NULL};
+
 void facts_add(struct facts *facts, const struct fact *fact)
 {
     if (facts->count == facts->capacity && facts->count < FACTS_MAX) {
@@ -88,6 +92,7 @@ void facts_free(struct facts *facts)
     free(facts->items);
     free(facts->workspace);
     free(facts->cwd);
+    free(facts->home);
     free(facts->cache_dir);
     strv_free(&facts->warnings);
     *facts = (struct facts){0};

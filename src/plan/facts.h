@@ -48,6 +48,7 @@ struct fact {
 
 struct facts {
     char *workspace, *cwd; /* resolved */
+    char *home;            /* resolved, or NULL */
     char *cache_dir;       /* resolved, and listed as writable; NULL when there is none */
     bool superuser;        /* the daemon runs as root */
     bool git_writable;     /* a repository's index can be written */
@@ -56,6 +57,10 @@ struct facts {
     struct strv warnings; /* "code message" */
     bool failed;          /* out of memory, or more than FACTS_MAX */
 };
+
+/* The entries of a repository that make a later git, outside the sandbox, run a program or look
+ * somewhere else. NULL-terminated. */
+extern const char *const facts_git_settings[];
 
 /* Copies `fact`, strings included. */
 void facts_add(struct facts *facts, const struct fact *fact);

@@ -78,6 +78,17 @@ static bool is_own_repository(const struct facts *facts, const struct fact *fact
            strcmp(fact->path + strlen(facts->workspace), "/.git") == 0;
 }
 
+/* The git-commit profile leaves a repository's settings closed. */
+static json_t *repository_grant(const struct facts *facts, const char *repository, const char *path)
+{
+    for (const char *const *name = facts_git_settings; *name; name++) {
+        AUTO_FREE char *setting = path_join(repository, *name);
+        if (setting && path_within(path, setting))
+            return path_grant(facts, path_below(path, setting) ? setting : repository);
+    }
+    return json_pack("{s:s}", "profile", "git-commit");
+}
+
 /* A grant must name something that exists, or a protected path itself. */
 static json_t *write_grant(const struct facts *facts, const struct fact *decider, const char *path,
                            bool in_place)
@@ -85,12 +96,13 @@ static json_t *write_grant(const struct facts *facts, const struct fact *decider
     if (decider && decider->origin >= ORIGIN_CREDENTIAL)
         return NULL;
     if (decider && is_own_repository(facts, decider))
-        return json_pack("{s:s}", "profile", "git-commit");
+        return repository_grant(facts, decider->path, path);
     if (decider)
         return path_grant(facts, decider->path);
     AUTO_FREE char *parent = path_parent(path);
     const char *narrowest = in_place ? path : parent;
-    if (!narrowest || strcmp(narrowest, "/") == 0 || path_within(narrowest, "/proc") ||
+    if (!narrowest || strcmp(narrowest, "/") == 0 ||
+        (facts->home && path_within(facts->home, narrowest)) || path_within(narrowest, "/proc") ||
         path_within(narrowest, "/dev") || path_within(narrowest, "/sys"))
         return NULL;
     return path_grant(facts, narrowest);

@@ -158,7 +158,7 @@ static void report(const struct intercepted *call, enum control_type type,
         struct control_denial denial;
         char target[CONTROL_REPORT_MAX - sizeof(struct control_denial)];
     } message;
-    message.denial = (struct control_denial){refusal, getsid((pid_t)call->notice.pid)};
+    message.denial = (struct control_denial){(int32_t)refusal, getsid((pid_t)call->notice.pid)};
     const size_t length = strnlen(target, sizeof(message.target));
     memcpy(message.target, target, length);
     uint64_t hash = (uint64_t)message.denial.session << 8 | refusal;
