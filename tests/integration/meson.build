@@ -13,6 +13,13 @@ integration_tests = [
   # The pool
 
   # sbxctl and libsbx
+  'cli',
+  'cli-exec',
+  'cli-log',
+  'cli-manual',
+  'cli-terminal',
+  'cli-tmux',
+  'library',
 
   # Policy, approvals and audit
 
@@ -30,6 +37,9 @@ integration_tests = [
 
 # What a program needs besides the harness, as NAME: {'sources': [...], 'dependencies': [...]}.
 integration_extras = {
+  'cli-manual': {'sources': files('tmux.c')},
+  'cli-tmux': {'sources': files('tmux.c')},
+  'library': {'dependencies': declare_dependency(link_with: libsbx)},
 }
 
 proxy_rig = declare_dependency(
