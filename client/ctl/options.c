@@ -56,9 +56,31 @@ json_t *options_string(const char *what, const char *text, struct error *err)
     return value;
 }
 
+static bool climbs_only_at_start(const char *tidy)
+{
+    while (text_starts_with(tidy, "../"))
+        tidy += 3;
+    const char *up = strstr(tidy, "/..");
+    while (up && up[3] != '/' && up[3] != '\0')
+        up = strstr(up + 1, "/..");
+    return up == NULL;
+}
+
+/* The current directory holds no symlink, so a leading ".." can be folded. No other can. */
+static char *from_here(const char *path)
+{
+    AUTO_FREE char *tidy = path_tidy(path);
+    char *absolute = dirs_absolute(path);
+    if (!tidy || !absolute || path[0] == '/' || !climbs_only_at_start(tidy))
+        return absolute;
+    char *folded = path_fold(absolute);
+    free(absolute);
+    return folded;
+}
+
 static char *absolute_path(const char *what, const char *path, struct error *err)
 {
-    char *absolute = *path ? dirs_absolute(path) : NULL;
+    char *absolute = *path ? from_here(path) : NULL;
     if (!*path)
         error_format(err, ERROR_INVALID_PARAMS, "%s needs a path, and it is empty", what);
     else if (!absolute)
@@ -183,16 +205,6 @@ static bool add_environment(const struct args *args, json_t *params, struct erro
     return true;
 }
 
-static bool climbs_only_at_start(const char *tidy)
-{
-    while (text_starts_with(tidy, "../"))
-        tidy += 3;
-    const char *up = strstr(tidy, "/..");
-    while (up && up[3] != '/' && up[3] != '\0')
-        up = strstr(up + 1, "/..");
-    return up == NULL;
-}
-
 /* A relative path that lies in the workspace is sent relative to it, because the daemon then
  * refuses to follow a symlink out of the workspace. */
 static json_t *grant_path(const char *flag, const char *path, const json_t *params,
@@ -206,15 +218,11 @@ static json_t *grant_path(const char *flag, const char *path, const json_t *para
     const json_t *given = json_object_get(params, "workspace");
     const char *root = json_string_value(given ? given : json_object_get(params, "cwd"));
     AUTO_FREE char *workspace = root ? realpath(root, NULL) : NULL;
-    AUTO_FREE char *tidy = path_tidy(path);
-    AUTO_FREE char *folded = path_fold(absolute);
-    if (!tidy || !folded)
-        return allocated(NULL, err);
-    /* The current directory holds no symlink, so a leading ".." can be folded. */
-    const char *full = climbs_only_at_start(tidy) ? folded : absolute;
-    const char *inside = workspace && path_below(full, workspace) ? full + strlen(workspace) : "";
+    const bool below = workspace && path_below(absolute, workspace);
+    const char *inside = below ? absolute + strlen(workspace) : "";
     inside += strspn(inside, "/");
-    return options_string(flag, *inside && *inside != '~' && full == folded ? inside : full, err);
+    const bool plain = *inside && *inside != '~' && climbs_only_at_start(absolute);
+    return options_string(flag, plain ? inside : absolute, err);
 }
 
 static bool add_paths(const struct args *args, const char *flag, json_t *params, const char *key,

@@ -47,10 +47,16 @@ static void show_table(struct buf *out, const json_t *plan, const char *name,
                        const char *const *keys)
 {
     size_t index = 0;
+    size_t left_out = 0;
     const json_t *row = NULL;
     json_array_foreach (json_object_get(plan, name), index, row) {
         if (index == 0)
             buf_printf(out, "\n%s\n", name);
+        const bool absent = json_is_false(json_object_get(row, "exists"));
+        if (absent && strcmp(ctl_text(row, "rule"), "credential") == 0) {
+            left_out++;
+            continue;
+        }
         buf_puts(out, "  ");
         for (const char *const *key = keys; *key; key++) {
             const size_t start = out->length;
@@ -58,8 +64,11 @@ static void show_table(struct buf *out, const json_t *plan, const char *name,
             if (key[1])
                 show_pad(out, start, 12);
         }
-        buf_puts(out, json_is_false(json_object_get(row, "exists")) ? " (absent)\n" : "\n");
+        buf_puts(out, absent ? " (absent)\n" : "\n");
     }
+    if (left_out > 0)
+        buf_printf(out, "  and %zu credential stores that are absent; --json lists them\n",
+                   left_out);
 }
 
 static void show_members(struct buf *out, const json_t *plan, const char *name)
