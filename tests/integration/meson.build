@@ -22,6 +22,12 @@ integration_tests = [
   'library',
 
   # Policy, approvals and audit
+  'approvals',
+  'audit',
+  'git-commit',
+  'policy-keys',
+  'policy-reload',
+  'widening',
 
   # Network
   'proxy-flow',
@@ -41,6 +47,10 @@ integration_extras = {
   'cli-tmux': {'sources': files('tmux.c')},
   'library': {'dependencies': declare_dependency(link_with: libsbx)},
 }
+
+if is_linux
+  integration_tests += 'denials-linux'
+endif
 
 proxy_rig = declare_dependency(
   link_with: static_library('proxy-rig', 'network/rig.c', 'network/port.c', proxy_sources,

@@ -1,0 +1,235 @@
+/* Verdicts, and the approval gate. */
+#include "tests/integration/harness.h"
+
+#define GATE "{'approval':'unsafe'}"
+#define FLOOR "{'version':1,'approval':'unsafe'}"
+#define UNSAFE "echo x >> ran"
+
+static const char *const asking_modes[] = {WORKSPACE_WRITE, FULL_ACCESS};
+
+/* Sends an exec that must wait for approval. */
+static int ask(struct client *client, const char *mode, const char *command, const char *extra)
+{
+    json_t *params = exec_params(mode, command, extra);
+    json_object_update_missing(params, js(GATE));
+    const int id = client_request(client, "exec", params);
+    const json_t *first = client_next(client);
+    while (matches(first, js("{'method':'started'}")) && int_at(first, "params.id") != id)
+        first = client_next(client);
+    assert_json(first, "{'method':'approval','params':{'id':%d}}", id);
+    return id;
+}
+
+static struct run answer(struct client *client, int id, const char *decision)
+{
+    assert_json(client_act(client, "approve", id, fmt("{'decision':'%s'}", decision)),
+                "{'result':{}}");
+    return client_finish(client, id);
+}
+
+static json_t *pending(void)
+{
+    return at(daemon_call("approvals", NULL), "approvals");
+}
+
+TEST_EACH(every_result_has_its_verdict, all_modes)
+{
+    const char *const commands[][2] = {
+        {"ls | sed -n 1,20p", "safe"}, {"cat ../outside/a", "unsafe"}, {"echo $(pwd)", "unsafe"}};
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        const json_t *judged =
+            daemon_call("classify", js("{'command':%s,'cwd':%s}", quoted(commands[i][0]),
+                                       quoted(fx.workspace)));
+        ck_assert_str_eq(text_at(judged, "verdict"), commands[i][1]);
+        assert_json(run(all_modes[_i], commands[i][0]).result,
+                    "{'verdict':'%s','reason':%s,'approval':'not_required'}", commands[i][1],
+                    quoted(text_at(judged, "reason")));
+    }
+    assert_json(run_with(all_modes[_i], "sleep 600", "{'timeout':1}").result,
+                "{'status':'timed_out','verdict':'safe'}");
+}
+
+TEST(classify_runs_nothing)
+{
+    assert_json(daemon_call("classify", js("{'command':['touch','%s/ran']}", fx.workspace)),
+                "{'verdict':'unsafe'}");
+    assert_json(daemon_call("classify", js("{'command':'ls','env':{'BASH_ENV':'a'}}")),
+                "{'verdict':'unsafe'}");
+    ck_assert(!exists("ran"));
+}
+
+TEST_EACH(a_safe_command_runs_unasked, all_modes)
+{
+    write_file("a", "text");
+    const struct run safe = run_with(all_modes[_i], "cat a", GATE);
+    assert_prints(safe, "text");
+    assert_json(safe.result, "{'verdict':'safe','approval':'not_required'}");
+}
+
+TEST(read_only_denies_an_unsafe_command)
+{
+    assert_refused(run_with(READ_ONLY, "echo $(pwd)", GATE), "POLICY_DENIED", "");
+    assert_json(pending(), "[]");
+    assert_ok(run(READ_ONLY, "echo $(pwd)"));
+}
+
+TEST_EACH(an_unsafe_command_waits_for_an_answer, asking_modes)
+{
+    struct client *client = client_open();
+    const int id = ask(client, asking_modes[_i], UNSAFE, "{'env':{'A':'b'}}");
+    assert_json(pending(), "[{'mode':'%s','workspace':%s,'command':'" UNSAFE "','env':{'A':'b'}}]",
+                asking_modes[_i], quoted(fx.workspace));
+    assert_json(daemon_call("jobs", NULL), "{'jobs':[{'state':'approval'}]}");
+    ck_assert(!exists("ran"));
+    assert_json(answer(client, id, "once").result, "{'exit_code':0,'approval':'once','mode':'%s'}",
+                asking_modes[_i]);
+    assert_json(pending(), "[]");
+
+    assert_refused(
+        answer(client, ask(client, asking_modes[_i], UNSAFE, "{'env':{'A':'b'}}"), "deny"),
+        "POLICY_DENIED", "");
+    ck_assert_str_eq(read_file("ran"), "x\n");
+}
+
+TEST(approval_does_not_remove_the_sandbox)
+{
+    struct client *client = client_open();
+    assert_exit(answer(client, ask(client, WORKSPACE_WRITE, "touch ../outside/a", NULL), "once"),
+                1);
+    assert_ok(unconfined("touch ../outside/a"));
+}
+
+/* `git status` is safe by its text, but obeys the repository's settings. */
+static void plant_a_writer(void)
+{
+    sh(fmt("git init -q && git config core.fsmonitor %s",
+           write_script("../outside/monitor", "touch ran")));
+}
+
+TEST(a_command_that_skips_approval_runs_read_only)
+{
+    plant_a_writer();
+    assert_json(run_with(WORKSPACE_WRITE, "git status", GATE).result,
+                "{'exit_code':0,'verdict':'safe','mode':'read_only'}");
+    struct client *client = client_open();
+    assert_ok(client_run_in(client, client_sandbox(client, WORKSPACE_WRITE, GATE), "git status"));
+    ck_assert(!exists("ran"));
+    assert_ok(run(WORKSPACE_WRITE, "git status"));
+    ck_assert(exists("ran"));
+}
+
+TEST(the_policy_sets_the_floor)
+{
+    struct client *client = client_open();
+    const char *earlier = client_sandbox(client, WORKSPACE_WRITE, NULL);
+    daemon_reload(FLOOR);
+    assert_refused(run_with(READ_ONLY, UNSAFE, "{'approval':'never'}"), "POLICY_DENIED", "");
+    ask(client, WORKSPACE_WRITE, UNSAFE, "{'approval':'never'}");
+    ask(client, NULL, UNSAFE, fmt("{'sandbox':'%s','approval':'never'}", earlier));
+    ck_assert(!exists("ran"));
+}
+
+TEST(an_open_sandbox_keeps_its_gate_and_its_environment_counts)
+{
+    struct client *client = client_open();
+    const char *sandbox =
+        client_sandbox(client, FULL_ACCESS, "{'approval':'unsafe','env':{'BASH_ENV':'a'}}");
+    ask(client, NULL, "ls", fmt("{'sandbox':'%s','approval':'never'}", sandbox));
+}
+
+TEST(always_covers_exactly_that_command_while_the_daemon_lives)
+{
+    make_directory("sub");
+    struct client *client = client_open();
+    assert_json(answer(client, ask(client, WORKSPACE_WRITE, UNSAFE, NULL), "always").result,
+                "{'approval':'always'}");
+    assert_json(run_with(WORKSPACE_WRITE, UNSAFE, GATE).result,
+                "{'approval':'remembered','mode':'workspace_write'}");
+
+    ask(client, WORKSPACE_WRITE, UNSAFE "2", NULL);
+    ask(client, FULL_ACCESS, UNSAFE, NULL);
+    ask(client, WORKSPACE_WRITE, UNSAFE, fmt("{'cwd':%s}", quoted(fx.outside)));
+    ask(client, WORKSPACE_WRITE, UNSAFE,
+        fmt("{'cwd':'%s/sub','workspace':'%s'}", fx.workspace, fx.workspace));
+    ask(client, WORKSPACE_WRITE, UNSAFE, "{'env':{'BASH_ENV':'a'}}");
+    ask(client, WORKSPACE_WRITE, UNSAFE, "{'allow_write':['../outside']}");
+    ask(client, WORKSPACE_WRITE, UNSAFE, "{'profile':'git-commit'}");
+    ask(client, WORKSPACE_WRITE, UNSAFE, "{'network':'full'}");
+    daemon_stop();
+    daemon_start();
+    ask(client_open(), WORKSPACE_WRITE, UNSAFE, NULL);
+    ck_assert_str_eq(read_file("ran"), "x\nx\n");
+}
+
+TEST(always_tells_arguments_apart)
+{
+    struct client *client = client_open();
+    assert_ok(answer(client, ask(client, WORKSPACE_WRITE, NULL, "{'command':['touch','a b']}"),
+                     "always"));
+    ask(client, WORKSPACE_WRITE, NULL, "{'command':['touch','a','b']}");
+    ask(client, WORKSPACE_WRITE, "touch a b", NULL);
+}
+
+TEST(no_answer_in_time_means_denied)
+{
+    daemon_start_tuned("'approval_timeout':50");
+    assert_refused(run_with(WORKSPACE_WRITE, UNSAFE, GATE), "POLICY_DENIED", "");
+    assert_json(pending(), "[]");
+    ck_assert(!exists("ran"));
+}
+
+TEST(the_wait_does_not_count_against_the_timeout)
+{
+    struct client *client = client_open();
+    const int id = ask(client, WORKSPACE_WRITE, "sleep 600 > ran", "{'timeout':300}");
+    const int64_t left = int_at(pending(), "0.expires_in_ms");
+    WAIT_FOR(int_at(pending(), "0.expires_in_ms") < left - 400);
+    const struct run ended = answer(client, id, "once");
+    assert_json(ended.result, "{'status':'timed_out'}");
+    ck_assert_int_ge(int_at(ended.result, "duration_ms"), 250);
+}
+
+TEST(a_pending_command_can_be_cancelled_or_abandoned)
+{
+    struct client *client = client_open();
+    const int id = ask(client, WORKSPACE_WRITE, UNSAFE, NULL);
+    client_act(client, "cancel", id, NULL);
+    assert_json(client_finish(client, id).result,
+                "{'status':'cancelled','exit_code':null,'approval':'pending'}");
+    assert_error(client_act(client, "approve", id, NULL), "NOT_FOUND", "");
+    ask(client, WORKSPACE_WRITE, UNSAFE, NULL);
+    client_close(client);
+    WAIT_FOR(json_array_size(pending()) == 0);
+    ck_assert(!exists("ran"));
+}
+
+TEST(a_pending_command_takes_no_running_slot)
+{
+    daemon_start_tuned("'max_jobs':1");
+    ask(client_open(), WORKSPACE_WRITE, UNSAFE, NULL);
+    assert_ok(run(READ_ONLY, "true"));
+}
+
+TEST(an_approved_command_obeys_a_policy_reloaded_while_it_waited)
+{
+    struct client *client = client_open();
+    const int id = ask(client, FULL_ACCESS, UNSAFE, NULL);
+    daemon_reload("{'version':1,'modes':['read_only']}");
+    client_act(client, "approve", id, NULL);
+    assert_refused(client_finish(client, id), "POLICY_DENIED", "`modes`");
+    ck_assert(!exists("ran"));
+}
+
+TEST(sbxctl_approves_from_another_terminal)
+{
+    daemon_start(.policy = FLOOR);
+    struct process *exec =
+        spawn(.argv = ARGS(fx.sbxctl, "exec", "-c", fmt("%s #\033[2K\rls", UNSAFE)));
+    assert_lacks(process_await(exec, "sbxctl approve"), "\033");
+    const struct run listed = sbxctl("approve");
+    assert_contains(listed.out, UNSAFE);
+    ck_assert_ptr_null(strpbrk(listed.out, "\033\r"));
+    assert_ok(sbxctl("approve", text_at(pending(), "0.job")));
+    assert_ok(process_finish(exec));
+    ck_assert(exists("ran"));
+}
