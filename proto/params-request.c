@@ -102,11 +102,11 @@ static bool read_stdin(const struct field *field, void *out)
     size_t choice = 0;
     if (json_is_boolean(field->value))
         *mode = json_is_true(field->value) ? STDIN_OPEN : STDIN_CLOSED;
-    else if (field_choice(field, (const char *const[]){"on_demand", NULL}, &choice))
-        *mode = STDIN_ON_DEMAND;
+    else if (field_choice(field, (const char *const[]){"on_demand", "pipe", NULL}, &choice))
+        *mode = choice == 0 ? STDIN_ON_DEMAND : STDIN_PIPE;
     else
-        return field_fail(field, "must be true, false or \"on_demand\"; send the input itself "
-                                 "with the method `write`");
+        return field_fail(field, "must be true, false, \"on_demand\" or \"pipe\"; send the "
+                                 "input itself with the method `write`");
     return true;
 }
 
@@ -184,6 +184,7 @@ static const struct field_key keys[] = {
     {"stream", field_boolean, AT(stream), FOR_COMMAND},
     {"max_output", read_max_output, AT(max_output), FOR_COMMAND},
     {"pipes", field_boolean, AT(pipes), FOR_COMMAND},
+    {"merge_stderr", field_boolean, AT(merge_stderr), FOR_COMMAND},
     {"sandbox", field_copy, AT(sandbox), FOR_COMMAND},
     {"limits", values_limits, AT(limits), FOR_SANDBOX},
     {"allow_write", read_paths, AT(allow_write), FOR_SANDBOX},
@@ -262,6 +263,10 @@ static bool check_sandbox(const struct request *request, struct error *err)
 
 static bool check_pipes(const struct request *request, struct error *err)
 {
+    if (request->stdin_mode == STDIN_PIPE && !request->pipes)
+        return error_set(err, ERROR_INVALID_PARAMS,
+                         "`stdin` can be \"pipe\" only with `pipes`: true; set that, or use true "
+                         "and the method `write`");
     const char *rival = request->tty.rows  ? "`tty`"
                         : request->sandbox ? "`sandbox`"
                         : !request->stream ? "`stream`: false"

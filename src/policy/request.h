@@ -16,7 +16,7 @@
 
 enum mode { MODE_READ_ONLY, MODE_WORKSPACE_WRITE, MODE_DANGER_FULL_ACCESS, MODE_COUNT };
 enum approval_gate { APPROVAL_NEVER, APPROVAL_UNSAFE };
-enum stdin_mode { STDIN_CLOSED, STDIN_OPEN, STDIN_ON_DEMAND };
+enum stdin_mode { STDIN_CLOSED, STDIN_OPEN, STDIN_ON_DEMAND, STDIN_PIPE };
 enum platform { PLATFORM_HOST, PLATFORM_LINUX, PLATFORM_DARWIN, PLATFORM_OTHER };
 
 /* 0 means no limit. */
@@ -43,6 +43,7 @@ struct request {
     struct terminal_size tty;   /* rows is 0 for no terminal */
     bool stream;
     bool pipes;
+    bool merge_stderr;
     size_t max_output;
 
     struct limits limits;

@@ -63,6 +63,9 @@ START_TEST(every_param_is_read)
         strict("{'allow':['a.example:443'],'deny':['*.b.example'],'publish':['80:80','81:82']}"));
     ck_assert(request->profiles.count == 2 && request->approval == APPROVAL_UNSAFE);
     ck_assert(request->explain && request->has_network);
+
+    request = request_with("'pipes':true,'stdin':'pipe','merge_stderr':true");
+    ck_assert(request->pipes && request->stdin_mode == STDIN_PIPE && request->merge_stderr);
 }
 
 START_TEST(other_languages_habits_are_accepted)
@@ -136,7 +139,9 @@ static const struct {
     {"'env':{'A':'\\u0000'}", "`env.A` contains a NUL"},
     {"'env':{'A=b':'c'}", "`env.A=b` is no name"},
     {"'env':{'':'c'}", "`env.` is no name"},
-    {"'stdin':'text'", "`stdin` must be true, false or 'on_demand'"},
+    {"'stdin':'text'", "`stdin` must be true, false, 'on_demand' or 'pipe'"},
+    {"'stdin':'pipe'", "`stdin` can be 'pipe' only with `pipes`"},
+    {"'merge_stderr':1", "`merge_stderr` must be true or false"},
     {"'tty':true", "`tty` must be an object"},
     {"'tty':{'rows':1}", "`tty.cols` is required"},
     {"'tty':{'rows':0,'cols':1}", "`tty.rows` must be a whole number from 1 to 65535"},
