@@ -48,6 +48,20 @@ TEST(a_commit_is_pointed_to_its_profile)
                     "{'kind':'write','grant':{'profile':'git-commit'}}");
 }
 
+static const char *const guarded_writes[] = {
+    "echo > .git/hooks/a", "echo >> .git/config", "echo > ~/new", "echo >> .env", "echo > ~/.ssh/a",
+};
+
+TEST_EACH(a_suggested_grant_is_never_a_dead_end, guarded_writes)
+{
+    sh("git init -q; mkdir -p .git/hooks ~/.ssh; touch .env");
+    const char *command = guarded_writes[_i];
+    const json_t *grant = at(denials(run_with(WORKSPACE_WRITE, command, EXPLAIN)), "0.grant");
+    ck_assert_ptr_nonnull(grant);
+    assert_ok(json_is_null(grant) ? unconfined(command)
+                                  : run_with(WORKSPACE_WRITE, command, dump(grant)));
+}
+
 TEST(read_only_reports_a_write_to_the_workspace)
 {
     const json_t *found = denials(assert_denied_with(READ_ONLY, "echo > a", EXPLAIN));
