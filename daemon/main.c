@@ -67,7 +67,7 @@ static bool set_platform(struct flags *flags, const char *name)
     flags->platform = PLATFORM_OTHER;
     if (strcmp(name, "other") == 0)
         return true;
-    log_line(LOG_ERROR, "--platform is %s or other",
+    log_line(LOG_ERROR, "--platform is \"%s\"; it must be %s or other", name,
              backend_platform_name(backend_host_platform()));
     return false;
 }
@@ -99,7 +99,10 @@ static int read_flags(int argc, char **argv, struct flags *flags)
     }
     if (ok && optind == argc)
         return -1;
-    log_line(LOG_ERROR, "see `sbxd --help`; to run a command, use `sbxctl exec`");
+    if (ok)
+        log_line(LOG_ERROR, "\"%s\" is not a flag; to run a command, use `sbxctl exec`",
+                 argv[optind]);
+    log_line(LOG_ERROR, "see `sbxd --help`");
     return EXIT_USAGE;
 }
 
@@ -183,7 +186,7 @@ static bool find_own_files(const struct flags *flags, struct error *err)
 
 static void examine_host(const struct flags *flags)
 {
-    server.backend = (struct backend){.platform = flags->platform, .bwrap = flags->bwrap};
+
     server.shell = access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "bash";
     if (flags->platform == PLATFORM_LINUX) {
         server.backend.kernel = kernel_probe();
@@ -222,6 +225,7 @@ int main(int argc, char **argv)
     if (flags.check)
         return EXIT_SUCCESS;
 
+    server.backend = (struct backend){.platform = flags.platform, .bwrap = flags.bwrap};
     if (!server_start(&err))
         return fail(&err, EXIT_FAILURE);
     const enum listener_outcome outcome = listener_open(flags.socket, &err);

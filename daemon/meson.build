@@ -9,7 +9,8 @@ sbxd_sources = files(
   'sandbox/box.c', 'sandbox/tether.c', 'sandbox/gateway.c', 'sandbox/launch.c', 'sandbox/pool.c',
   'sandbox/reaper.c', 'sandbox/registry.c', 'sandbox/sandbox.c', 'sandbox/site.c',
   'sandbox/upkeep.c', 'sandbox/view.c',
-  'wire/call.c', 'wire/claim.c', 'wire/connection.c', 'wire/dispatch.c', 'wire/listener.c')
+  'wire/call.c', 'wire/claim.c', 'wire/connection.c', 'wire/dispatch.c', 'wire/listener.c',
+  'wire/refusal.c')
 
 init_sources = files('init/commands.c', 'init/launch.c', 'init/link.c', 'init/main.c')
 if is_linux

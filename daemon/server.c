@@ -101,7 +101,8 @@ bool server_start(struct error *err)
     server.started_at = event_now_ms();
     if (uv_default_loop() && (rest = alarm_new(on_rest, NULL)) &&
         (deadline = alarm_new(on_deadline, NULL)) && catch_stop_signals() && reload_start() &&
-        reaper_start() && worker_start() && pool_start() && site_start())
+        reaper_start(server.backend.platform == PLATFORM_LINUX) && worker_start() && pool_start() &&
+        site_start())
         return true;
     return error_set(err, ERROR_EXECUTION,
                      "cannot start the event loop; raise the limits on open files and processes");

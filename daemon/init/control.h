@@ -62,7 +62,7 @@ struct control_run {
     uint64_t memory, processes, cpu_seconds, file_size;
     uint32_t argument_count, variable_count;
     uint16_t rows, cols; /* rows is 0 for no terminal */
-    uint32_t watch_input;
+    uint16_t watch_input, merge_stderr;
 };
 
 enum control_stage { STAGE_PROCESS, STAGE_TERMINAL, STAGE_DIRECTORY, STAGE_LIMITS, STAGE_PROGRAM };

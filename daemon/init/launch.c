@@ -219,6 +219,8 @@ bool launch(const struct settings *settings, struct order *order, struct launche
     child.argv = words + 2;
     child.env = env;
     child.search_path = search_path(env);
+    if (child.run.merge_stderr)
+        child.streams[STDERR_FILENO] = child.streams[STDOUT_FILENO];
 
     AUTO_CLOSE int master = -1;
     AUTO_CLOSE int slave = -1;

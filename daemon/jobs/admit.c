@@ -28,7 +28,7 @@ static struct job *make(const struct call *call)
     job->state = JOB_QUEUED;
     job->approval = "not_required";
     job->step.run = job_on_step;
-    job->pipes[0] = job->pipes[1] = job->terminal = -1;
+    job->pipes[0] = job->pipes[1] = job->pipes[2] = job->terminal = -1;
     job->created_at = event_now_ms();
     return job;
 }

@@ -41,10 +41,10 @@ void job_end(struct job *job, const struct error *err)
     queue_release(job);
     list_remove(&job->audit.link);
     input_stop(&job->input);
-    for (size_t i = 0; i < COUNT_OF(job->outlets); i++) {
+    for (size_t i = 0; i < COUNT_OF(job->outlets); i++)
         finish_outlet(job, &job->outlets[i]);
+    for (size_t i = 0; i < COUNT_OF(job->pipes); i++)
         fd_close(&job->pipes[i]);
-    }
     fd_close(&job->terminal);
     if (job->visit.sandbox)
         sandbox_leave(&job->visit);

@@ -92,6 +92,10 @@ bool input_write(struct input *input, struct call *call, struct buf *data, bool 
                  struct error *err)
 {
     struct connection *connection = call->connection;
+    if (input->closed && data->length > 0)
+        return error_set(
+            err, ERROR_INVALID_PARAMS,
+            "the job's `stdin` was closed by an earlier write; send `close` with the last one");
     if (input->stopped || (input->ending && !input->terminal))
         return call_reply(call, json_pack("{s:i}", "written", 0));
     const bool full = input->count >= INPUT_WRITES_MAX ||
@@ -111,6 +115,7 @@ bool input_write(struct input *input, struct call *call, struct buf *data, bool 
     list_append(&input->writes, &pending->link);
     input->count++;
     input->ending |= close;
+    input->closed = close && !input->terminal;
     pump(input, 0);
     return true;
 }

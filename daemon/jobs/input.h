@@ -14,6 +14,7 @@ struct input {
     int fd;
     struct poller *poller;
     bool terminal, mid_line;
+    bool closed;  /* by a `write` */
     bool ending;  /* end of file follows the last write */
     bool stopped; /* nothing more can be written */
 };

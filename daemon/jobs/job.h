@@ -32,7 +32,7 @@ struct job {
     bool started, exited, killed, closed_out;
     uint64_t pending_signals;
 
-    int pipes[2]; /* the read ends, until it has started */
+    int pipes[3]; /* our ends of stdout, stderr and a "pipe" stdin, until it has started */
     int terminal;
     struct input input;
     struct outlet outlets[2];

@@ -91,7 +91,8 @@ bool order_write(const struct request *request, const struct terms *terms,
                                     .variable_count = (uint32_t)env.count,
                                     .rows = request->tty.rows,
                                     .cols = request->tty.cols,
-                                    .watch_input = request->stdin_mode == STDIN_ON_DEMAND};
+                                    .watch_input = request->stdin_mode == STDIN_ON_DEMAND,
+                                    .merge_stderr = request->merge_stderr};
     buf_append(out, &run, sizeof(run));
     add_text(out, directory_of(terms, visit));
     add_text(out, request->script ? server.shell : argv.items[0]);

@@ -33,8 +33,8 @@ static int make_pipes(struct job *job, int theirs[3])
             return -1;
         }
         theirs[i] = ends[i < 2];
-        if (i < 2)
-            job->pipes[i] = ends[0];
+        if (i < 2 || job->request.stdin_mode == STDIN_PIPE)
+            job->pipes[i] = ends[i == 2];
         else
             input_attach(&job->input, ends[1], false);
     }
@@ -127,10 +127,11 @@ static bool attach_streams(struct job *job, struct report *report)
     if (job->request.tty.rows)
         return attach_terminal(job, report);
     if (job->request.pipes && job->call.id && connection_is_open(connection)) {
-        outbox_attach(&connection->outbox, job->pipes, COUNT_OF(job->pipes));
-        job->pipes[0] = job->pipes[1] = -1;
+        outbox_attach(&connection->outbox, job->pipes, job->pipes[2] < 0 ? 2 : 3);
+        job->pipes[0] = job->pipes[1] = job->pipes[2] = -1;
         return true;
     }
+    fd_close(&job->pipes[2]);
     return open_outlet(job, STREAM_STDOUT, fd_take(&job->pipes[0])) &&
            open_outlet(job, STREAM_STDERR, fd_take(&job->pipes[1]));
 }

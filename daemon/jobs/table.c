@@ -1,5 +1,7 @@
 #include "daemon/jobs/table.h"
 
+#include "src/policy/field.h"
+
 #include <string.h>
 
 static struct link jobs;
@@ -40,8 +42,8 @@ struct job *table_find(const struct connection *connection, const struct job_tar
             if (strcmp(job->name, target->job) == 0)
                 return job;
         error_format(err, ERROR_NOT_FOUND,
-                     "there is no job \"%.100s\"; it may have ended, and `jobs` lists the others",
-                     target->job);
+                     "there is no job \"%s\"; it may have ended, and `jobs` lists the others",
+                     field_show(target->job).text);
         return NULL;
     }
     LIST_EACH (job, &connection->jobs, struct job, in_connection)

@@ -28,6 +28,11 @@ bool method_write(struct call *call, json_t *params, struct error *err)
     if (job->request.stdin_mode == STDIN_CLOSED)
         return error_set(err, ERROR_INVALID_PARAMS,
                          "job %s has no stdin to write to; start it with `stdin`: true", job->name);
+    if (job->request.stdin_mode == STDIN_PIPE)
+        return error_set(
+            err, ERROR_INVALID_PARAMS,
+            "job %s has `stdin`: \"pipe\"; write to the descriptor that came with `started`",
+            job->name);
     return input_write(&job->input, call, &data, close, err);
 }
 

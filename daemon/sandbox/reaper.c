@@ -86,16 +86,18 @@ static void on_child(uv_signal_t *handle, int number)
     later_schedule(&checking);
 }
 
-bool reaper_start(void)
+bool reaper_start(bool adopts)
 {
     static uv_signal_t handle;
 #ifdef __linux__
     char path[64];
     snprintf(path, sizeof(path), "/proc/self/task/%d/children", (int)getpid());
-    orphan_list = open(path, O_RDONLY | O_CLOEXEC);
+    orphan_list = adopts ? open(path, O_RDONLY | O_CLOEXEC) : -1;
     inherited_count = list_orphans(inherited);
     if (orphan_list >= 0)
         prctl(PR_SET_CHILD_SUBREAPER, 1);
+#else
+    (void)adopts;
 #endif
     return uv_signal_init(uv_default_loop(), &handle) == 0 &&
            uv_signal_start(&handle, on_child, SIGCHLD) == 0;

@@ -13,7 +13,8 @@ struct child {
     void (*exited)(struct child *child); /* once its orphans are gone too */
 };
 
-bool reaper_start(void);
+/* Without `adopts`, orphans are left to the system, as they are outside Linux. */
+bool reaper_start(bool adopts);
 
 /* A child is reaped only from here on, so until then its pid is safe to signal. */
 void reaper_await(struct child *child);

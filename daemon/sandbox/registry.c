@@ -3,6 +3,7 @@
 #include "daemon/jobs/table.h"
 #include "daemon/server.h"
 #include "src/base/json.h"
+#include "src/policy/field.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -148,9 +149,9 @@ static struct resident *find(const char *name, bool closing_too, struct error *e
         if (strcmp(resident->sandbox->name, name) == 0 && !resident->opening.connection &&
             (closing_too || (!resident->closing && !resident->sandbox->fault.code)))
             return resident;
-    error_format(
-        err, ERROR_NOT_FOUND,
-        "there is no open sandbox \"%.100s\"; `jobs` lists them, and sandbox.open makes one", name);
+    error_format(err, ERROR_NOT_FOUND,
+                 "there is no open sandbox \"%s\"; `jobs` lists them, and sandbox.open makes one",
+                 field_show(name).text);
     return NULL;
 }
 

@@ -3,6 +3,7 @@
 #include "daemon/methods/methods.h"
 #include "proto/rpc.h"
 #include "src/base/json.h"
+#include "src/policy/field.h"
 
 #include <string.h>
 
@@ -35,7 +36,8 @@ static bool invoke(struct call *call, const struct rpc_call *message, struct err
         if (strcmp(methods[i].name, message->method) == 0)
             return methods[i].handle(call, message->params, err);
     return error_set(err, ERROR_METHOD_NOT_FOUND,
-                     "there is no method \"%.100s\"; rpc.discover lists them", message->method);
+                     "there is no method \"%s\"; rpc.discover lists them",
+                     field_show(message->method).text);
 }
 
 static void dispatch_message(struct connection *connection, struct batch *batch, json_t *value)

@@ -5,9 +5,8 @@
 #include "daemon/service.h"
 #include "daemon/wire/claim.h"
 #include "daemon/wire/connection.h"
-#include "proto/rpc.h"
+#include "daemon/wire/refusal.h"
 #include "src/base/fd.h"
-#include "src/base/json.h"
 #include "src/host/dirs.h"
 
 #include <errno.h>
@@ -24,18 +23,6 @@ static struct {
     struct poller *poller;
     struct alarm *back_off;
 } listener = {.claim = {.lock = -1, .socket = -1}, .spare = -1};
-
-/* Sends the reason as a line, since the client has not shown its framing, and closes. */
-static void refuse(int fd, const struct error *err)
-{
-    AUTO_JSON json_t *message = rpc_error(json_null(), err);
-    AUTO_BUF struct buf frame = {0};
-    if (message && fd_set_nonblocking(fd)) {
-        rpc_write(&frame, FRAMING_LINES, message);
-        fd_send(fd, buf_text(&frame), frame.length, NULL, 0);
-    }
-    close(fd);
-}
 
 static bool admit(int fd, struct error *err)
 {
@@ -70,7 +57,7 @@ static void turn_away(void)
     fd_close(&listener.spare);
     const int fd = fd_accept(listener.claim.socket);
     if (fd >= 0) {
-        refuse(fd, &err);
+        refusal_send(fd, &err, false);
         resume(NULL);
     } else {
         poller_want(listener.poller, 0);
@@ -86,7 +73,7 @@ static void on_connection(void *unused, int events)
     if (fd < 0 && errno != EAGAIN && errno != EINTR && errno != ECONNABORTED)
         turn_away();
     else if (fd >= 0 && !admit(fd, &err))
-        refuse(fd, &err);
+        refusal_send(fd, &err, true);
 }
 
 static enum listener_outcome adopt(int fd, struct error *err)

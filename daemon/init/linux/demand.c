@@ -57,12 +57,20 @@ static bool epolls(pid_t thread, const uint64_t *args, const struct stat *input)
     return false;
 }
 
+/* A thread that cannot be inspected may be waiting, unless it is just starting or exiting. */
+static bool is_asleep(pid_t thread)
+{
+    char status[4 * KIB];
+    return tree_read(thread, "status", status, sizeof(status)) && strstr(status, "\nState:\tS") &&
+           strstr(status, "\nVmSize:");
+}
+
 static bool thread_waits(pid_t pid, pid_t thread, void *input)
 {
     (void)pid;
     char text[256];
     if (!tree_read(thread, "syscall", text, sizeof(text)))
-        return errno == EPERM || errno == EACCES;
+        return (errno == EPERM || errno == EACCES) && is_asleep(thread);
     char *next = text;
     const long number = strtol(text, &next, 10);
     if (next == text)
