@@ -156,11 +156,6 @@ void network_environment(const struct network *network, uint16_t port, const cha
     env->failed |= url.failed || bypassed.failed;
 }
 
-void network_proxy_environment(uint16_t port, const char *credential, struct strv *env)
-{
-    network_environment(&(struct network){0}, port, credential, env);
-}
-
 bool network_copy(struct network *to, const struct network *from)
 {
     *to = *from;

@@ -45,9 +45,6 @@ bool network_check_upstream(const char *url, struct error *err);
 void network_environment(const struct network *network, uint16_t port, const char *credential,
                          struct strv *env);
 
-/* As network_environment, for a network that grants no literal loopback address. */
-void network_proxy_environment(uint16_t port, const char *credential, struct strv *env);
-
 /* `to` must be empty. False when memory ran out. */
 bool network_copy(struct network *to, const struct network *from);
 void network_free(struct network *network);
