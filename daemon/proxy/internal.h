@@ -22,7 +22,7 @@ struct proxy {
     void (*need_socket)(void *context, int family);
 
     struct resolver *resolver;
-    struct link listeners, connections, tickets;
+    struct link listeners, guests, tickets;
     size_t admitted, surplus, ticket_count;
     uv_timer_t timer; /* runs while accept is out of descriptors, and while the proxy drains */
     enum proxy_state state;

@@ -1,4 +1,4 @@
-#include "daemon/proxy/connection.h"
+#include "daemon/proxy/guest.h"
 
 #include "src/base/fd.h"
 
@@ -138,7 +138,7 @@ static void on_acceptable(void *context)
     }
     channel_await(listener->channel, UV_READABLE);
     if (fd >= 0)
-        connection_start(proxy, fd, listener->service, listener->port);
+        guest_start(proxy, fd, listener->service, listener->port);
 }
 
 static bool add_listener(struct proxy *proxy, int fd, enum service service, uint16_t port,
@@ -260,17 +260,17 @@ struct proxy *proxy_new(uv_loop_t *loop, const struct proxy_options *options, st
     return proxy_new_on(&system, loop, options, err);
 }
 
-static void review_connections(struct proxy *proxy)
+static void review_guests(struct proxy *proxy)
 {
-    LIST_EACH (connection, &proxy->connections, struct connection, link)
-        connection_review(connection);
+    LIST_EACH (guest, &proxy->guests, struct guest, link)
+        guest_review(guest);
 }
 
 static void on_drain_timeout(uv_timer_t *timer)
 {
     struct proxy *proxy = timer->data;
     proxy->state = PROXY_ENDED;
-    review_connections(proxy);
+    review_guests(proxy);
 }
 
 /* A command can connect, write and exit before the loop has seen the connection. */
@@ -280,7 +280,7 @@ static void accept_backlog(const struct listener *listener)
         const int fd = fd_accept(listener->channel->fd);
         if (fd < 0)
             return;
-        connection_start(listener->proxy, fd, listener->service, listener->port);
+        guest_start(listener->proxy, fd, listener->service, listener->port);
     }
 }
 
@@ -297,7 +297,7 @@ void proxy_close(struct proxy *proxy)
         channel_close(&listener->channel);
         free(listener);
     }
-    review_connections(proxy);
+    review_guests(proxy);
     while (!list_empty(&proxy->tickets))
         proxy_supply_socket(proxy, -1);
     resolver_close(proxy->resolver);

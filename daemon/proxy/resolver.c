@@ -27,7 +27,7 @@ struct worker {
 };
 
 /* Stays in `waiting` while a worker has its name, so all who ask meanwhile share one answer. */
-struct lookup {
+struct query {
     struct link link;
     struct waker waker;
     char name[ENDPOINT_NAME_MAX + 1];
@@ -50,9 +50,9 @@ static bool is_taken(const struct resolver *resolver, const char *name)
 static bool take_name(struct worker *worker)
 {
     worker->name[0] = '\0';
-    LIST_EACH (lookup, &worker->resolver->waiting, struct lookup, link) {
-        if (!is_taken(worker->resolver, lookup->name)) {
-            memcpy(worker->name, lookup->name, sizeof(worker->name));
+    LIST_EACH (query, &worker->resolver->waiting, struct query, link) {
+        if (!is_taken(worker->resolver, query->name)) {
+            memcpy(worker->name, query->name, sizeof(worker->name));
             return true;
         }
     }
@@ -62,12 +62,12 @@ static bool take_name(struct worker *worker)
 static void share_answer(const struct worker *worker, const struct answer *answer)
 {
     struct resolver *resolver = worker->resolver;
-    LIST_EACH (lookup, &resolver->waiting, struct lookup, link) {
-        if (strcmp(lookup->name, worker->name) != 0)
+    LIST_EACH (query, &resolver->waiting, struct query, link) {
+        if (strcmp(query->name, worker->name) != 0)
             continue;
-        lookup->answer = *answer;
-        list_remove(&lookup->link);
-        list_append(&resolver->finished, &lookup->link);
+        query->answer = *answer;
+        list_remove(&query->link);
+        list_append(&resolver->finished, &query->link);
         uv_async_send(&resolver->async);
     }
 }
@@ -134,9 +134,9 @@ static void on_finished(uv_async_t *async)
         pthread_mutex_unlock(&lock);
         if (!link)
             return;
-        struct lookup *lookup = CONTAINER_OF(link, struct lookup, link);
-        lookup->delivered = true;
-        waker_wake(lookup->waker);
+        struct query *query = CONTAINER_OF(link, struct query, link);
+        query->delivered = true;
+        waker_wake(query->waker);
     }
 }
 
@@ -168,38 +168,38 @@ void resolver_close(struct resolver *resolver)
         uv_close((uv_handle_t *)&resolver->async, on_closed);
 }
 
-struct lookup *lookup_start(struct resolver *resolver, const char *name, struct waker waker)
+struct query *query_start(struct resolver *resolver, const char *name, struct waker waker)
 {
-    struct lookup *lookup = calloc(1, sizeof(*lookup));
-    if (!lookup)
+    struct query *query = calloc(1, sizeof(*query));
+    if (!query)
         return NULL;
-    lookup->waker = waker;
-    snprintf(lookup->name, sizeof(lookup->name), "%s", name);
+    query->waker = waker;
+    snprintf(query->name, sizeof(query->name), "%s", name);
 
     pthread_mutex_lock(&lock);
     if (!is_taken(resolver, name))
         add_worker(resolver, name);
     if (resolver->worker_count > 0) {
-        list_append(&resolver->waiting, &lookup->link);
+        list_append(&resolver->waiting, &query->link);
     } else {
-        free(lookup);
-        lookup = NULL;
+        free(query);
+        query = NULL;
     }
     pthread_mutex_unlock(&lock);
-    return lookup;
+    return query;
 }
 
-const struct answer *lookup_answer(const struct lookup *lookup)
+const struct answer *query_answer(const struct query *query)
 {
-    return lookup->delivered ? &lookup->answer : NULL;
+    return query->delivered ? &query->answer : NULL;
 }
 
-void lookup_release(struct lookup *lookup)
+void query_release(struct query *query)
 {
-    if (!lookup)
+    if (!query)
         return;
     pthread_mutex_lock(&lock);
-    list_remove(&lookup->link);
+    list_remove(&query->link);
     pthread_mutex_unlock(&lock);
-    free(lookup);
+    free(query);
 }

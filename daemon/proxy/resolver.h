@@ -8,7 +8,7 @@
 #define RESOLVER_THREADS_EACH 4
 
 struct resolver;
-struct lookup;
+struct query;
 
 /* NULL when resources ran out. */
 struct resolver *resolver_new(uv_loop_t *loop, void (*resolve)(const char *, struct answer *));
@@ -17,10 +17,10 @@ struct resolver *resolver_new(uv_loop_t *loop, void (*resolve)(const char *, str
 void resolver_close(struct resolver *resolver);
 
 /* NULL when memory or threads ran out. */
-struct lookup *lookup_start(struct resolver *resolver, const char *name, struct waker waker);
+struct query *query_start(struct resolver *resolver, const char *name, struct waker waker);
 
 /* NULL until the answer has come. */
-const struct answer *lookup_answer(const struct lookup *lookup);
+const struct answer *query_answer(const struct query *query);
 
 /* Frees or abandons it. Accepts NULL. */
-void lookup_release(struct lookup *lookup);
+void query_release(struct query *query);

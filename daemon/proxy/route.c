@@ -189,7 +189,7 @@ static enum progress dial_permitted(struct route *route, const struct answer *an
 
 static enum progress await_answer(struct route *route)
 {
-    const struct answer *answer = lookup_answer(route->lookup);
+    const struct answer *answer = query_answer(route->query);
     if (!answer)
         return PROGRESS_WAITING;
     if (answer->problem || answer->count == 0)
@@ -208,9 +208,9 @@ static enum progress locate(struct route *route)
         return start_dial(route, &hop->address, 1);
     if (endpoint_is_localhost(hop))
         return start_dial(route, address_loopbacks, COUNT_OF(address_loopbacks));
-    route->lookup = lookup_start(proxy->resolver, hop->host, route->waker);
-    return route->lookup ? go_to(route, await_answer)
-                         : unreachable(route, ROUTE_BUSY, "too many look-ups are under way");
+    route->query = query_start(proxy->resolver, hop->host, route->waker);
+    return route->query ? go_to(route, await_answer)
+                        : unreachable(route, ROUTE_BUSY, "too many look-ups are under way");
 }
 
 static enum progress begin(struct route *route)
@@ -276,9 +276,9 @@ void route_expire(struct route *route)
 
 void route_end(struct route *route)
 {
-    lookup_release(route->lookup);
+    query_release(route->query);
     dial_close(route->dial);
     channel_close(&route->channel);
-    route->lookup = NULL;
+    route->query = NULL;
     route->dial = NULL;
 }

@@ -29,7 +29,7 @@ struct route {
 
     enum progress (*stage)(struct route *route);
     const struct upstream *via; /* or NULL */
-    struct lookup *lookup;
+    struct query *query;
     struct dial *dial;
     struct channel *channel; /* the result */
     size_t scanned;

@@ -1,14 +1,14 @@
-/* One accepted client, from its first byte to its close. */
+/* One accepted connection, from its first byte to its close. */
 #pragma once
 
 #include "daemon/proxy/route.h"
 
 enum service { SERVICE_PROXY, SERVICE_FORWARD, SERVICE_PUBLISH };
 
-struct connection;
+struct guest;
 
 /* Gets as far as it can. True asks for the current step to be run again at once. */
-typedef bool connection_step(struct connection *connection);
+typedef bool guest_step(struct guest *guest);
 
 /* One direction of a tunnel, or of an HTTP exchange. */
 struct direction {
@@ -16,7 +16,7 @@ struct direction {
     bool finished;
 };
 
-struct connection {
+struct guest {
     struct link link;
     struct proxy *proxy;
     enum service service;
@@ -25,7 +25,7 @@ struct connection {
     struct route route; /* holds the other end */
     struct direction up, down;
 
-    connection_step *step; /* NULL once it is to close */
+    guest_step *step; /* NULL once it is to close */
     bool stepping, woken;
 
     uv_timer_t timer;
@@ -33,7 +33,7 @@ struct connection {
     uint64_t silence_ms; /* when not 0, each wake-up gives the step this long again */
 
     /* Tells the client how opening the route went, and enters the next step. */
-    void (*opened)(struct connection *connection, bool success);
+    void (*opened)(struct guest *guest, bool success);
 
     struct {
         size_t head_length, scanned;
@@ -42,30 +42,30 @@ struct connection {
 };
 
 /* Owns `fd`. `port` is where a relay leads. */
-void connection_start(struct proxy *proxy, int fd, enum service service, uint16_t port);
+void guest_start(struct proxy *proxy, int fd, enum service service, uint16_t port);
 
 /* Follows a change in its proxy's state, which ends it unless it has something to deliver. */
-void connection_review(struct connection *connection);
+void guest_review(struct guest *guest);
 
 /* The rest is for the protocols' steps. Those that return a value return true. */
 
 /* Moves to `step`, which has `limit_ms` in all. */
-bool connection_enter(struct connection *connection, connection_step *step, uint64_t limit_ms);
+bool guest_enter(struct guest *guest, guest_step *step, uint64_t limit_ms);
 
 /* From now on the step expires only after `limit_ms` of silence; 0 is never. */
-void connection_limit_silence(struct connection *connection, uint64_t limit_ms);
+void guest_limit_silence(struct guest *guest, uint64_t limit_ms);
 
 /* Opens a route and then calls `opened`. With a `problem`, refuses the host as it was written. */
-bool connection_open(struct connection *connection, enum route_kind kind,
-                     const struct endpoint *target, struct span written, const char *problem);
+bool guest_open(struct guest *guest, enum route_kind kind, const struct endpoint *target,
+                struct span written, const char *problem);
 
-bool connection_tunnel(struct connection *connection);
+bool guest_tunnel(struct guest *guest);
 
 /* Closes once the client has had what is queued for it. */
-bool connection_finish(struct connection *connection);
+bool guest_finish(struct guest *guest);
 
 /* Closes now, with a reset. */
-bool connection_fail(struct connection *connection);
+bool guest_fail(struct guest *guest);
 
 /* The first step of each protocol. */
-connection_step serve_http, serve_socks;
+guest_step serve_http, serve_socks;
