@@ -30,6 +30,8 @@ integration_tests = [
   'widening',
 
   # Network
+  'network',
+  'network-tools',
   'proxy-flow',
   'proxy-relay',
   'proxy-rules',
@@ -58,6 +60,9 @@ proxy_rig = declare_dependency(
   dependencies: libuv)
 foreach part : ['flow', 'relay', 'rules', 'upstream']
   integration_extras += {'proxy-' + part: {'dependencies': proxy_rig}}
+endforeach
+foreach name : ['network', 'network-tools']
+  integration_extras += {name: {'sources': files('network/mock.c', 'network/port.c')}}
 endforeach
 
 harness = declare_dependency(
