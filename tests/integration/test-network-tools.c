@@ -78,9 +78,9 @@ TEST(node_fetches_through_the_proxy_or_reaches_nothing)
     const char *command =
         fmt("node -e 'fetch(\"%s/hello\").then(r => r.text()).then(t => process.stdout.write(t))'",
             mock.url);
-    /* Unconfined, only a Node that reads the variable minds that the proxy is not one. */
-    const bool reads_variable =
-        unconfined(fmt("NODE_USE_ENV_PROXY=1 http_proxy=%s %s", mock.url, command)).exit_code != 0;
+    /* Only a Node that reads the variable minds a dead proxy. */
+    const char *dead = fmt("NODE_USE_ENV_PROXY=1 http_proxy=http://127.0.0.1:%d", reserve_port());
+    const bool reads_variable = unconfined(fmt("%s %s", dead, command)).exit_code != 0;
     if (reads_variable)
         assert_prints(run_with(READ_ONLY, command, mock.grant), "hello\n");
     else

@@ -225,13 +225,11 @@ TEST(the_full_network_keeps_the_host_s_sockets_closed)
     assert_denied_with(WORKSPACE_WRITE, connect_unix("s"), FULL);
     assert_denied_with(WORKSPACE_WRITE, connect_unix(fx.socket), FULL);
 #ifdef __linux__
+    const char *server = "import socket, sys; s = socket.socket(socket.AF_UNIX); "
+                         "s.bind('\\0' + sys.argv[1]); s.listen(); print('up', flush=True); "
+                         "sys.stdin.read()";
     struct process *abstract =
-        spawn(.argv = ARGS("python3", "-c",
-                           "import socket, sys; s = socket.socket(socket.AF_UNIX); "
-                           "s.bind('\\0' + sys.argv[1]); s.listen(); print('up', flush=True); "
-                           "sys.stdin.read()",
-                           fx.root),
-              .open_stdin = true);
+        spawn(.argv = ARGS("python3", "-c", server, fx.root), .open_stdin = true);
     process_await(abstract, "up");
     assert_denied_with(WORKSPACE_WRITE, connect_unix(fmt("\\x00%s", fx.root)), FULL);
 #endif
