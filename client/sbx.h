@@ -45,9 +45,9 @@ struct sbx_event {
     const char *json; /* the result, error or params; NULL for STDOUT and STDERR */
     const char *data; /* STDOUT and STDERR: the exact bytes */
     size_t length;
-    /* STARTED with "pipes":true: the command's stdout and stderr, which the caller must close.
-     * Otherwise -1. */
-    int pipes[2];
+    /* STARTED with "pipes":true: the command's stdout and stderr and, with "stdin":"pipe", the
+     * write end of its stdin. The caller must close them. Otherwise -1. */
+    int pipes[3];
     /* The RESULT of an exec, as a shell would give it: the exit code, 128+N for signal N, 124
      * after a timeout. Never 0 for a cancelled command. Otherwise -1. */
     int exit_status;

@@ -1,6 +1,8 @@
-/* Sends this process's stdin to a command, no faster than the command takes it. */
+/* Sends this process's stdin to a command, no faster than the command takes it: through the
+ * command's own pipe where the daemon hands that over, else as `write` requests. */
 #pragma once
 
+#include "client/ctl/relay.h"
 #include "client/sbx.h"
 #include "src/base/buf.h"
 
@@ -15,12 +17,18 @@ struct feed {
         size_t length;
     } unanswered[FEED_WINDOW];
     struct buf chunk;
+    bool piped;
+    struct relay relay; /* when piped; its destination is owned too */
 };
 
-/* Whether to wait for stdin now. */
-bool feed_hungry(const struct feed *feed);
+/* What to wait for; its descriptor is -1 when there is nothing. */
+struct pollfd feed_watch(const struct feed *feed);
 
-/* Call when stdin is ready. These two fail only when input would be lost. */
+/* Takes over the write end of the command's stdin. These three fail only when input would be
+ * lost, and then never let the command see an end of file. */
+bool feed_attach(struct feed *feed, int pipe, struct sbx_error *error);
+
+/* Call when what feed_watch gave is ready. */
 bool feed_advance(struct feed *feed, struct sbx_client *client, int64_t exec,
                   struct sbx_error *error);
 

@@ -111,7 +111,9 @@ static void note_taken(struct relay *relay, ssize_t taken)
 {
     if (taken > 0 && relay->quota != SIZE_MAX)
         relay->quota -= (size_t)taken;
-    if (taken == 0 || relay->quota == 0 || (taken < 0 && errno != EAGAIN && errno != EINTR))
+    if (taken < 0 && errno != EAGAIN && errno != EINTR)
+        relay->read_error = errno;
+    if (taken == 0 || relay->quota == 0 || relay->read_error)
         fd_close(&relay->from);
 }
 

@@ -19,8 +19,9 @@ struct relay {
     struct buf held; /* read, and written as far as `sent` */
     size_t sent;
     size_t copied;
-    size_t quota; /* of bytes still to take from the source */
-    int error;    /* the errno of a failed write, after which everything is dropped */
+    size_t quota;   /* of bytes still to take from the source */
+    int read_error; /* the errno that ended the source, or 0 */
+    int error;      /* the errno of a failed write, after which everything is dropped */
 };
 
 struct relay relay_to(int to);

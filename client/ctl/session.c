@@ -139,6 +139,9 @@ static void on_started(struct session *session, const struct sbx_event *event)
     prompt_close(&session->prompt);
     for (size_t i = 0; i < COUNT_OF(session->outputs); i++)
         relay_attach(&session->outputs[i], event->pipes[i]);
+    struct sbx_error error;
+    if (event->pipes[2] >= 0 && !feed_attach(&session->feed, event->pipes[2], &error))
+        fail(session, &error);
     session->feed.wanted |= !session->feed.from_terminal;
     follow_size(session);
 }
@@ -278,8 +281,7 @@ static void on_input(struct session *session)
         const char *decision = prompt_read(&session->prompt);
         if (decision)
             tell(session, "approve", json_pack("{s:s}", "decision", decision));
-    } else if (feed_hungry(&session->feed) &&
-               !feed_advance(&session->feed, session->client, session->id, &error)) {
+    } else if (!feed_advance(&session->feed, session->client, session->id, &error)) {
         fail(session, &error);
     }
 }
@@ -299,22 +301,21 @@ static void check_outputs(struct session *session)
     }
 }
 
-/* The descriptor to take typing or data from, or -1. Shortens the timeout if that may change. */
-static int choose_input(struct session *session, int *timeout_ms)
+/* Shortens the timeout when the answer may change without an event. */
+static struct pollfd watch_input(struct session *session, int *timeout_ms)
 {
     const bool asking = session->prompt.in >= 0;
-    if (!asking && !feed_hungry(&session->feed))
-        return -1;
-    const int fd = asking ? session->prompt.in : STDIN_FILENO;
-    if (!asking && !session->feed.from_terminal)
-        return fd;
-    if (!terminal_in_foreground(fd)) {
+    const struct pollfd input = asking ? (struct pollfd){.fd = session->prompt.in, .events = POLLIN}
+                                       : feed_watch(&session->feed);
+    if (input.fd < 0 || !(asking || session->feed.from_terminal))
+        return input;
+    if (!terminal_in_foreground(input.fd)) {
         *timeout_ms = FOREGROUND_CHECK_MS;
-        return -1;
+        return (struct pollfd){.fd = -1};
     }
     if (!asking && session->has_tty)
-        terminal_take(fd, TERMINAL_RAW);
-    return fd;
+        terminal_take(input.fd, TERMINAL_RAW);
+    return input;
 }
 
 static struct pollfd watch_daemon(const struct session *session)
@@ -337,7 +338,7 @@ static void take_turn(struct session *session)
     struct pollfd watched[WATCH_COUNT] = {
         [WATCH_STDOUT] = relay_watch(&session->outputs[0]),
         [WATCH_STDERR] = relay_watch(&session->outputs[1]),
-        [WATCH_INPUT] = {.fd = choose_input(session, &timeout_ms), .events = POLLIN},
+        [WATCH_INPUT] = watch_input(session, &timeout_ms),
         [WATCH_SIGNALS] = {.fd = session->signals, .events = POLLIN},
         [WATCH_DAEMON] = watch_daemon(session),
     };
@@ -381,7 +382,7 @@ static void set_up(struct session *session, const json_t *params)
     session->adds_returns = tty && terminal_adds_returns(STDOUT_FILENO);
     session->extent.rows = (uint16_t)json_integer_value(json_object_get(tty, "rows"));
     session->extent.cols = (uint16_t)json_integer_value(json_object_get(tty, "cols"));
-    session->feed.from_terminal = json_is_string(input);
+    session->feed.from_terminal = strcmp(ctl_text(params, "stdin"), "on_demand") == 0;
     session->feed.ended = !json_is_string(input) && !json_is_true(input);
     signal(SIGPIPE, SIG_IGN);
     session->signals = signals_catch(caught);

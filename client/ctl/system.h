@@ -11,7 +11,7 @@ int system_poll(struct pollfd *watched, size_t count, int timeout_ms);
  * Fails with ENOTSUP where that cannot be done. */
 ssize_t system_write_now(int fd, const void *data, size_t length);
 
-/* Moves bytes out of a pipe without copying or waiting. Fails with EINVAL where that cannot be
+/* Moves bytes to or from a pipe without copying or waiting. Fails with EINVAL where that cannot be
  * done. */
 ssize_t system_splice(int from, int to, size_t length);
 

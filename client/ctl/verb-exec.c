@@ -34,6 +34,15 @@ static bool stdin_may_have_data(void)
     return !S_ISCHR(info.st_mode) || stat("/dev/null", &null) != 0 || info.st_rdev != null.st_rdev;
 }
 
+/* As after 2>&1. Through two pipes, the order of what the command wrote would be lost. */
+static bool outputs_are_one(void)
+{
+    struct stat out;
+    struct stat err;
+    return fstat(STDOUT_FILENO, &out) == 0 && fstat(STDERR_FILENO, &err) == 0 && out.st_ino != 0 &&
+           out.st_ino == err.st_ino && out.st_dev == err.st_dev;
+}
+
 static bool check_flags(const struct args *args, struct error *err)
 {
     if (args_has(args, "tty") && args_has(args, "no-tty"))
@@ -54,8 +63,11 @@ static bool add_streams(const struct args *args, json_t *params, struct error *e
     /* A terminal would merge the two outputs, so both must be going to one anyway. */
     const bool tty = args_has(args, "tty") || (typed && !captured && !args_has(args, "no-tty") &&
                                                isatty(STDOUT_FILENO) && isatty(STDERR_FILENO));
+    const bool pipes = !captured && !tty && !args_has(args, "in");
     int failed = json_object_set_new(params, "stdin",
-                                     typed ? json_string("on_demand") : json_boolean(reads));
+                                     typed            ? json_string("on_demand")
+                                     : reads && pipes ? json_string("pipe")
+                                                      : json_boolean(reads));
     if (tty) {
         const struct terminal_extent extent = terminal_extent();
         failed |= json_object_set_new(
@@ -63,8 +75,10 @@ static bool add_streams(const struct args *args, json_t *params, struct error *e
     }
     if (captured)
         failed |= json_object_set_new(params, "stream", json_false());
-    else if (!tty && !args_has(args, "in"))
+    if (pipes)
         failed |= json_object_set_new(params, "pipes", json_true());
+    if (!captured && !tty && outputs_are_one())
+        failed |= json_object_set_new(params, "merge_stderr", json_true());
     if (args_has(args, "max-output"))
         failed |= json_object_set_new(params, "max_output", json_integer((json_int_t)max_output));
     return !failed || error_no_memory(err);

@@ -16,7 +16,8 @@
 struct pending {
     struct link link;
     int64_t id;
-    bool is_exec, wants_pipes;
+    bool is_exec;
+    size_t pipe_count; /* that its `started` frame carries */
 };
 
 struct sbx_client {

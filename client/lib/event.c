@@ -75,13 +75,12 @@ static bool decode_output(struct sbx_client *client, const json_t *params, struc
 static bool take_pipes(struct sbx_client *client, struct sbx_error *error)
 {
     const struct pending *pending = find_pending(client, client->event.id);
-    if (!pending || !pending->wants_pipes)
-        return true;
-    if (client->passed_count < 2)
+    const size_t count = pending ? pending->pipe_count : 0;
+    if (client->passed_count < count)
         return not_understood(error, "no pipes for a command that asked for them");
-    memcpy(client->event.pipes, client->passed, sizeof(client->event.pipes));
-    client->passed_count -= 2;
-    memmove(client->passed, client->passed + 2, client->passed_count * sizeof(int));
+    memcpy(client->event.pipes, client->passed, count * sizeof(int));
+    client->passed_count -= count;
+    memmove(client->passed, client->passed + count, client->passed_count * sizeof(int));
     return true;
 }
 
@@ -151,5 +150,5 @@ void event_clear(struct sbx_client *client)
     client->event_json = NULL;
     buf_truncate(&client->event_data, 0);
     client->event =
-        (struct sbx_event){.kind = SBX_EVENT_RESULT, .pipes = {-1, -1}, .exit_status = -1};
+        (struct sbx_event){.kind = SBX_EVENT_RESULT, .pipes = {-1, -1, -1}, .exit_status = -1};
 }

@@ -49,6 +49,14 @@ static int64_t submit(struct sbx_client *client, const struct buf *frame, struct
     return pending->id;
 }
 
+static size_t count_pipes(const json_t *params)
+{
+    const char *input = json_string_value(json_object_get(params, "stdin"));
+    if (!json_is_true(json_object_get(params, "pipes")))
+        return 0;
+    return input && strcmp(input, "pipe") == 0 ? 3 : 2;
+}
+
 static int64_t send_json(struct sbx_client *client, const char *method, json_t *params,
                          struct sbx_error *error)
 {
@@ -63,7 +71,7 @@ static int64_t send_json(struct sbx_client *client, const char *method, json_t *
     AUTO_BUF struct buf frame = {0};
     rpc_write(&frame, FRAMING_LINES, message);
     const struct pending kind = {.is_exec = strcmp(method, "exec") == 0,
-                                 .wants_pipes = json_is_true(json_object_get(params, "pipes"))};
+                                 .pipe_count = count_pipes(params)};
     return submit(client, &frame, kind, error);
 }
 
@@ -163,8 +171,8 @@ char *sbx_call(struct sbx_client *client, const char *method, const char *params
             failure_format(error, event->error->code, "%s", event->error->message);
             break;
         }
-        fd_close(&client->event.pipes[0]);
-        fd_close(&client->event.pipes[1]);
+        for (size_t i = 0; i < COUNT_OF(client->event.pipes); i++)
+            fd_close(&client->event.pipes[i]);
     }
     return NULL;
 }

@@ -105,6 +105,13 @@ TEST_LOOP(bytes_are_exact_both_ways, ROUTES)
 }
 END_TEST
 
+TEST_LOOP(merged_outputs_keep_their_order, ROUTES)
+{
+    const char *script = "for n in $(seq 100); do echo $n >&$((n % 2 + 1)); done";
+    assert_prints(unconfined(fmt("%s -c '%s' 2>&1", exec_by(_i), script)), sh("seq 100"));
+}
+END_TEST
+
 TEST(output_and_input_are_live)
 {
     struct process *job = start("echo up; read -r line; printf \"got $line\" >&2; read -r");
@@ -153,6 +160,29 @@ TEST_LOOP(output_that_cannot_be_written_is_a_failure, ROUTES)
     const struct run ended = unconfined(fmt("%s echo lost > /dev/full", exec_by(_i)));
     assert_exit(ended, 125);
     assert_contains(ended.err, "cannot write to stdout: No space left");
+}
+END_TEST
+#endif
+
+#ifdef __linux__
+static int broken_input[2];
+
+static void use_broken_input(void)
+{
+    dup2(broken_input[0], STDIN_FILENO);
+}
+
+/* A socket that is closed with data unread gives its peer ECONNRESET. */
+TEST_LOOP(input_that_fails_does_not_pass_for_complete, ROUTES)
+{
+    const char *line = fmt("%s -c 'cat && touch complete'", exec_by(_i));
+    ck_assert(fd_socketpair(broken_input) && fd_write_all(broken_input[0], "x", 1));
+    close(broken_input[1]);
+    const struct run ended =
+        process_finish(spawn(.argv = ARGS("bash", "-c", line), .hook = use_broken_input));
+    assert_exit(ended, 125);
+    assert_contains(ended.err, "cannot read stdin");
+    ck_assert(!exists("complete"));
 }
 END_TEST
 #endif

@@ -99,11 +99,18 @@ TEST(pipes_belong_to_the_right_command)
 {
     struct sbx_client *client = connected();
     for (int i = 1; i <= 4; i++)
-        ck_assert_int_eq(start(client, fmt("printf %d", i), "{'pipes':true}"), i);
+        ck_assert_int_eq(start(client, i % 2 ? fmt("printf %d", i) : "cat",
+                               i % 2 ? "{'pipes':true}" : "{'pipes':true,'stdin':'pipe'}"),
+                         i);
     for (int started = 0; started < 4;) {
         const struct sbx_event *event = next(client);
         if (event->kind != SBX_EVENT_STARTED)
             continue;
+        ck_assert((event->pipes[2] >= 0) == (event->id % 2 == 0));
+        if (event->pipes[2] >= 0) {
+            ck_assert(fd_write_all(event->pipes[2], fmt("%d", (int)event->id), 1));
+            close(event->pipes[2]);
+        }
         char byte = 0;
         poll(&(struct pollfd){.fd = event->pipes[0], .events = POLLIN}, 1, PATIENCE_MS);
         ck_assert_int_eq(read(event->pipes[0], &byte, 1), 1);
