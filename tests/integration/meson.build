@@ -3,8 +3,18 @@ integration_tests = [
   'harness',
 
   # The socket and the wire
+  'socket',
+  'rpc',
+  'flow',
+  'capacity',
 
   # Commands and their supervision
+  'exec',
+  'inspection',
+  'modes',
+  'supervision',
+  'stdin',
+  'open-sandboxes',
 
   # The boundary
 
@@ -42,6 +52,9 @@ integration_tests = [
   # Services and installation
 
 ]
+if is_linux
+  integration_tests += ['fail-closed-linux', 'limits-linux', 'exhaustion-linux', 'pool-linux']
+endif
 
 # What a program needs besides the harness, as NAME: {'sources': [...], 'dependencies': [...]}.
 integration_extras = {

@@ -13,6 +13,7 @@ TEST(patterns_match_subsets_only)
 {
     const json_t *value = js("{'a':[1,{'b':null,'c':%s}]}", quoted("it's"));
     ck_assert_str_eq(text_at(value, "a.1.c"), "it's");
+    ck_assert_ptr_null(at(value, "a.name"));
     ck_assert(matches(value, js("{'a':[1,{'b':null}]}")));
     ck_assert(!matches(value, js("{'a':[1]}")));
     ck_assert(!matches(value, js("{'b':null}")));

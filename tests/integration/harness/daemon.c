@@ -65,6 +65,15 @@ pid_t daemon_pid(void)
     return process_pid(sbxd);
 }
 
+/* Whether the fixture's socket is open, and was opened by `pid`. */
+static bool is_served_by(pid_t pid)
+{
+    AUTO_CLOSE int fd = client_dial(fx.socket);
+    uid_t uid = 0;
+    pid_t peer = 0;
+    return fd >= 0 && fd_peer(fd, &uid, &peer) && peer == pid;
+}
+
 struct run daemon_end(int signal)
 {
     const pid_t pid = daemon_pid();
@@ -72,6 +81,9 @@ struct run daemon_end(int signal)
         kill(pid, signal);
     const struct run run = process_finish(sbxd);
     sbxd = NULL;
+    /* A child that it had forked holds its descriptors until that child's exec. */
+    if (run.signal)
+        WAIT_FOR(!is_served_by(pid));
     return run;
 }
 

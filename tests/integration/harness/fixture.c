@@ -47,6 +47,12 @@ int ms_until(int64_t deadline)
     return left > 0 ? (int)left : 0;
 }
 
+void pause_before(int64_t deadline)
+{
+    const int waited = PATIENCE_MS - ms_until(deadline);
+    pause_ms(waited < 400 ? 4 + waited / 8 : 54);
+}
+
 static const char *tmp_path(void)
 {
     return fmt("%s/%s.tmp", SYSTEM_TMP, path_name(fx.root));
@@ -164,7 +170,7 @@ static void show_log(void)
 {
     AUTO_BUF struct buf log = {0};
     if (file_read(fx.log, 64 * MIB, &log) && log.length > 0)
-        fprintf(stderr, "--- %s: sbxd printed:\n%s---\n", tcase_name(),
+        fprintf(stderr, "--- sbxd printed:\n%s---\n",
                 log.data + log.length - min_size(log.length, LOG_SHOWN));
 }
 
@@ -186,7 +192,7 @@ _Noreturn static void keep_test(void)
 {
     const int status = await_test();
     if (stopped_by == SIGALRM)
-        fprintf(stderr, "%s: still running after %d s\n", tcase_name(), TEST_LIMIT_S);
+        fprintf(stderr, "a test is killed, still running after %d s\n", TEST_LIMIT_S);
     kill_leftovers();
     if (status != 0)
         show_log();

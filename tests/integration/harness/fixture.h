@@ -45,9 +45,13 @@ void pause_ms(int ms);
 /* The milliseconds left until `deadline`, for poll. */
 int ms_until(int64_t deadline);
 
+/* A pause that grows with the time already spent waiting for `deadline`. */
+void pause_before(int64_t deadline);
+
 /* Polls until `condition` holds. */
 #define WAIT_FOR(condition)                                                                        \
-    for (const int64_t wait_deadline = now_ms() + PATIENCE_MS; !(condition); pause_ms(5))          \
+    for (const int64_t wait_deadline = now_ms() + PATIENCE_MS; !(condition);                       \
+         pause_before(wait_deadline))                                                              \
     REQUIRE(now_ms() < wait_deadline, "gave up waiting for: %s", #condition)
 
 /* As ck_assert_msg, without its write to a file on success. */

@@ -117,8 +117,9 @@ json_t *at(const json_t *value, const char *path)
 {
     const size_t length = strcspn(path, ".");
     AUTO_FREE char *name = strndup(path, length);
-    json_t *member = json_is_array(value) ? json_array_get(value, strtoul(path, NULL, 10))
-                                          : json_object_get(value, name);
+    const bool indexed = json_is_array(value) && strspn(path, "0123456789") == length;
+    json_t *member =
+        indexed ? json_array_get(value, strtoul(path, NULL, 10)) : json_object_get(value, name);
     return path[length] ? at(member, path + length + 1) : member;
 }
 
