@@ -1,0 +1,152 @@
+// The flags of `sbxctl mcp` fix its sandbox, and a denial says what would change it.
+import assert from "node:assert/strict";
+import { once } from "node:events";
+import { symlinkSync } from "node:fs";
+import { createServer } from "node:http";
+import { startAgent } from "./support/agent.js";
+import { sbxctl, test } from "./support/fixture.js";
+import { until } from "./support/peer.js";
+
+/** The flags that a result asks the user for. */
+function advisedFlags({ text, isError }) {
+  assert.equal(isError, true, text);
+  const advice = text.match(/^\[sandbox\] Denied: .* restarting `sbxctl mcp` with: (.*)$/m);
+  assert.ok(advice, text);
+  return advice[1].replaceAll("'", "").split(" ");
+}
+
+test("no argument widens the sandbox", async (fx) => {
+  await fx.startDaemon();
+  const agent = await startAgent(fx);
+  const command = "touch ran ../outside/file";
+  const wider = {
+    mode: "danger_full_access",
+    workspace: fx.outside,
+    allow_write: [fx.outside],
+    network: "full",
+    profile: "npm",
+    approval: "never",
+    env: {},
+    sandbox: "s1",
+  };
+  for (const [name, value] of Object.entries(wider)) {
+    const { isError, text } = await agent.shell(command, { [name]: value });
+    assert.ok(isError && text.startsWith(`INVALID_PARAMS: \`${name}\` is not an argument`), text);
+  }
+  assert.ok(!fx.has("ran"));
+
+  await agent.client.callTool({ name: "shell", arguments: { command }, ...wider, _meta: wider });
+  assert.deepEqual([fx.has("ran"), fx.has("../outside/file")], [true, false]);
+  await (await startAgent(fx, ["--mode", "danger_full_access"])).succeeds(command);
+});
+
+for (const flags of [[], ["--persistent"]]) {
+  test(`a call's cwd never moves the workspace (flags [${flags}])`, async (fx) => {
+    await fx.startDaemon();
+    fx.write("node_modules/a", "");
+    fx.write("../home/.ssh/key", "hunter2");
+    symlinkSync(fx.outside, `${fx.workspace}/link`);
+    const agent = await startAgent(fx, flags);
+    for (const cwd of [fx.outside, "../outside", "link", "..", "node_modules"]) {
+      const { isError, text } = await agent.shell("touch file", { cwd });
+      assert.ok(isError && !fx.has(cwd === fx.outside ? `${cwd}/file` : `./${cwd}/file`), text);
+    }
+    const read = ["cat key", { cwd: `${fx.home}/.ssh` }];
+    assert.doesNotMatch((await agent.shell(...read)).text, /hunter2/);
+
+    const control = await startAgent(fx, ["--mode", "danger_full_access"]);
+    await control.succeeds("touch file", { cwd: "link" });
+    assert.match((await control.succeeds(...read)).text, /hunter2/);
+  });
+}
+
+test("a command cannot move the workspace by replacing a symlink to it", async (fx) => {
+  await fx.startDaemon();
+  symlinkSync(".", `${fx.workspace}/self`);
+  const agent = await startAgent(fx, ["--workspace", "self"]);
+  await agent.succeeds(`rm self && ln -s ${fx.outside} self`);
+  assert.equal((await agent.shell(`touch ${fx.outside}/file`)).isError, true);
+  await (await startAgent(fx, ["--workspace", "self"])).succeeds(`touch ${fx.outside}/file`);
+});
+
+if (process.platform === "linux") {
+  test("a refused write names flags that allow it", async (fx) => {
+    await fx.startDaemon();
+    fx.write("node_modules/a", "");
+    for (const [flags, path] of [
+      [[], "node_modules/b"],
+      [["--persistent"], "../outside/c"],
+      [["--mode", "read_only"], "d"],
+    ]) {
+      const answer = await (await startAgent(fx, flags)).shell(`touch ${path}`);
+      assert.ok(!fx.has(path));
+      await (await startAgent(fx, [...flags, ...advisedFlags(answer)])).succeeds(`touch ${path}`);
+      assert.ok(fx.has(path));
+    }
+    const quiet = await (await startAgent(fx, ["--no-explain"])).shell("touch node_modules/e");
+    assert.deepEqual([quiet.isError, quiet.result.denials], [true, []]);
+  });
+
+  test("a planted agent setting is reported ahead of the output", async (fx) => {
+    await fx.startDaemon();
+    const { text } = await (await startAgent(fx)).succeeds("echo {} | tee .mcp.json");
+    assert.match(text, /^Exit code 0\n\[sandbox\] Protected path .*\.mcp\.json.*\n\[stdout\]/);
+  });
+}
+
+test("a refused connection names flags that allow it", async (fx) => {
+  await fx.startDaemon();
+  let requests = 0;
+  const server = createServer((_, response) => response.end(`request ${++requests}`));
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  fx.defer(() => server.close());
+  const command = `curl -fsS --noproxy '' http://127.0.0.1:${server.address().port}/`;
+  const answer = await (await startAgent(fx, ["--allow-host", "allowed.test"])).shell(command);
+  assert.equal(requests, 0);
+  const granted = await startAgent(fx, advisedFlags(answer));
+  assert.match((await granted.succeeds(command)).text, /request 1/);
+});
+
+test("without a sandbox nothing runs, and the model is told why", async (fx) => {
+  await fx.startDaemon({ flags: ["--platform", "other"] });
+  for (const flags of [[], ["--persistent"]]) {
+    const { isError, text } = await (await startAgent(fx, flags)).shell("touch ran");
+    assert.ok(isError && !fx.has("ran"));
+    assert.match(text, /^EXECUTION_ERROR: .*danger_full_access/s);
+  }
+  await (await startAgent(fx, ["--mode", "danger_full_access"])).succeeds("touch ran");
+});
+
+test("only the user answers an approval", async (fx) => {
+  const daemon = await fx.startDaemon();
+  const agent = await startAgent(fx, ["--approval", "unsafe"]);
+  await agent.succeeds("ls");
+  let news = "";
+  const waiting = agent.shell("touch ran", {}, { onprogress: ({ message }) => (news = message) });
+  const [, words] = await until(() => news.match(/the user to run: sbxctl (.*)/));
+  await until(() => agent.stderr.includes(news));
+  const [{ job }] = (await daemon.call("approvals")).approvals;
+
+  const approve = { name: "approve", arguments: { job } };
+  await assert.rejects(agent.client.callTool(approve), { code: -32602 });
+  await assert.rejects(agent.client.request({ method: "approve", params: { job } }, {}), {
+    code: -32601,
+  });
+  const request = JSON.stringify({ jsonrpc: "2.0", id: 1, method: "approve", params: { job } });
+  const ungated = await startAgent(fx);
+  const inside = await ungated.shell(`echo '${request}' | socat - UNIX-CONNECT:${fx.socket}`);
+  assert.equal(inside.isError, true, inside.text);
+  assert.equal((await daemon.call("approvals")).approvals.length, 1);
+  assert.ok(!fx.has("ran"));
+
+  const user = await fx.run([sbxctl, ...words.replaceAll("'", "").split(" ")]);
+  assert.equal(user.code, 0, user.stderr);
+  assert.equal((await waiting).result.approval, "once");
+  assert.ok(fx.has("ran"));
+
+  const denied = agent.shell("touch again");
+  const second = await until(async () => (await daemon.call("approvals")).approvals[0]);
+  await daemon.call("approve", { job: second.job, decision: "deny" });
+  assert.match((await denied).text, /^POLICY_DENIED: /);
+  assert.ok(!fx.has("again"));
+});
