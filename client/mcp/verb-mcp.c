@@ -90,7 +90,7 @@ static int run(const struct args *args)
 
 const struct verb verb_mcp = {
     .name = "mcp",
-    .summary = "serve a sandboxed shell tool to an agent, over MCP on stdio",
+    .summary = "Serve a sandboxed shell tool to an agent, over MCP on stdio",
     .details =
         "These flags fix the sandbox. A tool call chooses only its command, its directory and\n"
         "its timeout, and cannot answer an approval. Closing stdin ends every command.\n",
