@@ -78,10 +78,24 @@ static void put_status(struct buf *out, const json_t *result)
     buf_putc(out, '\n');
 }
 
-static void put_denial(struct buf *out, const json_t *denial, const char *workspace)
+/* How many denials in [from, to) have the same rule and remedy as `denial`. */
+static size_t count_alike(const json_t *denials, size_t from, size_t to, const json_t *denial)
+{
+    size_t count = 0;
+    for (size_t i = from; i < to; i++) {
+        const json_t *other = json_array_get(denials, i);
+        count += json_equal(json_object_get(other, "rule"), json_object_get(denial, "rule")) &&
+                 json_equal(json_object_get(other, "grant"), json_object_get(denial, "grant"));
+    }
+    return count;
+}
+
+static void put_denial(struct buf *out, const json_t *denial, size_t more, const char *workspace)
 {
     buf_printf(out, "[sandbox] Denied: %s ", ctl_text(denial, "kind"));
     show_word(out, ctl_text(denial, "target"));
+    if (more > 0)
+        buf_printf(out, " and %zu more", more);
     buf_puts(out, " (");
     show_value(out, json_object_get(denial, "rule"));
     buf_puts(out, "). ");
@@ -104,8 +118,12 @@ static void put_notes(struct buf *out, const json_t *result, const char *workspa
 {
     size_t i;
     const json_t *item;
-    json_array_foreach (json_object_get(result, "denials"), i, item)
-        put_denial(out, item, workspace);
+    const json_t *denials = json_object_get(result, "denials");
+    json_array_foreach (denials, i, item) {
+        if (count_alike(denials, 0, i, item) == 0)
+            put_denial(out, item, count_alike(denials, i + 1, json_array_size(denials), item),
+                       workspace);
+    }
     json_array_foreach (json_object_get(result, "changes"), i, item) {
         buf_puts(out, "[sandbox] Protected path ");
         show_word(out, ctl_text(item, "path"));

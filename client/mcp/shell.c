@@ -93,9 +93,10 @@ static void describe_sandbox(struct buf *out, const struct shell *shell)
                    "It runs in a sandbox where the workspace, %s, and a private /tmp are writable. "
                    "By default .git, node_modules and agents' settings stay read-only.",
                    ctl_text(shell->sandbox, "workspace"));
-    buf_puts(out, " Secrets such as .env and ~/.ssh are hidden.");
+    buf_puts(out, " Secrets such as .env and ~/.ssh are hidden, and may look empty.");
     if (!may_reach_network(shell))
-        buf_puts(out, " There is no network, unless the user's policy file grants some.");
+        buf_puts(out, " There is no network, unless the user's policy file grants some. The narrow "
+                      "way to get some is the flag --allow-host HOST.");
     buf_puts(out, " The user fixed the sandbox with the flags");
     show_grant_flags(out, shell->sandbox, NULL);
     buf_puts(out, ". A call cannot change them. If the task needs something that is denied, tell "

@@ -87,6 +87,16 @@ if (process.platform === "linux") {
     assert.deepEqual([quiet.isError, quiet.result.denials], [true, []]);
   });
 
+  test("denials with one remedy take one line", async (fx) => {
+    await fx.startDaemon();
+    fx.write("node_modules/a", "");
+    const { text } = await (await startAgent(fx)).shell("touch node_modules/{b,c,d} ../outside/e");
+    const [first, second, ...rest] = text.match(/^\[sandbox\] Denied: .*/gm);
+    assert.match(first, /node_modules\/b and 2 more \(carve_out\)/);
+    assert.match(second, /outside\/e \(outside_workspace\)/);
+    assert.deepEqual(rest, []);
+  });
+
   test("a planted agent setting is reported ahead of the output", async (fx) => {
     await fx.startDaemon();
     const { text } = await (await startAgent(fx)).succeeds("echo {} | tee .mcp.json");
