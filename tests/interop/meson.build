@@ -1,5 +1,15 @@
 # NAME stands for NAME.test.js. They need `npm ci` in this folder, which ./dev test runs.
-foreach name : ['examples', 'jsonrpc', 'mcp', 'mcp-sandbox', 'mcp-wire', 'openrpc', 'socat']
+interop_tests = [
+  'examples',
+  'jsonrpc',
+  'mcp',
+  'mcp-sandbox',
+  'mcp-wire',
+  'openrpc',
+  'policy-schema',
+  'socat',
+]
+foreach name : interop_tests
   test('interop-' + name, find_program('env'),
     args: ['node', '--test-reporter=tap', files(name + '.test.js')],
     env: {'SBX_TEST_BUILD': meson.project_build_root()},
