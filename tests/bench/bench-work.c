@@ -95,6 +95,5 @@ void bench_build(void)
          .cwd = rig.workspace},
     };
     race_run("build", field, COUNT_OF(field), rig_scale(11, 1), 50);
-    race_compare("Compiling sbx's own src/ ÷ unconfined", &field[1], &field[0], BOUND_AT_MOST,
-                 1.03);
+    race_compare("Compiling part of sbx ÷ unconfined", &field[1], &field[0], BOUND_AT_MOST, 1.03);
 }

@@ -17,13 +17,13 @@
 #include <unistd.h>
 
 struct rig rig;
-static struct buf targets;
+static const char *running = "start";
 
 void rig_fail(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    fputs("FAILED: ", stderr);
+    fprintf(stderr, "FAILED in %s: ", running);
     vfprintf(stderr, format, arguments);
     fputc('\n', stderr);
     va_end(arguments);
@@ -116,7 +116,7 @@ static void start_daemon(void)
 
 static void run_part(const struct part *part)
 {
-    fprintf(stderr, "running %s\n", part->name);
+    running = part->name;
     start_daemon();
     part->run();
     kill(rig.daemon, SIGTERM);
@@ -149,16 +149,17 @@ void rig_run(int argc, char **argv, const struct part *parts, size_t count)
     if (!rig.self || !rig.socket || access(rig.workspace, W_OK) != 0)
         rig_fail("start this program with tests/bench/run");
 
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    puts("| row | measure | result | target | |\n|---|---|---|---|---|");
     for (int i = first; i < argc; i++)
         run_part(find_part(argv[i], parts, count));
     for (size_t i = 0; first == argc && i < count; i++)
         run_part(&parts[i]);
-    printf("| measure | result | target | |\n|---|---|---|---|\n%s", buf_text(&targets));
 }
 
 void report_target(const char *measure, const char *result, const char *target, bool met)
 {
     const char *verdict = met ? "met" : "**missed**";
-    buf_printf(&targets, "| %s | %s | %s | %s |\n", measure, result, target ? target : "",
-               target ? verdict : "");
+    printf("| %s | %s | %s | %s | %s |\n", running, measure, result, target ? target : "",
+           target ? verdict : "");
 }

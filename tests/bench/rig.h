@@ -81,5 +81,5 @@ json_t *exec_params(const char *cwd, json_t *command);
 /* Fails unless the result is an exit with 0. */
 void exec_check(const json_t *result);
 
-/* Adds a line to the table that rig_run prints at the end. `target` may be NULL. */
+/* Prints a line of the table that rig_run begins. `target` may be NULL. */
 void report_target(const char *measure, const char *result, const char *target, bool met);

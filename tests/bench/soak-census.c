@@ -3,7 +3,6 @@
 #include <dirent.h>
 #include <errno.h>
 #include <ftw.h>
-#include <signal.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
@@ -70,6 +69,14 @@ static int see_file(const char *path, const struct stat *info, int type, struct 
     return 0;
 }
 
+static int see_cgroup(const char *path, const struct stat *info, int type, struct FTW *place)
+{
+    (void)info, (void)type;
+    AUTO_FREE char *ours = rig_format("sbx-%d-", rig.daemon);
+    files_seen += text_starts_with(path + place->base, ours);
+    return 0;
+}
+
 static struct census take_census(void)
 {
     /* Orphans that have died are ours to reap, as they would be init's. */
@@ -80,6 +87,7 @@ static struct census take_census(void)
     const char *const places[] = {soak_workspace(0), soak_workspace(1), "run", "tmp"};
     for (size_t i = 0; i < COUNT_OF(places); i++)
         nftw(places[i], see_file, 16, FTW_PHYS);
+    nftw("/sys/fs/cgroup", see_cgroup, 16, FTW_PHYS);
     AUTO_FREE char *descriptors = rig_format("/proc/%d/fd", rig.daemon);
     return (struct census){
         .processes = (size_t)sum_entries("/proc", weigh_descendant),
@@ -89,13 +97,12 @@ static struct census take_census(void)
     };
 }
 
-/* Waits for no process to be left and for the counts to be within `limit`. A reload drops the
- * sandboxes that wait in the pool, which are no leak. */
+/* Waits for no process to be left and for the counts to be within `limit`. Sandboxes that wait in
+ * the pool are no leak, and go by themselves. */
 static struct census settle(const struct census *limit)
 {
     const double deadline = clock_ms() + SETTLE_MS;
     for (;;) {
-        kill(rig.daemon, SIGHUP);
         clock_pause(250);
         const struct census now = take_census();
         if (now.processes == 0 && now.descriptors <= limit->descriptors &&
@@ -118,7 +125,11 @@ struct census census_baseline(void)
         exec_check(result);
     }
     session_close(&session);
-    return settle(&(struct census){.descriptors = SIZE_MAX, .files = SIZE_MAX});
+    /* Twice, since the daemon tidies up after the last process has gone. */
+    const struct census first =
+        settle(&(struct census){.descriptors = SIZE_MAX, .files = SIZE_MAX});
+    clock_pause(1000);
+    return settle(&first);
 }
 
 struct census census_check(const struct census *baseline)

@@ -101,7 +101,8 @@ static void soak_idle(void)
     clock_pause(seconds * 1000);
     const long wakeups = census_wakeups() - before;
     report_memory("The daemon's memory when idle, after two jobs", "VmRSS", 5);
-    AUTO_FREE char *measure = rig_format("Its wake-ups in %u s, with the pool empty", seconds);
+    AUTO_FREE char *measure =
+        rig_format("Its wake-ups in %u s, once the pool has expired", seconds);
     AUTO_FREE char *result = rig_format("%ld", wakeups);
     report_target(measure, result, "0", wakeups == 0);
 }

@@ -28,7 +28,7 @@ int emitter_main(char **arguments);
 struct census {
     size_t processes;   /* this program's descendants, less the daemon */
     size_t descriptors; /* the daemon's */
-    size_t files;       /* in the workspaces, and the runtime and temporary directories */
+    size_t files;       /* in the workspaces, runtime and temporary directories; its cgroups */
     long memory_kib;
 };
 
