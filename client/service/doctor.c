@@ -71,7 +71,8 @@ static void note_linux(struct findings *findings, const json_t *features)
                 "workspaces cannot be watched; raise the fs.inotify limits");
     const char *cgroup = ctl_text(features, "cgroup");
     note_switch(findings, "cgroup", NEED_OPTIONAL, *cgroup && strcmp(cgroup, "none") != 0,
-                "limits cover a command's whole tree",
+                strcmp(cgroup, "v1") == 0 ? "the process limit covers a command's whole tree (v1)"
+                                          : "limits cover a command's whole tree",
                 "limits fall back on rlimits; on a cgroup v2 host, 'sbxctl service install' gives "
                 "sbxd a cgroup");
 }
