@@ -50,6 +50,8 @@ integration_tests = [
   # Agents
 
   # Services and installation
+  'doctor',
+  'service',
 
 ]
 if is_linux
@@ -105,3 +107,10 @@ foreach name : integration_tests
     depends: [get_variable('sbxd', []), get_variable('sbx_init', []), get_variable('sbxctl', [])],
     suite: 'integration', timeout: 400)
 endforeach
+
+if is_linux
+  test('systemd', find_program('with-session'),
+    args: [meson.project_build_root(),
+      executable('test-systemd', 'test-systemd-linux.c', dependencies: harness)],
+    depends: [sbxd, sbx_init, sbxctl], suite: ['integration', 'needs-root'], timeout: 400)
+endif
