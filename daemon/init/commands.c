@@ -18,6 +18,7 @@
 #define LINGER_MS 50
 /* A process that survives SIGKILL this long belongs to another user or is stuck in the kernel. */
 #define GIVE_UP_MS 2000
+#define HANG_UP_MS 500
 #define TICK_MS 2
 #define INPUT_CHECK_MAX_MS 100
 
@@ -83,6 +84,16 @@ static void deliver(const struct command *command, int signal)
         killpg(foreground > 1 ? foreground : command->process.pid, signal);
 }
 
+/* A shell keeps its jobs in other groups, which only it can reach where groups are all there is.
+ * Returns the time that it gets to pass the signal on. */
+static uint64_t hang_up(const struct settings *settings, const struct command *command)
+{
+    if (!is_portable(settings) || command->process.terminal < 0)
+        return 0;
+    signal_all(settings, command, SIGHUP);
+    return HANG_UP_MS;
+}
+
 void commands_obey(const struct settings *settings, struct order *order)
 {
     if (order->header.type == CONTROL_RUN) {
@@ -101,7 +112,7 @@ void commands_obey(const struct settings *settings, struct order *order)
             signal_all(settings, command, SIGCONT);
         } else if (order->header.type == CONTROL_KILL) {
             command->terminating = true;
-            command->kill_at = now_ms();
+            command->kill_at = now_ms() + hang_up(settings, command);
         }
     }
 }

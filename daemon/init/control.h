@@ -22,7 +22,7 @@ enum control_type {
     CONTROL_DISCARD,     /* a descriptor to read to its end */
     CONTROL_NEED_SOCKET, /* int32_t family */
     /* From sbx-init. */
-    CONTROL_READY,   /* uint32_t version; when confined: its mount namespace, then listeners */
+    CONTROL_READY,   /* uint32_t version; when confined: its mount namespace, then sockets */
     CONTROL_STARTED, /* int32_t session; with a terminal, its master */
     CONTROL_FAILED,  /* control_failure */
     CONTROL_EXITED,  /* control_exit */
@@ -52,8 +52,8 @@ struct control_config {
     uint32_t landlock;   /* the ABI version to use, or 0 */
     uint32_t pid_max;    /* for the pid namespace, or 0 */
     uint64_t open_files; /* the soft limit that commands get */
-    uint32_t filter_size, root_count, socket_count, port_count;
-    uint16_t ports[CONTROL_PORTS_MAX]; /* to listen on, on loopback */
+    uint32_t filter_size, root_count, socket_count;
+    uint32_t port_count; /* each needs an IPv4 socket, then an IPv6 one if there can be any */
 };
 
 /* Followed by the directory, the program, the arguments and the environment, each ending in NUL.

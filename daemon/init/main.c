@@ -5,7 +5,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <netinet/in.h>
+
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -61,20 +61,6 @@ static bool read_settings(struct order *order, struct settings *settings)
            (settings->sockets = order_take_strings(order, config->socket_count));
 }
 
-static int listen_on(int family, uint16_t port)
-{
-    const struct sockaddr_in four = {
-        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    const struct sockaddr_in6 six = {
-        .sin6_family = AF_INET6, .sin6_port = htons(port), .sin6_addr = IN6ADDR_LOOPBACK_INIT};
-    AUTO_CLOSE int fd = fd_socket(family, SOCK_STREAM);
-    if (fd < 0)
-        return -1;
-    const int bound = family == AF_INET ? bind(fd, (const struct sockaddr *)&four, sizeof(four))
-                                        : bind(fd, (const struct sockaddr *)&six, sizeof(six));
-    return bound == 0 && listen(fd, SOMAXCONN) == 0 ? fd_take(&fd) : -1;
-}
-
 static void become_ready(const struct settings *settings)
 {
     int fds[1 + 2 * CONTROL_PORTS_MAX];
@@ -82,9 +68,9 @@ static void become_ready(const struct settings *settings)
     if ((fds[0] = platform_prepare(settings)) >= 0)
         count++;
     for (size_t i = 0; i < settings->config.port_count; i++) {
-        if ((fds[count++] = listen_on(AF_INET, settings->config.ports[i])) < 0)
-            link_fail("cannot listen on a granted loopback port");
-        if ((fds[count] = listen_on(AF_INET6, settings->config.ports[i])) >= 0)
+        if ((fds[count++] = fd_socket(AF_INET, SOCK_STREAM)) < 0)
+            link_fail("cannot make a socket for a granted port");
+        if ((fds[count] = fd_socket(AF_INET6, SOCK_STREAM)) >= 0)
             count++;
     }
     const uint32_t version = CONTROL_VERSION;
@@ -135,7 +121,10 @@ static void serve(const struct settings *settings)
     polled[POLL_CONTROL] = (struct pollfd){.fd = CONTROL_FD, .events = POLLIN};
     polled[POLL_WAKE] = (struct pollfd){.fd = wake[0], .events = POLLIN};
     while (!told_to_stop) {
-        if (poll(polled, polled_count, commands_advance(settings)) <= 0)
+        const int ready = poll(polled, polled_count, commands_advance(settings));
+        if (ready < 0 && errno != EINTR)
+            return;
+        if (ready <= 0)
             continue;
         discard();
         if (polled[POLL_CONTROL].revents && !obey(settings))

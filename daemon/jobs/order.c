@@ -18,7 +18,8 @@ static void add_workarounds(const struct surroundings *surroundings, struct strv
 {
     const struct facts *facts = surroundings->facts;
     for (size_t i = 0; surroundings->confinement == CONFINEMENT_BUBBLEWRAP && i < facts->count; i++)
-        if (facts->items[i].role == FACT_GUARD && facts->items[i].origin == ORIGIN_REPOSITORY)
+        if (facts->items[i].role == FACT_GUARD &&
+            strcmp(path_name(facts->items[i].path), ".git") == 0)
             strv_add(entries, "GOFLAGS=-buildvcs=false");
 }
 

@@ -6,6 +6,7 @@
 #include "src/base/json.h"
 #include "src/base/path.h"
 
+#include <errno.h>
 #include <netinet/in.h>
 #include <string.h>
 
@@ -121,33 +122,43 @@ static void on_need_socket(void *context, int family)
                     0);
 }
 
-static bool is_granted_port(const struct network *network, uint16_t port, struct error *err)
+/* The daemon binds, because as the namespace's owner it may use ports below 1024. */
+static bool listen_inside(int fd, int family, uint16_t port)
 {
-    uint16_t ports[NETWORK_PORTS_MAX];
-    size_t count = 0;
-    if (!network_local_ports(network, ports, &count, err))
-        return false;
-    for (size_t i = 0; i < count; i++)
-        if (ports[i] == port)
-            return true;
-    return error_set(err, ERROR_EXECUTION, "the sandbox offered a port that was not granted");
+    const struct sockaddr_in four = {
+        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
+    const struct sockaddr_in6 six = {
+        .sin6_family = AF_INET6, .sin6_port = htons(port), .sin6_addr = IN6ADDR_LOOPBACK_INIT};
+    const int bound = family == AF_INET ? bind(fd, (const struct sockaddr *)&four, sizeof(four))
+                                        : bind(fd, (const struct sockaddr *)&six, sizeof(six));
+    return bound == 0 && listen(fd, SOMAXCONN) == 0;
 }
 
-static bool add_listener(struct sandbox *sandbox, int listener, struct error *err)
+static bool add_listeners(struct sandbox *sandbox, struct error *err)
 {
-    AUTO_CLOSE int fd = listener;
-    union {
-        struct sockaddr any;
-        struct sockaddr_in four;
-        struct sockaddr_in6 six;
-    } address = {.six = {0}};
-    getsockname(fd, &address.any, &(socklen_t){sizeof(address)});
-    const uint16_t port =
-        ntohs(address.any.sa_family == AF_INET ? address.four.sin_port : address.six.sin6_port);
-    if (port == sandbox->box->launch.proxy_port)
-        return proxy_serve(sandbox->proxy, fd_take(&fd), err);
-    return is_granted_port(&sandbox->site->rules.network, port, err) &&
-           proxy_forward(sandbox->proxy, fd_take(&fd), port, err);
+    struct box *box = sandbox->box;
+    const struct launch *launch = &box->launch;
+    for (size_t i = 0, ports = 0; i < box->listener_count; i++) {
+        AUTO_CLOSE int fd = fd_take(&box->listeners[i]);
+        struct sockaddr_storage address = {0};
+        getsockname(fd, (struct sockaddr *)&address, &(socklen_t){sizeof(address)});
+        ports += address.ss_family == AF_INET;
+        if (ports == 0 || ports > launch->port_count)
+            return error_set(err, ERROR_EXECUTION,
+                             "the sandbox gave the wrong sockets; nothing ran");
+        const uint16_t port = launch->ports[ports - 1];
+        if (!listen_inside(fd, address.ss_family, port)) {
+            if (address.ss_family != AF_INET)
+                continue;
+            return error_set(err, ERROR_EXECUTION,
+                             "cannot listen on port %u in the sandbox: %s; nothing ran", port,
+                             strerror(errno));
+        }
+        if (!(port == launch->proxy_port ? proxy_serve(sandbox->proxy, fd_take(&fd), err)
+                                         : proxy_forward(sandbox->proxy, fd_take(&fd), port, err)))
+            return false;
+    }
+    return true;
 }
 
 bool gateway_open(struct sandbox *sandbox, struct error *err)
@@ -165,9 +176,8 @@ bool gateway_open(struct sandbox *sandbox, struct error *err)
                                           .need_socket = namespaces ? on_need_socket : NULL};
     sandbox->proxy = proxy_new(uv_default_loop(), &options, err);
     bool ok = sandbox->proxy &&
-              (namespaces || add_listener(sandbox, fd_take(&box->launch.proxy_listener), err));
-    while (ok && box->listener_count > 0)
-        ok = add_listener(sandbox, box->listeners[--box->listener_count], err);
+              (namespaces ? add_listeners(sandbox, err)
+                          : proxy_serve(sandbox->proxy, fd_take(&box->launch.proxy_listener), err));
     for (size_t i = 0; ok && i < network->publish_count; i++)
         ok = proxy_publish(sandbox->proxy, network->publish[i], err);
     return ok;

@@ -1,6 +1,5 @@
 #include "daemon/sandbox/launch.h"
 
-#include "daemon/init/control.h"
 #include "daemon/server.h"
 #include "src/base/fd.h"
 #include "src/host/file.h"
@@ -92,12 +91,11 @@ static bool configure_namespaces(struct launch *launch, struct control_config *c
     const struct network *network = &launch->rules->network;
     const struct facts *facts = &launch->view->facts;
     const struct buf *filter = get_filter(launch->rules, err);
-    size_t ports = 0;
-    if (!filter || !network_local_ports(network, config->ports, &ports, err))
+    if (!filter || !network_local_ports(network, launch->ports, &launch->port_count, err))
         return false;
     if ((launch->proxy_port = launch_proxy_port(network)))
-        config->ports[ports++] = launch->proxy_port;
-    config->port_count = (uint32_t)ports;
+        launch->ports[launch->port_count++] = launch->proxy_port;
+    config->port_count = (uint32_t)launch->port_count;
     config->flags |= CONTROL_CONFINED | (server.backend.kernel.broker ? CONTROL_BROKER : 0) |
                      (network->mode == NETWORK_FULL ? CONTROL_HOST_NETWORK : 0);
     config->landlock = server.backend.kernel.landlock;

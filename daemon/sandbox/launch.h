@@ -1,6 +1,7 @@
 /* The blocking part of a box's life, for workers: starting its supervisor, and clearing up. */
 #pragma once
 
+#include "daemon/init/control.h"
 #include "daemon/sandbox/view.h"
 #include "src/plan/limits.h"
 
@@ -21,6 +22,8 @@ struct launch {
     uint64_t tasks; /* that were running, for LIMIT_HEADROOM */
     char *cgroup;
     uint16_t proxy_port;
+    uint16_t ports[CONTROL_PORTS_MAX]; /* to listen on, in the network namespace */
+    size_t port_count;
 
     /* Seatbelt shares the host's /tmp and loopback. */
     char *temp_dir;

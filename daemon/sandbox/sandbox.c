@@ -11,6 +11,7 @@
 
 /* Fresh surveys for a launch that the host keeps changing under. */
 #define RETRIES_MAX 4
+#define OVERLAY_AGE_MAX_MS 250
 
 static struct link sandboxes;
 static size_t count;
@@ -214,6 +215,7 @@ static void start_fit(struct sandbox *sandbox, struct view *view, enum fit_pass 
     view_release(&sandbox->view);
     sandbox->view = view;
     sandbox->fitted_at = sandbox->site->touched;
+    sandbox->fit_time = event_now_ms();
     start_upkeep(sandbox,
                  (struct upkeep){.view = view_hold(view),
                                  .pass = pass,
@@ -242,11 +244,21 @@ static void admit(struct sandbox *sandbox, struct visit *visit)
     visit->events->admitted(visit);
 }
 
+/* Only the top of an overlaid directory is watched, so deeper changes are caught up by time. */
+static bool has_old_overlay(const struct sandbox *sandbox)
+{
+    const struct mounts *mounts = &sandbox->view->mounts;
+    for (size_t i = 0; sandbox->used && i < mounts->count; i++)
+        if (mounts->steps[i].action == MOUNT_OVERLAY)
+            return event_now_ms() - sandbox->fit_time > OVERLAY_AGE_MAX_MS;
+    return false;
+}
+
 static bool needs_fit(const struct sandbox *sandbox, const struct visit *visit)
 {
     const struct view *view = visit->view;
     return has_mounts(view) && !visit->prepared &&
-           (sandbox->fitted_at != sandbox->site->touched ||
+           (sandbox->fitted_at != sandbox->site->touched || has_old_overlay(sandbox) ||
             holdings_lack_guard(&sandbox->holdings, view) ||
             (view != sandbox->view && !mounts_equal(&view->mounts, &sandbox->view->mounts)));
 }

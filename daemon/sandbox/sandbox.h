@@ -63,7 +63,7 @@ struct sandbox {
     struct holdings holdings;
     struct findings idle_findings;
     struct error fault; /* once set, it is ending */
-    uint64_t fitted_at;
+    uint64_t fitted_at, fit_time;
     uint32_t last_command;
     bool working, pooled, used, closing, no_scratch;
     bool remains; /* background processes may be running */

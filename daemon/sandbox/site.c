@@ -5,8 +5,8 @@
 
 #include <string.h>
 
-/* How often the mounts of a running sandbox are checked where changes cannot be watched. */
-#define BLIND_CHECK_MS 100
+/* How often the mounts of a running sandbox are checked while changes could go unseen. */
+#define BLIND_CHECK_MS 50
 
 static struct link sites; /* the least recently used first */
 static size_t watched_count;
@@ -85,6 +85,7 @@ static void take_news(struct site *site)
     const struct watch_news news =
         site->surveying ? (struct watch_news){0} : watch_poll(site->watch);
     site->changed |= news.changed;
+    site->uncovered |= news.uncovered && !list_empty(&site->listeners);
     site->displaced += news.displaced;
     if (news.touched)
         announce_touch(site);
@@ -96,7 +97,8 @@ static void update_interest(struct site *site)
     const bool wanted = !list_empty(&site->listeners);
     if (site->poller)
         poller_want(site->poller, wanted && !site->surveying ? UV_READABLE : 0);
-    if (!wanted || !site->blind)
+    site->uncovered &= wanted;
+    if (!wanted || !(site->blind || site->uncovered || site->surveying))
         alarm_clear(site->tick);
     else if (!alarm_is_set(site->tick))
         alarm_set(site->tick, BLIND_CHECK_MS);
@@ -106,6 +108,7 @@ static void on_news(void *context, int events)
 {
     (void)events;
     take_news(context);
+    update_interest(context);
 }
 
 static void on_tick(void *context)
@@ -223,6 +226,7 @@ static void serve(struct site *site)
     take_news(site);
     if (site->view && !site->changed && !site->blind) {
         deliver(site, &site->waiting);
+        update_interest(site);
         return;
     }
     for (struct link *link; (link = list_pop(&site->waiting));)

@@ -29,7 +29,7 @@ struct site {
     unsigned holds;
     struct buf key;
     uint64_t used_at, displaced;
-    bool watched, blind, changed, surveying, distrusted, retired;
+    bool watched, blind, uncovered, changed, surveying, distrusted, retired;
     struct link waiting, served, listeners;
     struct poller *poller;
     struct alarm *tick;

@@ -36,16 +36,17 @@ void holdings_free(struct holdings *holdings)
     strv_free(&holdings->forbidden);
 }
 
-static bool hold_guard(struct holdings *holdings, const char *path, struct error *err)
+static bool hold_guard(struct holdings *holdings, const struct fact *fact, struct error *err)
 {
-    struct guard *held = find_guard(holdings, path);
+    struct guard *held = find_guard(holdings, fact->path);
     if (held)
         return guard_renew(held, err);
     struct guard *guards = realloc(holdings->guards, (holdings->guard_count + 1) * sizeof(*guards));
     if (!guards)
         return error_no_memory(err);
     holdings->guards = guards;
-    if (!guard_take(server.own.state_dir, path, &guards[holdings->guard_count], err))
+    if (!guard_take_file(server.own.state_dir, fact->path, fact->target,
+                         &guards[holdings->guard_count], err))
         return false;
     holdings->guard_count++;
     return true;
@@ -59,7 +60,7 @@ static bool fit(struct upkeep *upkeep)
                          "the daemon has run out of descriptors; raise its limit on open files");
     for (size_t i = 0; i < facts->count; i++)
         if (facts->items[i].role == FACT_GUARD &&
-            !hold_guard(upkeep->holdings, facts->items[i].path, &upkeep->err))
+            !hold_guard(upkeep->holdings, &facts->items[i], &upkeep->err))
             return false;
     return fit_apply(upkeep->namespace, &upkeep->view->mounts, upkeep->pass, &upkeep->report,
                      &upkeep->err);

@@ -102,9 +102,14 @@ bool call_reply(struct call *call, json_t *result)
     return true;
 }
 
+/* Messages quote paths and names, and clients print them. */
 void call_fail(struct call *call, const struct error *err)
 {
-    end(call, call->id ? rpc_error(call->id, err) : NULL);
+    AUTO_BUF struct buf text = {0};
+    struct error shown;
+    text_escape(&text, err->text);
+    error_format(&shown, err->code, "%s", buf_text(&text));
+    end(call, call->id ? rpc_error(call->id, &shown) : NULL);
 }
 
 void call_notify(const struct call *call, const char *method, json_t *params)

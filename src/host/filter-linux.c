@@ -114,6 +114,8 @@ static void add_rules(struct builder *builder, const struct kernel *kernel, bool
         add_if(builder, refuse, SYS_clone, bits(0, CLONE_NEWUSER, CLONE_NEWUSER));
         add(builder, refuse, SYS_setns, 0, NULL);
     }
+    const struct scmp_arg_cmp limits_init[] = {bits(0, LOW_32, 1), {2, SCMP_CMP_NE, 0, 0}};
+    add(builder, refuse, SYS_prlimit64, 2, limits_init);
     add_if(builder, refuse, SYS_ioctl, bits(1, LOW_32, TIOCSTI));
     add_if(builder, refuse, SYS_ioctl, bits(1, LOW_32, TIOCLINUX));
     restrict_sockets(builder, kernel);

@@ -12,12 +12,14 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <linux/magic.h>
 #include <linux/nsfs.h>
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
@@ -25,6 +27,9 @@
 #define STAGE "/dev/.sbx"
 #define CHILD_STACK (256 * KIB)
 #define TRIES_MAX 8
+
+/* New pins go in one, and the old are then taken out of the other. */
+static const char *const pin_slots[] = {STAGE "/pins-a", STAGE "/pins-b"};
 
 struct fitter {
     int namespace;
@@ -35,9 +40,10 @@ struct fitter {
 
     int stage;
     dev_t stage_device;
-    int pins;               /* the copy of a directory in which pins are being placed */
-    char pinning[PATH_MAX]; /* that directory */
-    bool mounted;           /* this pass has had to do something */
+    int pins;                         /* the copy of a root in which pins are being placed */
+    const struct mount_step *pinning; /* the first that was */
+    unsigned slot;                    /* where this pass keeps its copies */
+    bool repin;
 
     bool finished;
     const struct mount_step *step; /* the one that failed, or NULL */
@@ -54,8 +60,8 @@ static bool build_stage(void)
     return mount_make_private("/") && mkdir(STAGE, 0) == 0 &&
            mknod(STAGE "/file", S_IFREG | 0444, 0) == 0 && mkdir(STAGE "/directory", 0555) == 0 &&
            mknod(STAGE "/closed-file", S_IFREG, 0) == 0 &&
-           mkdir(STAGE "/closed-directory", 0) == 0 && mkdir(STAGE "/pins", 0) == 0 &&
-           mkdir(STAGE "/layers", 0) == 0;
+           mkdir(STAGE "/closed-directory", 0) == 0 && mkdir(pin_slots[0], 0) == 0 &&
+           mkdir(pin_slots[1], 0) == 0 && mkdir(STAGE "/layers", 0) == 0;
 }
 
 static bool cover(const struct fitter *fitter, int target, bool closed)
@@ -74,7 +80,7 @@ static bool mask(struct fitter *fitter, int target, bool closed)
         return false;
     if (info.st_dev == fitter->stage_device)
         return true;
-    fitter->mounted = true;
+    fitter->repin |= fitter->step->pinned;
     return cover(fitter, target, closed);
 }
 
@@ -96,7 +102,7 @@ static bool make_read_only(struct fitter *fitter, int target)
 {
     if (mount_is_read_only(target))
         return true;
-    fitter->mounted = true;
+    fitter->repin |= fitter->step->pinned;
     AUTO_CLOSE int copy = mount_copy(target, "");
     return mount_make_read_only(copy, true) && mount_attach_open(copy, target);
 }
@@ -162,6 +168,11 @@ static bool is_scratch_in(const struct fitter *fitter, const struct mount_step *
 /* Lays the directory over a private one that holds an empty directory for each scratch name. */
 static bool add_overlay(const struct fitter *fitter, const struct mount_step *overlay, int target)
 {
+    struct statfs system;
+    /* An overlay remembers missing names, until it is reconfigured. */
+    if (fitter->pass != FIT_FIRST && fstatfs(target, &system) == 0 &&
+        system.f_type == OVERLAYFS_SUPER_MAGIC)
+        mount_reconfigure(target, NULL, NULL);
     bool needed = false;
     for (const struct mount_step *step = overlay + 1; is_scratch_in(fitter, step, overlay); step++)
         needed |= faccessat(target, path_name(step->path), F_OK, 0) != 0;
@@ -186,29 +197,51 @@ static bool add_scratch(const struct fitter *fitter, int target)
     return !mount_is_read_only(target) || mount_attach(mount_create("tmpfs", options), target);
 }
 
-/* The kernel will not rename or remove a mount point, wherever in the namespace it is mounted.
- * Mounting on a copy of the parent therefore pins a name without putting a mount boundary, and
- * with it EXDEV, in the command's way. */
-static bool pin(struct fitter *fitter, const char *path)
+static bool is_slot_taken(unsigned slot)
 {
-    const char *name = path_name(path);
-    const int length = (int)(name - path);
-    if (fitter->pins < 0 || strncmp(fitter->pinning, path, (size_t)length) != 0 ||
-        fitter->pinning[length] != '\0') {
-        char parent[PATH_MAX];
-        snprintf(parent, sizeof(parent), "%.*s", length, path);
-        AUTO_CLOSE int source = mount_reach(AT_FDCWD, parent);
-        AUTO_CLOSE int first = fitter->pins < 0 ? mount_reach(fitter->stage, "pins") : -1;
-        AUTO_CLOSE int copy = source < 0 ? -1 : mount_copy(source, "");
-        if (!mount_make_read_only(copy, true) ||
-            !mount_attach_open(copy, fitter->pins < 0 ? first : fitter->pins))
-            return false;
-        fd_close(&fitter->pins);
-        fitter->pins = fd_take(&copy);
-        memcpy(fitter->pinning, parent, sizeof(parent));
-    }
-    AUTO_CLOSE int target = mount_reach(fitter->pins, name);
-    return target >= 0 && cover(fitter, target, true);
+    AUTO_CLOSE int top = mount_reach(AT_FDCWD, pin_slots[slot]);
+    return mount_is_root(top);
+}
+
+static bool copy_root(struct fitter *fitter, const struct mount_step *step)
+{
+    char root[PATH_MAX];
+    snprintf(root, sizeof(root), "%.*s", (int)step->root_length, step->path);
+    if (fitter->pins < 0)
+        fitter->slot = is_slot_taken(0);
+    AUTO_CLOSE int top = mount_reach(AT_FDCWD, pin_slots[fitter->slot]);
+    AUTO_CLOSE int source = mount_reach(AT_FDCWD, root);
+    AUTO_CLOSE int copy = source < 0 ? -1 : mount_copy(source, "");
+    if (!mount_make_read_only(copy, true) || !mount_attach_open(copy, top))
+        return false;
+    fd_close(&fitter->pins);
+    fitter->pins = fd_take(&copy);
+    fitter->pinning = step;
+    return true;
+}
+
+/* The kernel will not rename or remove a mount point, wherever in the namespace it is mounted.
+ * Mounting in a copy of the writable root therefore pins a name without putting a mount boundary,
+ * and with it EXDEV, in the command's way. */
+static bool pin(struct fitter *fitter, const struct mount_step *step)
+{
+    const struct mount_step *copied = fitter->pinning;
+    if ((!copied || copied->root_length != step->root_length ||
+         strncmp(copied->path, step->path, step->root_length) != 0) &&
+        !copy_root(fitter, step))
+        return false;
+    AUTO_CLOSE int target = mount_reach(fitter->pins, step->path + step->root_length + 1);
+    return target >= 0 ? cover(fitter, target, true) : has_vanished(errno) || errno == EACCES;
+}
+
+/* The copy is covered, since a mask that falls off is not restored in it. */
+static bool finish_pins(const struct fitter *fitter)
+{
+    if (fitter->pins < 0)
+        return true;
+    while (fitter->pass != FIT_FIRST && mount_detach(pin_slots[!fitter->slot]))
+        continue;
+    return cover(fitter, fitter->pins, true);
 }
 
 static bool verify(const struct fitter *fitter, const struct mount_step *step)
@@ -247,7 +280,7 @@ static bool act(struct fitter *fitter, const struct mount_step *step, int target
         fitter->report->no_scratch |= !add_scratch(fitter, target);
         return true;
     default:
-        return (fitter->pass == FIT_RESTORE && !fitter->mounted) || pin(fitter, step->path);
+        return !fitter->repin || pin(fitter, step);
     }
 }
 
@@ -290,7 +323,7 @@ static bool take_steps(struct fitter *fitter)
             return false;
     }
     fitter->step = NULL;
-    return fitter->pins < 0 || cover(fitter, fitter->pins, true);
+    return finish_pins(fitter);
 }
 
 static int run_child(void *context)
@@ -311,6 +344,7 @@ bool fit_apply(int namespace, const struct mounts *mounts, enum fit_pass pass,
                             .report = report,
                             .stage = -1,
                             .pins = -1,
+                            .repin = pass == FIT_FIRST || mounts->bare_pins,
                             .error = EINTR};
     snprintf(fitter.size, sizeof(fitter.size), "%llu", (unsigned long long)mounts->size);
 

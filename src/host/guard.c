@@ -9,12 +9,25 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* A record is empty, or says "LENGTH PATH": sbx made PATH, and its parents from that length on. */
+/* A record is empty, or says "LENGTH PATH": sbx made PATH, and its parents from that length on.
+ * A file's text follows, after a NUL. */
+
+#define TEXT_MAX 16
+
+bool guard_is_placeholder(const char *path, const char *text)
+{
+    AUTO_BUF struct buf held = {0};
+    if (!text)
+        return file_is_empty_directory(path);
+    return file_read(path, TEXT_MAX, &held) && held.length == strlen(text) &&
+           strcmp(buf_text(&held), text) == 0;
+}
 
 static int open_record(const char *path)
 {
@@ -28,22 +41,26 @@ static int open_record(const char *path)
     }
 }
 
-static void remove_made(char *path, size_t made)
+static void remove_made(char *path, const char *text, size_t made)
 {
+    if (made > 0 && text && guard_is_placeholder(path, text))
+        unlink(path);
     while (made > 0 && strlen(path) >= made && (rmdir(path) == 0 || errno == ENOENT))
         *strrchr(path, '/') = '\0';
 }
 
 static void clear_if_unused(int record, const char *record_path)
 {
-    char text[PATH_MAX + 32] = {0};
+    char text[PATH_MAX + TEXT_MAX + 32] = {0};
     struct stat info;
     if (flock(record, LOCK_EX | LOCK_NB) != 0 || fstat(record, &info) != 0 || info.st_nlink == 0)
         return;
     char *path = NULL;
-    const size_t made = pread(record, text, sizeof(text) - 1, 0) > 0 ? strtoul(text, &path, 10) : 0;
+    const ssize_t length = pread(record, text, sizeof(text) - 1, 0);
+    const size_t made = length > 0 ? strtoul(text, &path, 10) : 0;
+    const size_t line = strlen(text);
     if (made && path[0] == ' ' && path[1] == '/')
-        remove_made(path + 1, made);
+        remove_made(path + 1, line < (size_t)length ? text + line + 1 : NULL, made);
     unlink(record_path);
 }
 
@@ -51,9 +68,30 @@ static void write_record(struct guard *guard, size_t made)
 {
     AUTO_BUF struct buf text = {0};
     buf_printf(&text, "%04zu %s", made, guard->path);
+    if (guard->text) {
+        buf_putc(&text, '\0');
+        buf_puts(&text, guard->text);
+    }
     guard->made = made;
     if (guard->record >= 0 && pwrite(guard->record, buf_text(&text), text.length, 0) <= 0)
         fd_close(&guard->record);
+}
+
+/* The file appears whole, since a reader could take an empty one for damage. */
+static bool make_file(const char *path, const char *text)
+{
+    AUTO_BUF struct buf draft = {0};
+    buf_printf(&draft, "%s.XXXXXX", path);
+    AUTO_CLOSE int fd = draft.failed ? -1 : mkostemp(draft.data, O_CLOEXEC);
+    if (fd < 0)
+        return false;
+    const bool made =
+        fchmod(fd, 0644) == 0 && fd_write_all(fd, text, strlen(text)) &&
+        (link(draft.data, path) == 0 || (errno == EPERM && rename(draft.data, path) == 0));
+    const int error = errno;
+    unlink(draft.data);
+    errno = error;
+    return made;
 }
 
 /* Returns 0 or an errno. `path` is cut and mended in place. */
@@ -74,7 +112,8 @@ static int make(struct guard *guard, char *path, bool *recorded)
     if (!*recorded)
         write_record(guard, strlen(path));
     *recorded = true;
-    if (mkdir(path, 0755) == 0 || errno == EEXIST)
+    const bool file = guard->text && strcmp(path, guard->path) == 0;
+    if ((file ? make_file(path, guard->text) : mkdir(path, 0755) == 0) || errno == EEXIST)
         return 0;
     /* What sbxd cannot create, a command cannot either, unless it may chmod the parent. */
     return errno == EROFS || (errno == EACCES && theirs) ? 0 : errno;
@@ -86,18 +125,26 @@ bool guard_renew(struct guard *guard, struct error *err)
     bool recorded = false;
     const int error = path ? make(guard, path, &recorded) : ENOMEM;
     return !error || error_set(err, ERROR_EXECUTION,
-                               "cannot create the empty directory that keeps %s from being "
+                               "cannot create the placeholder that keeps %s from being "
                                "planted: %s; mend that, or use read_only",
                                guard->path, strerror(error));
 }
 
 bool guard_take(const char *state_dir, const char *path, struct guard *guard, struct error *err)
 {
+    return guard_take_file(state_dir, path, NULL, guard, err);
+}
+
+bool guard_take_file(const char *state_dir, const char *path, const char *text, struct guard *guard,
+                     struct error *err)
+{
     char hash[SHA256_HEX_SIZE];
     sha256_hex(path, strlen(path), hash);
-    *guard = (struct guard){.path = strdup(path), .record = -1};
-    if (!guard->path)
+    *guard = (struct guard){.path = strdup(path), .text = text ? strdup(text) : NULL, .record = -1};
+    if (!guard->path || (text && !guard->text)) {
+        guard_release(guard);
         return error_no_memory(err);
+    }
     AUTO_FREE char *records = state_dir ? path_join(state_dir, "guards") : NULL;
     guard->record_path =
         records && file_make_directories(records) ? path_join(records, hash) : NULL;
@@ -117,10 +164,11 @@ void guard_release(struct guard *guard)
         /* A child that is being spawned may hold a copy of the descriptor for a moment. */
         flock(guard->record, LOCK_UN);
     } else {
-        remove_made(guard->path, guard->made);
+        remove_made(guard->path, guard->text, guard->made);
     }
     fd_close(&guard->record);
     free(guard->path);
+    free(guard->text);
     free(guard->record_path);
     *guard = (struct guard){.record = -1};
 }

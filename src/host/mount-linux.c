@@ -36,6 +36,11 @@ bool mount_attach(int tree, int target)
     return mount_attach_open(owned, target);
 }
 
+bool mount_detach(const char *path)
+{
+    return syscall(SYS_umount2, path, 2 /* MNT_DETACH */) == 0;
+}
+
 static bool change(int directory, const char *path, bool recursive, struct mount_attr attributes)
 {
     return syscall(SYS_mount_setattr, directory, path,
@@ -94,6 +99,6 @@ bool mount_reconfigure(int mount, const char *name, const char *value)
 {
     AUTO_CLOSE int context =
         (int)syscall(SYS_fspick, mount, "", FSPICK_CLOEXEC | FSPICK_EMPTY_PATH);
-    return context >= 0 && configure(context, name, value) &&
+    return context >= 0 && (!name || configure(context, name, value)) &&
            syscall(SYS_fsconfig, context, FSCONFIG_CMD_RECONFIGURE, NULL, NULL, 0) == 0;
 }

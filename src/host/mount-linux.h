@@ -14,6 +14,9 @@ int mount_copy(int directory, const char *path);
 bool mount_attach(int tree, int target);
 bool mount_attach_open(int tree, int target); /* leaves `tree` open */
 
+/* Takes off the topmost mount at `path`. */
+bool mount_detach(const char *path);
+
 bool mount_make_read_only(int mount, bool recursive);
 bool mount_make_writable(int mount);
 bool mount_make_private(const char *path);
@@ -22,4 +25,6 @@ bool mount_is_root(int fd);
 
 /* A detached new file system. `options` alternate names and values, and end in NULL. */
 int mount_create(const char *type, const char *const *options);
+
+/* `name` may be NULL, to change nothing. */
 bool mount_reconfigure(int mount, const char *name, const char *value);

@@ -187,7 +187,7 @@ static bool list(struct scanner *scanner, struct scan *node)
     }
     node->unlistable = false;
     node->listing = listing;
-    watch_listed(scanner->watch, listing);
+    node->version = watch_version(scanner->watch, listing);
     for (size_t i = 0; i < node->count; i++)
         confirm(scanner, node->children[i]);
     return true;
@@ -196,7 +196,8 @@ static bool list(struct scanner *scanner, struct scan *node)
 /* Brings one directory up to date, and adds its children to the next level. */
 static bool visit(struct scanner *scanner, struct scan *node, struct buf *next)
 {
-    if (!watch_keep(scanner->watch, node->listing) && !list(scanner, node))
+    const uint64_t version = watch_version(scanner->watch, node->listing);
+    if ((version == 0 || version != node->version) && !list(scanner, node))
         return false;
     for (size_t i = 0; i < node->found.count; i++)
         report(&scanner->result->found, node, node->found.items[i]);

@@ -21,6 +21,7 @@ struct scan {
     size_t count;
     struct strv found;
     int listing;
+    uint64_t version;
     bool unlistable;
 };
 

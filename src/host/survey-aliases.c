@@ -5,6 +5,7 @@
 #include "src/base/path.h"
 
 #include <dirent.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -16,7 +17,7 @@ struct search {
     struct survey *survey;
     struct buf path;
     size_t entries;
-    bool cut_short;
+    bool cut_short, failed;
 };
 
 void survey_note_aliases(struct survey *survey, const struct lookup *found, enum fact_role role,
@@ -54,12 +55,21 @@ static void check_file(struct search *search, uint64_t inode)
         if (aliased->fact.inode != inode || strcmp(aliased->fact.path, search->path.data) == 0)
             continue;
         if (!survey_find(survey, "/", search->path.data, &found)) {
-            search->cut_short = true;
+            search->failed = true;
         } else if (found.inode == inode && found.device == aliased->fact.device) {
             survey_add(survey, &found, aliased->fact.role, aliased->fact.origin);
             aliased->names--;
         }
     }
+}
+
+static void hide_closed(struct search *search)
+{
+    AUTO_LOOKUP struct lookup found = {0};
+    if (survey_find(search->survey, "/", search->path.data, &found))
+        survey_add(search->survey, &found, FACT_HIDDEN, ORIGIN_DENY_READ);
+    else
+        search->failed = true;
 }
 
 /* Takes over `fd`. */
@@ -82,21 +92,24 @@ static void search_directory(struct search *search, int fd, unsigned depth)
             break;
         }
         check_file(search, entry->d_ino);
-        if (entry->d_type == DT_DIR || entry->d_type == DT_UNKNOWN)
-            search_directory(
-                search, openat(fd, entry->d_name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC),
-                depth + 1);
+        if (entry->d_type != DT_DIR && entry->d_type != DT_UNKNOWN)
+            continue;
+        const int child =
+            openat(fd, entry->d_name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+        if (child < 0 && errno == EACCES)
+            hide_closed(search);
+        search_directory(search, child, depth + 1);
     }
     closedir(listing);
 }
 
-void survey_aliases(struct survey *survey)
+bool survey_aliases(struct survey *survey)
 {
     const char *workspace = survey->facts->workspace;
     struct stat root;
     bool possible = false;
     if (survey->aliased_count == 0 || lstat(workspace, &root) != 0)
-        return;
+        return true;
     for (size_t i = 0; i < survey->aliased_count; i++) {
         const struct fact *fact = &survey->aliased[i].fact;
         possible |= fact->device == (uint64_t)root.st_dev || path_below(fact->path, workspace);
@@ -115,4 +128,5 @@ void survey_aliases(struct survey *survey)
                       "not protected; replace the hard link with a copy",
                       aliased->fact.path);
     }
+    return !search.failed;
 }

@@ -2,13 +2,49 @@
 #include "src/host/survey-parts.h"
 
 #include "src/base/path.h"
+#include "src/host/cache.h"
+#include "src/host/guard.h"
 #include "src/plan/layout.h"
 
 #include <string.h>
+#include <unistd.h>
 
 bool survey_find(struct survey *survey, const char *base, const char *path, struct lookup *found)
 {
-    return lookup_path(survey->watch, base, path, found, survey->err);
+    if (!lookup_path(survey->watch, base, path, found, survey->err))
+        return false;
+    if (!found->blocked || !survey->facts->workspace)
+        return true;
+    /* A directory that cannot be searched now could be opened with chmod. */
+    if (path_within(survey->facts->workspace, found->path))
+        return error_set(survey->err, ERROR_EXECUTION,
+                         "%s cannot be searched, so what must be protected in it cannot be found "
+                         "and nothing ran; restore its permissions with chmod u+rwx",
+                         found->path);
+    if (survey_is_writable(survey, found->path))
+        survey_add(survey, found, FACT_HIDDEN, ORIGIN_DENY_READ);
+    return true;
+}
+
+/* A directory was once a writable workspace if it has a cache for that mode. */
+static bool was_writable(const struct survey *survey, const char *directory)
+{
+    const char *root = survey->input->own->cache_dir;
+    AUTO_FREE char *cache = root ? cache_directory(root, directory, true, false) : NULL;
+    return cache && access(cache, F_OK) == 0;
+}
+
+const char *survey_planted_link(const struct survey *survey, const struct lookup *found)
+{
+    for (size_t i = 0; i < found->links.count; i++) {
+        AUTO_FREE char *directory = strdup(found->links.items[i]);
+        for (char *slash; directory && (slash = strrchr(directory, '/')) && slash != directory;) {
+            *slash = '\0';
+            if (!path_within(found->path, directory) && was_writable(survey, directory))
+                return found->links.items[i];
+        }
+    }
+    return NULL;
 }
 
 void survey_add(struct survey *survey, const struct lookup *found, enum fact_role role,
@@ -53,7 +89,6 @@ void survey_protect(struct survey *survey, const struct lookup *found, enum fact
                   found->links.count ? found->links.items[0] : found->path);
         return;
     }
-    /* A directory that cannot be searched now could be opened with chmod. */
     if (found->blocked)
         survey_add(survey, found, FACT_HIDDEN, origin);
     else if (found->dangling)
@@ -61,6 +96,26 @@ void survey_protect(struct survey *survey, const struct lookup *found, enum fact
     else if (found->kind != FILE_SYMLINK)
         survey_add(survey, found, role, origin);
     survey_note_aliases(survey, found, role, origin);
+}
+
+bool survey_guard(struct survey *survey, const struct lookup *found, const char *text,
+                  enum fact_origin origin)
+{
+    AUTO_FREE char *parent = path_parent(found->path);
+    if (!parent)
+        return error_no_memory(survey->err);
+    watch_transient(survey->watch, parent, path_name(found->path));
+    facts_add(survey->facts, &(struct fact){.path = found->path,
+                                            .target = (char *)text,
+                                            .role = FACT_GUARD,
+                                            .origin = origin});
+    return true;
+}
+
+bool survey_is_vacant(const struct lookup *found, const char *text)
+{
+    return found->links.count == 0 && !found->blocked &&
+           (found->kind == FILE_MISSING || guard_is_placeholder(found->path, text));
 }
 
 void survey_reveal(struct survey *survey, const struct lookup *found, enum fact_origin origin)

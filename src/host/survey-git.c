@@ -57,6 +57,9 @@ static bool read_repository(struct survey *survey, const char *directory, struct
     if (is_directory(out->data) &&
         !follow_pointer(survey, out->data->path, "commondir", "", &out->shared))
         return false;
+    /* This is the placeholder of another job that commits. */
+    if (out->shared.path && strcmp(out->shared.path, out->data->path) == 0)
+        lookup_free(&out->shared);
     out->common = out->shared.path ? &out->shared : out->data;
     return true;
 }
@@ -109,28 +112,62 @@ static bool protect_linked_settings(struct survey *survey, const char *directory
     return ok;
 }
 
-/* Whether the directories really belong to this working tree, whose `.git` a command may have
- * written: a worktree is named back by its repository, and a submodule lies in an outer one. */
+/* Sets `*is` to false unless `name` in `directory` is of that kind. */
+static bool require(struct survey *survey, const char *directory, const char *name,
+                    enum file_kind kind, bool *is)
+{
+    AUTO_LOOKUP struct lookup found = {0};
+    const bool looked = survey_find(survey, directory, name, &found);
+    *is = *is && found.kind == kind && !found.blocked;
+    return looked;
+}
+
+/* Looks up core.worktree, as git writes it for a submodule. */
+static bool follow_worktree_setting(struct survey *survey, const char *data, struct lookup *found)
+{
+    static const char key[] = "\n\tworktree = ";
+    AUTO_FREE char *path = path_join(data, "config");
+    AUTO_BUF struct buf text = {0};
+    if (!path)
+        return error_no_memory(survey->err);
+    watch_file(survey->watch, path, true);
+    char *value = file_read(path, MIB, &text) && text.data ? strstr(text.data, key) : NULL;
+    if (!value)
+        return true;
+    value += strlen(key);
+    value += *value == '"';
+    value[strcspn(value, "\"\n")] = '\0';
+    return survey_find(survey, data, value, found);
+}
+
+/* A command may have written this `.git`, so the repository that it names must name it back. */
 static bool check_belonging(struct survey *survey, const char *directory,
                             const struct repository *repository, bool *belongs)
 {
     const char *data = repository->data->path;
+    const char *common = repository->common->path;
     AUTO_LOOKUP struct lookup back = {0};
     AUTO_FREE char *entry = path_join(directory, ".git");
-    if (!entry)
+    AUTO_FREE char *worktrees = path_join(common, "worktrees");
+    AUTO_FREE char *holder = path_parent(data);
+    if (!entry || !worktrees || !holder)
         return error_no_memory(survey->err);
-    if (!repository->shared.path) {
-        const char *modules = strstr(data, "/.git/modules/");
-        AUTO_FREE char *outer = modules ? strndup(data, (size_t)(modules - data)) : NULL;
-        *belongs = path_below(data, directory) || (outer && *outer && path_below(directory, outer));
-        return true;
+    if (repository->shared.path) {
+        if (!follow_pointer(survey, data, "gitdir", "", &back))
+            return false;
+        *belongs = repository->named.path && strcmp(holder, worktrees) == 0 && back.path &&
+                   strcmp(back.path, entry) == 0;
+    } else if (path_below(data, directory)) {
+        *belongs = true;
+    } else {
+        if (!follow_worktree_setting(survey, data, &back))
+            return false;
+        *belongs = back.path && strcmp(back.path, directory) == 0;
     }
-    if (!follow_pointer(survey, data, "gitdir", "", &back))
-        return false;
-    *belongs = back.path && strcmp(back.path, entry) == 0 &&
-               path_below(data, repository->common->path) &&
-               !path_within(data, survey->facts->workspace);
-    return true;
+    *belongs = *belongs && !survey_write_fault(survey, repository->common, false) &&
+               !survey_write_fault(survey, repository->data, false);
+    return require(survey, common, "HEAD", FILE_REGULAR, belongs) &&
+           require(survey, common, "objects", FILE_DIRECTORY, belongs);
 }
 
 static bool is_granted(const struct survey *survey, const struct lookup *found)
@@ -138,18 +175,33 @@ static bool is_granted(const struct survey *survey, const struct lookup *found)
     return found->path && strv_contains(&survey->granted, found->path);
 }
 
+/* An editor or a prompt can run git at any moment, so a missing setting is held by a placeholder
+ * that means the same as its absence. "gitdir" has none, and means nothing to git by itself. */
+static bool close_setting(struct survey *survey, const char *directory, const char *name)
+{
+    AUTO_LOOKUP struct lookup found = {0};
+    const char *text = strcmp(name, "commondir") == 0     ? ".\n"
+                       : text_starts_with(name, "config") ? ""
+                                                          : NULL;
+    if (!survey_find(survey, directory, name, &found))
+        return false;
+    if (found.links.count == 0 && is_granted(survey, &found))
+        return true;
+    if (strcmp(name, "gitdir") != 0 && survey_is_vacant(&found, text))
+        return survey_guard(survey, &found, text, ORIGIN_REPOSITORY);
+    found.dangling = found.kind == FILE_MISSING;
+    survey_protect(survey, &found, FACT_READ_ONLY, ORIGIN_REPOSITORY);
+    return true;
+}
+
 static bool open_for_commits(struct survey *survey, const struct lookup *directory)
 {
     survey_add(survey, directory, FACT_WRITABLE, ORIGIN_REPOSITORY);
     survey_add_links(survey, directory, ORIGIN_REPOSITORY);
-    for (const char *const *name = facts_git_settings; *name; name++) {
-        AUTO_LOOKUP struct lookup found = {0};
-        if (!survey_find(survey, directory->path, *name, &found))
+    strv_add(&survey->granted, directory->path);
+    for (const char *const *name = facts_git_settings; *name; name++)
+        if (!close_setting(survey, directory->path, *name))
             return false;
-        found.dangling = found.kind == FILE_MISSING;
-        if (found.links.count > 0 || !is_granted(survey, &found))
-            survey_protect(survey, &found, FACT_READ_ONLY, ORIGIN_REPOSITORY);
-    }
     return true;
 }
 
@@ -160,8 +212,7 @@ static bool allow_commits(struct survey *survey, const char *directory,
     if (!check_belonging(survey, directory, repository, &belongs))
         return false;
     const char *common = repository->common->path;
-    if (!belongs || survey_holder(&survey->sealed, common) ||
-        survey_holder(&survey->hidden, common))
+    if (!belongs)
         return error_set(survey->err, ERROR_POLICY_DENIED,
                          "the git-commit profile cannot tell that %s is the repository of %s; if "
                          "it is, name it in `allow_write`",

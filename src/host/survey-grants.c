@@ -26,9 +26,8 @@ static bool is_denied(const struct survey *survey, const char *path)
            !(path_within(path, workspace) && path_below(workspace, denied));
 }
 
-/* Why a place cannot be made writable, or NULL. */
-static const char *find_fault(const struct survey *survey, const struct lookup *found,
-                              bool requested)
+const char *survey_write_fault(const struct survey *survey, const struct lookup *found,
+                               bool requested)
 {
     const char *path = found->path;
     const char *private = layout_private_root(path);
@@ -78,9 +77,9 @@ static bool grant(struct survey *survey, const char *given, bool requested)
         return false;
     const bool inside = path_within(found.path, workspace);
     const bool linked = follows_workspace_link(survey, &found);
-    const char *fault = find_fault(survey, &found, requested);
-    if (linked && !inside)
-        fault = "is outside the workspace, by way of a symlink in it; name that place itself";
+    const char *fault = survey_write_fault(survey, &found, requested);
+    if (!inside && (linked || survey_planted_link(survey, &found)))
+        fault = "is reached by a symlink that leads out of a workspace; name that place itself";
     const bool needed = !inside || (!linked && is_in_carve_out(survey, found.path));
     if (!fault && found.kind == FILE_MISSING && needed) {
         fault = "does not exist; create it first, or name its directory";

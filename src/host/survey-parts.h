@@ -40,6 +40,16 @@ void survey_protect(struct survey *survey, const struct lookup *found, enum fact
 void survey_forbid(struct survey *survey, const struct lookup *found, enum fact_role role,
                    enum fact_origin origin);
 
+/* Has a name held by a placeholder: a file with `text`, or for NULL an empty directory. */
+bool survey_guard(struct survey *survey, const struct lookup *found, const char *text,
+                  enum fact_origin origin);
+
+/* Whether it is missing, or may be another job's placeholder and so can go at any moment. */
+bool survey_is_vacant(const struct lookup *found, const char *text);
+
+/* A symlink on the way that lies where commands have written and leads out of there, or NULL. */
+const char *survey_planted_link(const struct survey *survey, const struct lookup *found);
+
 /* Shows a directory that only the private /tmp would hide. */
 void survey_reveal(struct survey *survey, const struct lookup *found, enum fact_origin origin);
 
@@ -59,6 +69,10 @@ bool survey_own_files(struct survey *survey);
 /* survey-grants.c: the writable roots, the cache, sockets and devices. */
 bool survey_grants(struct survey *survey);
 
+/* Why a place cannot be made writable, or NULL. `requested` is false for the policy's grants. */
+const char *survey_write_fault(const struct survey *survey, const struct lookup *found,
+                               bool requested);
+
 /* survey-workspace.c: carve-outs, and the repositories and .env files in and around it. */
 bool survey_workspace(struct survey *survey);
 
@@ -68,4 +82,4 @@ bool survey_repository(struct survey *survey, const char *directory, bool own);
 /* survey-aliases.c */
 void survey_note_aliases(struct survey *survey, const struct lookup *found, enum fact_role role,
                          enum fact_origin origin);
-void survey_aliases(struct survey *survey);
+bool survey_aliases(struct survey *survey);

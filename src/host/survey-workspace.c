@@ -3,30 +3,17 @@
 
 #include "src/base/path.h"
 #include "src/host/file.h"
+#include "src/policy/secrets.h"
 
 #include <string.h>
 
-static bool add_guard(struct survey *survey, const struct lookup *found, enum fact_origin origin)
-{
-    AUTO_FREE char *parent = path_parent(found->path);
-    if (!parent)
-        return error_no_memory(survey->err);
-    watch_transient(survey->watch, parent, path_name(found->path));
-    facts_add(survey->facts,
-              &(struct fact){.path = found->path, .role = FACT_GUARD, .origin = origin});
-    return true;
-}
-
-/* An empty directory may be another job's guard, and can go at any moment. */
 static bool needs_guard(struct survey *survey, const char *name, const struct lookup *found)
 {
-    if (!strv_contains(&survey->rules->guarded, name) || found->links.count > 0 || found->blocked)
+    if (!strv_contains(&survey->rules->guarded, name))
         return false;
-    if (found->kind != FILE_DIRECTORY)
-        return found->kind == FILE_MISSING;
-    if (strcmp(name, ".git") == 0)
+    if (found->kind == FILE_DIRECTORY && strcmp(name, ".git") == 0)
         watch_entry(survey->watch, found->path, "HEAD");
-    return file_is_empty_directory(found->path);
+    return survey_is_vacant(found, NULL);
 }
 
 static bool add_scratch(struct survey *survey, const char *name, const struct lookup *carve_out)
@@ -45,6 +32,9 @@ static bool add_scratch(struct survey *survey, const char *name, const struct lo
         if (found.links.count == 0 && !found.blocked &&
             (found.kind == FILE_MISSING || found.kind == FILE_DIRECTORY))
             survey_add(survey, &found, FACT_SCRATCH, ORIGIN_CARVE_OUT);
+        /* An overlay has to be told when the host installs a package. */
+        if (found.kind == FILE_MISSING)
+            watch_entry(survey->watch, carve_out->path, WATCH_ANY_ENTRY);
     }
     return true;
 }
@@ -58,7 +48,8 @@ static bool add_carve_out(struct survey *survey, const char *name, bool *guarded
         return false;
     if (needs_guard(survey, name, &found)) {
         *guarded |= repository;
-        return add_guard(survey, &found, repository ? ORIGIN_REPOSITORY : ORIGIN_CARVE_OUT);
+        return survey_guard(survey, &found, NULL,
+                            repository ? ORIGIN_REPOSITORY : ORIGIN_CARVE_OUT);
     }
     if (repository)
         return true;
@@ -66,6 +57,18 @@ static bool add_carve_out(struct survey *survey, const char *name, bool *guarded
     if (found.links.count > 0 && strcmp(path_name(found.path), path_name(name)) == 0)
         survey_reveal(survey, &found, ORIGIN_CARVE_OUT);
     return add_scratch(survey, name, &found);
+}
+
+/* A command could otherwise disable its successors with a link such as ".env.x -> /usr". */
+static bool can_hold_secrets(const struct survey *survey, const struct lookup *found)
+{
+    static const char *const programs[] = {"/usr", "/bin", "/sbin", "/lib", "/lib64"};
+    if (found->links.count == 0 || path_within(found->path, survey->facts->workspace))
+        return true;
+    for (size_t i = 0; i < COUNT_OF(programs); i++)
+        if (path_within(found->path, programs[i]) && !secrets_is_env_file(path_name(found->path)))
+            return false;
+    return found->kind != FILE_DIRECTORY;
 }
 
 static bool add_env_file(struct survey *survey, const char *root, const char *name)
@@ -81,8 +84,8 @@ static bool add_env_file(struct survey *survey, const char *root, const char *na
         (found.kind == FILE_DIRECTORY && !survey_find(survey, found.path, "pyvenv.cfg", &marker)))
         return false;
     /* Python environments are often named .env, and hold programs rather than secrets. */
-    const bool readable =
-        marker.kind == FILE_REGULAR || strv_contains(&survey->reopened, found.path);
+    const bool readable = marker.kind == FILE_REGULAR || !can_hold_secrets(survey, &found) ||
+                          strv_contains(&survey->reopened, found.path);
     survey_protect(survey, &found, readable ? FACT_READ_ONLY : FACT_HIDDEN, ORIGIN_ENV_FILE);
     return true;
 }
@@ -140,12 +143,12 @@ static bool add_scanned(struct survey *survey, const char *root, struct scan *me
     CLEANUP(scan_result_free) struct scan_result result = {0};
     bool ok =
         scan_run(memory ? memory : &fresh, survey->watch, root, !memory, &result, survey->err);
+    if (memory)
+        warn_of_bounds(survey, &result);
     for (size_t i = 0; ok && i < result.found.count && !survey->facts->failed; i++)
         ok = add_found(survey, root, result.found.items[i]);
     for (size_t i = 0; ok && i < result.unlistable.count; i++)
         ok = add_unlistable(survey, root, result.unlistable.items[i]);
-    if (memory)
-        warn_of_bounds(survey, &result);
     return ok;
 }
 

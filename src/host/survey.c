@@ -84,6 +84,16 @@ static bool check_workspace(const struct survey *survey)
     return survey->rules->mode != MODE_WORKSPACE_WRITE || check_writable(survey);
 }
 
+static bool check_links(const struct survey *survey, const struct lookup *workspace)
+{
+    const char *link = survey_planted_link(survey, workspace);
+    return !link ||
+           error_set(survey->err, ERROR_POLICY_DENIED,
+                     "%s is a symlink that leads out of another workspace, where a command "
+                     "may have planted it; if you mean %s, give that path",
+                     link, workspace->path);
+}
+
 static bool check_cwd(const struct survey *survey)
 {
     const struct facts *facts = survey->facts;
@@ -118,11 +128,13 @@ static bool confine(struct survey *survey, const struct lookup *workspace, const
     survey_add_links(survey, workspace, ORIGIN_WORKSPACE);
     survey_add_links(survey, cwd, ORIGIN_WORKSPACE);
     if (!find_home(survey) || !survey_secrets(survey) || !check_workspace(survey) ||
-        !survey_grants(survey) || !survey_own_files(survey) || !survey_workspace(survey))
+        !check_links(survey, workspace) || !survey_grants(survey) || !survey_own_files(survey) ||
+        !survey_workspace(survey))
         return false;
     if (!path_within(cwd->path, workspace->path))
         survey_reveal(survey, cwd, ORIGIN_GRANT);
-    survey_aliases(survey);
+    if (!survey_aliases(survey))
+        return false;
     facts_sort(survey->facts);
     if (survey->facts->failed && survey->facts->capacity >= FACTS_MAX)
         return error_set(survey->err, ERROR_EXECUTION,

@@ -22,7 +22,8 @@
 /* One watched inode. */
 struct spot {
     int id;
-    bool used, listing, current;
+    bool used, listing;
+    uint64_t version;
     struct strv names, transient;
 };
 
@@ -155,7 +156,7 @@ static struct spot *append(struct watch *watch, int id)
         watch->spots = spots;
         watch->capacity = capacity;
     }
-    watch->spots[watch->count] = (struct spot){.id = id};
+    watch->spots[watch->count] = (struct spot){.id = id, .version = 1};
     return &watch->spots[watch->count++];
 }
 
@@ -224,32 +225,26 @@ int watch_listing(struct watch *watch, const char *path)
     return spot ? spot->id : 0;
 }
 
-bool watch_keep(struct watch *watch, int listing)
+uint64_t watch_version(struct watch *watch, int listing)
 {
     struct spot *spot = watch ? find(watch, listing) : NULL;
-    if (!spot || !spot->current)
-        return false;
+    if (!spot)
+        return 0;
     spot->used = spot->listing = true;
-    return true;
-}
-
-void watch_listed(struct watch *watch, int listing)
-{
-    struct spot *spot = watch ? find(watch, listing) : NULL;
-    if (spot)
-        spot->current = true;
+    return spot->version;
 }
 
 void watch_distrust(struct watch *watch)
 {
     for (size_t i = 0; watch && i < watch->count; i++)
-        watch->spots[i].current = false;
+        watch->spots[i].version++;
 }
 
 static void lose_track(struct watch *watch, struct watch_news *news)
 {
     watch_distrust(watch);
-    *news = (struct watch_news){.changed = true, .touched = true, .displaced = true};
+    *news =
+        (struct watch_news){.changed = true, .touched = true, .uncovered = true, .displaced = true};
 }
 
 static void note(struct watch *watch, const struct inotify_event *event, struct watch_news *news)
@@ -263,16 +258,18 @@ static void note(struct watch *watch, const struct inotify_event *event, struct 
     const bool directory = event->mask & IN_ISDIR;
     const bool named = strv_contains(&spot->names, name) ||
                        (spot->listing && (strcmp(name, ".git") == 0 || secrets_is_env_file(name)));
-    if (named || !event->len || (spot->listing && directory) ||
-        strv_contains(&spot->names, WATCH_ANY_ENTRY)) {
-        spot->current = false;
+    const bool any = strv_contains(&spot->names, WATCH_ANY_ENTRY);
+    if (named || any || !event->len || (spot->listing && directory)) {
+        spot->version++;
         news->changed = true;
     }
-    news->touched |= named;
-    if (named &&
-        ((event->mask & IN_MOVED_FROM) || (directory && (event->mask & (IN_DELETE | IN_MOVED_TO)) &&
-                                           !strv_contains(&spot->transient, name))))
-        news->displaced = true;
+    news->touched |= named || any;
+    if (!named)
+        return;
+    const bool lasting = directory && !strv_contains(&spot->transient, name);
+    news->uncovered |= lasting && !(event->mask & IN_ATTRIB);
+    news->displaced |=
+        (event->mask & IN_MOVED_FROM) || (lasting && (event->mask & (IN_DELETE | IN_MOVED_TO)));
 }
 
 struct watch_news watch_poll(struct watch *watch)

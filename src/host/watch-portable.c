@@ -56,15 +56,10 @@ int watch_listing(struct watch *watch, const char *path)
     return 0;
 }
 
-bool watch_keep(struct watch *watch, int listing)
+uint64_t watch_version(struct watch *watch, int listing)
 {
     (void)watch, (void)listing;
-    return false;
-}
-
-void watch_listed(struct watch *watch, int listing)
-{
-    (void)watch, (void)listing;
+    return 0;
 }
 
 struct watch_news watch_poll(struct watch *watch)

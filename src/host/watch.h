@@ -3,6 +3,7 @@
 #pragma once
 
 #include <stdbool.h>
+#include <stdint.h>
 
 struct watch;
 
@@ -36,13 +37,13 @@ void watch_file(struct watch *watch, const char *path, bool contents);
  * for as long as it is the same directory, or 0. */
 int watch_listing(struct watch *watch, const char *path);
 
-/* Goes on watching a listing, and returns whether it is unchanged since watch_listed. */
-bool watch_keep(struct watch *watch, int listing);
-void watch_listed(struct watch *watch, int listing);
+/* Goes on watching a listing. Returns a number that rises when it changes, or 0. */
+uint64_t watch_version(struct watch *watch, int listing);
 
 struct watch_news {
     bool changed;   /* a new survey could differ */
     bool touched;   /* a mount may have fallen off */
+    bool uncovered; /* there may be a new directory, which is not watched */
     bool displaced; /* a mount may have moved, or may show an old directory */
 };
 

@@ -17,7 +17,7 @@ enum fact_role {
     FACT_READ_ONLY, /* not writable; if missing, should not be created; reveals nothing */
     FACT_HIDDEN,    /* neither readable nor writable */
     FACT_LINK,      /* a symlink, or a directory on its way, that must stay where it is */
-    FACT_GUARD,     /* like a missing FACT_READ_ONLY, but Linux puts an empty directory there */
+    FACT_GUARD,     /* like a missing FACT_READ_ONLY, but Linux puts a placeholder there */
     FACT_SCRATCH,   /* a directory directly inside a read-only one, for throwaway writes */
     FACT_SOCKET,    /* a host Unix socket that may be connected to */
     FACT_DEVICE,    /* a device, or a directory of them, that may be used */
@@ -43,7 +43,7 @@ struct fact {
     enum file_kind kind;
     bool evict; /* missing, and moved aside if it appears */
     uint64_t device, inode;
-    char *target; /* what a FACT_LINK's symlink says, or NULL */
+    char *target; /* what a FACT_LINK's symlink or a FACT_GUARD's file says, or NULL */
 };
 
 struct facts {

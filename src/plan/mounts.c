@@ -116,15 +116,36 @@ static void add_pins(struct mounts *mounts, const struct placement *placement, c
     if (placement->before != EXPOSURE_WRITE ||
         !(is_mounted(placement) || fact->role == FACT_LINK || fact->evict))
         return;
+    const struct placement *root = placement->outer;
+    while (root->enclosed)
+        root = root->outer;
+    const struct mount_step pin = {.action = MOUNT_PIN, .root_length = strlen(root->fact->path)};
+    mounts->bare_pins |= !is_mounted(placement);
     const char *rest = fact->path + strlen(placement->outer->fact->path);
     while (*rest && (rest = strchr(rest + 1, '/'))) {
         const size_t length = (size_t)(rest - fact->path);
         if (strncmp(*last, fact->path, length + 1) != 0)
-            add_step(mounts, (struct mount_step){.action = MOUNT_PIN}, fact->path, length);
+            add_step(mounts, pin, fact->path, length);
     }
     if (fact->role == FACT_LINK)
-        add(mounts, MOUNT_PIN, fact->path);
+        add_step(mounts, pin, fact->path, strlen(fact->path));
     *last = fact->path;
+}
+
+static bool is_deep(const struct placement *placement)
+{
+    return placement->before == EXPOSURE_WRITE &&
+           path_below(placement->fact->path, placement->outer->fact->path) &&
+           strchr(placement->fact->path + strlen(placement->outer->fact->path) + 1, '/');
+}
+
+static void reverse_from(struct mounts *mounts, size_t first)
+{
+    for (size_t end = mounts->count; first + 1 < end; first++, end--) {
+        const struct mount_step step = mounts->steps[first];
+        mounts->steps[first] = mounts->steps[end - 1];
+        mounts->steps[end - 1] = step;
+    }
 }
 
 bool mounts_plan(const struct rules *rules, const struct facts *facts, struct mounts *mounts,
@@ -137,11 +158,17 @@ bool mounts_plan(const struct rules *rules, const struct facts *facts, struct mo
     for (size_t i = 0; i < facts->count; i++)
         add_check(mounts, &placements[i]);
     add_basics(mounts, facts);
-    for (size_t i = 0; i < facts->count; i++)
+    for (size_t i = 0; i < facts->count; i++) {
+        const size_t first = mounts->count;
         add_protection(mounts, facts, placements, i);
+        if (mounts->count > first)
+            mounts->steps[first].pinned = is_deep(&placements[i]);
+    }
+    const size_t first_pin = mounts->count;
     const char *last = "";
     for (size_t i = 0; i < facts->count; i++)
         add_pins(mounts, &placements[i], &last);
+    reverse_from(mounts, first_pin);
     if (!mounts->failed)
         return true;
     mounts_free(mounts);

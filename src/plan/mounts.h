@@ -15,7 +15,7 @@ enum mount_action {
     MOUNT_MASK,      /* an empty file or directory in its place */
     MOUNT_OVERLAY,   /* supplies the missing directories of the scratch space inside it */
     MOUNT_SCRATCH,   /* a private file system */
-    MOUNT_PIN,       /* cannot be renamed, removed or replaced */
+    MOUNT_PIN,       /* cannot be renamed, removed or replaced; children first */
 };
 
 struct mount_step {
@@ -24,6 +24,8 @@ struct mount_step {
     uint64_t device, inode; /* for MOUNT_VERIFY and MOUNT_WRITABLE */
     bool writable;          /* for MOUNT_VERIFY */
     bool lasting;           /* for MOUNT_VERIFY: it still holds after the other steps */
+    bool pinned;            /* some directory above it is pinned */
+    size_t root_length;     /* for MOUNT_PIN: how much of `path` is its outermost writable root */
     bool dormant;           /* the path is missing, and is protected if the host creates it */
 };
 
@@ -32,6 +34,7 @@ struct mounts {
     size_t count, capacity;
     uint64_t size;   /* of each private file system */
     bool loud_masks; /* unreadable instead of empty, so that git cannot commit one */
+    bool bare_pins;  /* some pin has no mount under it that would show when it falls off */
     bool failed;
 };
 

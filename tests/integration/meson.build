@@ -66,7 +66,7 @@ integration_extras = {
 }
 
 if is_linux
-  integration_tests += 'denials-linux'
+  integration_tests += ['denials-linux', 'prepared-linux']
 endif
 
 proxy_rig = declare_dependency(
