@@ -5,6 +5,7 @@ integration_tests = [
   # The socket and the wire
   'socket',
   'rpc',
+  'bad-params',
   'flow',
   'capacity',
 
@@ -14,6 +15,7 @@ integration_tests = [
   'modes',
   'supervision',
   'stdin',
+  'terminal',
   'open-sandboxes',
 
   # The boundary
