@@ -1,1 +1,6 @@
 unit_tests += {'seatbelt': [files('test-seatbelt.c', 'sbpl.c'), policy_support]}
+unit_tests += {
+  'linux-plan': files('test-linux-plan.c', 'sketch.c'),
+  'command-plan': files('test-command-plan.c'),
+  'findings': files('test-findings.c', 'sketch.c'),
+}
