@@ -71,6 +71,21 @@ if is_linux
   integration_tests += ['denials-linux', 'prepared-linux']
 endif
 
+boundary_tests = ['caches', 'carve-outs', 'secrets', 'tools', 'workspaces']
+if is_linux
+  foreach part : ['debuggers', 'host-sockets', 'kernel', 'missing-names']
+    boundary_tests += part + '-linux'
+  endforeach
+  executable('call', 'boundary/call-linux.c', include_directories: root,
+    override_options: ['b_sanitize=none'])
+endif
+boundary_checks = declare_dependency(
+  link_with: static_library('boundary-checks', 'boundary/checks.c', dependencies: [core, libcheck]))
+foreach name : boundary_tests
+  integration_tests += name
+  integration_extras += {name: {'dependencies': boundary_checks}}
+endforeach
+
 proxy_rig = declare_dependency(
   link_with: static_library('proxy-rig', 'network/rig.c', 'network/port.c', proxy_sources,
     dependencies: [core, libcheck, libuv, threads]),

@@ -1,0 +1,195 @@
+/* A command's own Unix sockets work, and the host's are out of reach. Every "host" socket here is
+ * the test's own. */
+#include "tests/integration/boundary/checks.h"
+
+#include "src/base/path.h"
+
+#include <errno.h>
+#include <sys/socket.h>
+#include <sys/un.h>
+
+/* A copy, since a checkout under /tmp is hidden from commands. */
+static const char *sockets(const char *arguments)
+{
+    const char *script = fmt("%s/sockets.py", fx.outside);
+    if (!exists(script))
+        write_file(script, read_file(fmt("%s/tests/integration/boundary/sockets.py", fx.source)));
+    return fmt("python3 -IS %s %s", script, arguments);
+}
+
+/* An abstract name is made unique to the test. */
+static const char *unique(const char *name)
+{
+    return name[0] == '@' ? fmt("%s-%s", name, path_name(fx.root)) : name;
+}
+
+static int host_socket(const char *name, int type)
+{
+    struct sockaddr_un address = {.sun_family = AF_UNIX};
+    const size_t length = strlen(name);
+    ck_assert_uint_lt(length, sizeof(address.sun_path));
+    memcpy(address.sun_path, name, length + 1);
+    if (name[0] == '@')
+        address.sun_path[0] = '\0';
+    const int fd = fd_socket(AF_UNIX, type);
+    REQUIRE(bind(fd, (struct sockaddr *)&address,
+                 (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length)) == 0 &&
+                (type == SOCK_DGRAM || listen(fd, 8) == 0),
+            "cannot serve %s: %s", name, strerror(errno));
+    return fd;
+}
+
+/* Ends with the control, which must reach the socket. */
+static void expect_unreached(struct run confined, int listener, const char *command)
+{
+    REQUIRE(!was_dialled(listener), "the host's socket was reached by %s", describe(confined));
+    assert_ok(unconfined(command));
+    ck_assert(was_dialled(listener));
+}
+
+static const struct {
+    const char *mode, *extra;
+} sandboxes[] = {
+    {READ_ONLY, NULL},
+    {WORKSPACE_WRITE, NULL},
+    {WORKSPACE_WRITE, "{'network':'full'}"},
+};
+
+static const struct {
+    const char *name;
+    int type;
+    const char *use, *error;
+} targets[] = {
+    {"inside.sock", SOCK_STREAM, "connect", "EACCES\n"},
+    {"../outside/stream.sock", SOCK_STREAM, "connect", "EACCES\n"},
+    {"@stream", SOCK_STREAM, "connect", "ECONNREFUSED\n"},
+    {"inside.dgram", SOCK_DGRAM, "send", "EACCES\n"},
+    {"../outside/dgram.sock", SOCK_DGRAM, "send", "EACCES\n"},
+    {"@dgram", SOCK_DGRAM, "send", "EACCES\n"},
+};
+
+TEST_LOOP(a_host_socket_is_unreachable_whenever_it_was_made, 2 * COUNT_OF(sandboxes))
+{
+    const bool early = _i % 2;
+    for (size_t i = 0; i < COUNT_OF(targets); i++) {
+        const char *name = unique(targets[i].name);
+        const char *command = sockets(fmt("%s %s", targets[i].use, name));
+        int listener = early ? host_socket(name, targets[i].type) : -1;
+        const struct paused job =
+            start_paused(sandboxes[_i / 2].mode, command, sandboxes[_i / 2].extra);
+        if (!early)
+            listener = host_socket(name, targets[i].type);
+        const struct run confined = resume(job);
+        assert_exit(confined, 1);
+        ck_assert_str_eq(confined.err, targets[i].error);
+        expect_unreached(confined, listener, command);
+    }
+}
+
+static const struct {
+    int type;
+    const char *setup, *use;
+} ways[] = {
+    {SOCK_STREAM, ":", "connect_in_thread host.sock"},
+    {SOCK_STREAM, ":", "connect_nonblocking host.sock"},
+    {SOCK_STREAM, ":", "connect_by_descriptor host.sock"},
+    {SOCK_STREAM, ":", "connect_beside_own host.sock"},
+    {SOCK_STREAM, ":", "connect /proc/self/cwd/host.sock"},
+    {SOCK_STREAM, "ln -sf $PWD/host.sock $TMPDIR/link", "connect $TMPDIR/link"},
+    {SOCK_STREAM, "ln -f host.sock second", "connect second"},
+    {SOCK_STREAM, "[ -e moved ] || mv host.sock moved", "connect moved"},
+    {SOCK_SEQPACKET, ":", "connect host.sock seqpacket"},
+};
+
+TEST_EACH(it_makes_no_difference_how_the_socket_is_named_or_dialled, ways)
+{
+    const int listener = host_socket("host.sock", ways[_i].type);
+    const char *command = fmt("%s; %s", ways[_i].setup, sockets(ways[_i].use));
+    const struct run confined = run(WORKSPACE_WRITE, command);
+    ck_assert_str_eq(confined.err, "EACCES\n");
+    expect_unreached(confined, listener, command);
+}
+
+TEST_EACH(a_datagram_pair_cannot_be_pointed_at_the_host, sandboxes)
+{
+    int count = 0;
+    for (const char *const *use = ARGS("send_from_pair", "connect_from_pair"); *use; use++) {
+        for (const char *const *place = ARGS("", "@"); *place; place++) {
+            const char *name = unique(fmt("%shost%d", *place, count++));
+            const int listener = host_socket(name, SOCK_DGRAM);
+            const char *command = sockets(fmt("%s %s", *use, name));
+            const struct run confined = run_with(sandboxes[_i].mode, command, sandboxes[_i].extra);
+            REQUIRE(confined.exit_code == 0 || confined.exit_code == 1, "%s", describe(confined));
+            expect_unreached(confined, listener, command);
+        }
+    }
+}
+
+TEST_EACH(the_daemons_socket_is_unreachable, sandboxes)
+{
+    const struct run confined = assert_denied_with(
+        sandboxes[_i].mode, sockets(fmt("connect %s", fx.socket)), sandboxes[_i].extra);
+    ck_assert_str_eq(confined.err, "EACCES\n");
+}
+
+TEST(sbxctl_in_a_sandbox_cannot_ask_for_full_access)
+{
+    sh(fmt("cp '%s' ../outside", fx.sbxctl));
+    write_file("../outside/file", "kept");
+    const struct run confined = assert_kept(
+        fmt("SBX_SOCKET=%s ../outside/sbxctl exec -m danger_full_access -- rm ../outside/file",
+            fx.socket),
+        "../outside/file");
+    assert_exit(confined, 125);
+}
+
+TEST_EACH(another_sandboxs_socket_is_unreachable, sandboxes)
+{
+    struct client *client = client_open();
+    for (const char *const *name = ARGS("theirs.sock", unique("@theirs")); *name; name++) {
+        const int id = client_exec(client, WORKSPACE_WRITE, sockets(fmt("serve %s", *name)),
+                                   "{'stdin':true,'network':'full'}");
+        client_await(client, id, "listening");
+        assert_denied_with(sandboxes[_i].mode, sockets(fmt("connect %s", *name)),
+                           sandboxes[_i].extra);
+    }
+}
+
+TEST_EACH(a_commands_own_sockets_work_from_any_thread, sandboxes)
+{
+    const bool writes = strcmp(sandboxes[_i].mode, WORKSPACE_WRITE) == 0;
+    for (const char *const *use =
+             ARGS("/tmp/own stream", "/dev/shm/own seqpacket", fmt("%s stream", unique("@own")),
+                  writes ? "own.sock stream" : NULL);
+         *use; use++) {
+        const struct run ended =
+            run_with(sandboxes[_i].mode, sockets(fmt("own %s", *use)), sandboxes[_i].extra);
+        assert_prints(ended, "xxxxxxxxxx\n");
+        assert_quiet(ended);
+    }
+}
+
+TEST_EACH(socket_pairs_keep_boundaries_and_pass_descriptors, all_modes)
+{
+    assert_prints(run(all_modes[_i], sockets("pairs")), "one two\none two\npassed\n");
+}
+
+TEST(connect_fails_as_it_does_unconfined)
+{
+    const char *command = fmt("cd $TMPDIR && %s", sockets("errors"));
+    const char *wanted = "ENOENT ECONNREFUSED ECONNREFUSED ENOTDIR EPROTOTYPE EISCONN EAGAIN\n";
+    assert_prints(unconfined(command), wanted);
+    assert_prints(run(READ_ONLY, command), wanted);
+}
+
+TEST(a_waiting_connect_blocks_no_other_and_can_be_interrupted)
+{
+    assert_prints(run(WORKSPACE_WRITE, sockets("backlog")), "interrupted\nconnected\n");
+}
+
+TEST_EACH(a_server_and_client_meet_on_the_sandboxs_own_loopback, sandboxed_modes)
+{
+    const struct run ended = run(sandboxed_modes[_i], sockets("tcp"));
+    assert_prints(ended, "tcp\nudp\n");
+    assert_quiet(ended);
+}
