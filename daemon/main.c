@@ -26,7 +26,7 @@
 #define DESCRIPTORS_MAX 10240
 #else
 #define LIBRARY "libsbx.so.0"
-#define DESCRIPTORS_MAX 65536
+#define DESCRIPTORS_MAX 1048576
 #endif
 
 enum { EXIT_USAGE = 2, EXIT_RUNNING = 3 };

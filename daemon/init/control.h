@@ -49,9 +49,10 @@ enum control_flag {
  * in NUL. */
 struct control_config {
     uint32_t version, flags;
-    uint32_t landlock;   /* the ABI version to use, or 0 */
-    uint32_t pid_max;    /* for the pid namespace, or 0 */
-    uint64_t open_files; /* the soft limit that commands get */
+    uint32_t landlock;       /* the ABI version to use, or 0 */
+    uint32_t pid_max;        /* for the pid namespace, or 0 */
+    uint64_t open_files;     /* the soft limit that commands get */
+    uint64_t open_files_max; /* and the hard one, or 0 to leave it */
     uint32_t filter_size, root_count, socket_count;
     uint32_t port_count; /* each needs an IPv4 socket, then an IPv6 one if there can be any */
 };

@@ -67,7 +67,9 @@ static bool apply_limits(const struct child *child)
     const struct control_run *run = &child->run;
     struct rlimit files;
     if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        files.rlim_cur = child->settings->config.open_files;
+        const struct control_config *config = &child->settings->config;
+        files.rlim_max = config->open_files_max ? config->open_files_max : files.rlim_max;
+        files.rlim_cur = min_size(config->open_files, files.rlim_max);
         setrlimit(RLIMIT_NOFILE, &files);
     }
     return (child->settings->cgroup < 0 || write(child->settings->cgroup, "0", 1) == 1) &&

@@ -77,6 +77,9 @@ static struct refusal translate(enum control_refusal kind, const char *target, b
     case REFUSED_ABSTRACT_SOCKET:
         return (struct refusal){"socket", target, "abstract_socket", .grant = NULL};
     case REFUSED_ADDRESS:
+        /* The name is what needs granting, and it is not known here. */
+        if (strrchr(target, ':') && strcmp(strrchr(target, ':'), ":53") == 0)
+            return (struct refusal){"network", target, "name_lookup", .grant = NULL};
         /* With a proxy, the tool ignored it, and no pattern would help. */
         return (struct refusal){"network", target, has_proxy ? "bypassed_proxy" : "no_network",
                                 .grant = json_pack("{s:s}", "network", "full")};

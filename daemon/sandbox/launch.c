@@ -2,6 +2,7 @@
 
 #include "daemon/server.h"
 #include "src/base/fd.h"
+#include "src/base/path.h"
 #include "src/host/file.h"
 #include "src/host/spawn.h"
 #include "src/plan/seatbelt.h"
@@ -84,6 +85,23 @@ static uint32_t add_paths(struct buf *out, const struct facts *facts, enum fact_
     return count;
 }
 
+/* Scratch space is mounted later, perhaps over its carve-out, so its rule goes above both. */
+static uint32_t add_scratch_roots(struct buf *out, const struct facts *facts)
+{
+    uint32_t count = 0;
+    for (size_t i = 0; i < facts->count; i++) {
+        if (facts->items[i].role != FACT_SCRATCH)
+            continue;
+        AUTO_FREE char *carve_out = path_parent(facts->items[i].path);
+        AUTO_FREE char *above = carve_out ? path_parent(carve_out) : NULL;
+        out->failed |= !above;
+        if (above)
+            buf_append(out, above, strlen(above) + 1);
+        count++;
+    }
+    return count;
+}
+
 static bool configure_namespaces(struct launch *launch, struct control_config *config,
                                  struct error *err)
 {
@@ -98,6 +116,9 @@ static bool configure_namespaces(struct launch *launch, struct control_config *c
     config->port_count = (uint32_t)launch->port_count;
     config->flags |= CONTROL_CONFINED | (server.backend.kernel.broker ? CONTROL_BROKER : 0) |
                      (network->mode == NETWORK_FULL ? CONTROL_HOST_NETWORK : 0);
+    /* Descriptors in flight are counted for the whole user against each sender's own limit, so a
+     * command must not be able to reach the daemon's. Root is exempt, but sbx-init is not. */
+    config->open_files_max = server.descriptors - min_size(server.descriptors / 2, 2048);
     config->landlock = server.backend.kernel.landlock;
     if (launch->limits.processes == LIMIT_PID_MAX && launch->limits.values.processes)
         config->pid_max = (uint32_t)launch->limits.values.processes + RESERVED_PIDS + 1;
@@ -106,7 +127,7 @@ static bool configure_namespaces(struct launch *launch, struct control_config *c
     buf_append(&launch->config, filter->data, filter->length);
     buf_append(&launch->config, private, sizeof(private));
     config->root_count = 3 + add_paths(&launch->config, facts, FACT_WRITABLE) +
-                         add_paths(&launch->config, facts, FACT_SCRATCH);
+                         add_scratch_roots(&launch->config, facts);
     config->socket_count = add_paths(&launch->config, facts, FACT_SOCKET);
     return true;
 }

@@ -11,6 +11,7 @@
 
 /* Fresh surveys for a launch that the host keeps changing under. */
 #define RETRIES_MAX 4
+#define RECHECKS_MAX 2
 #define OVERLAY_AGE_MAX_MS 250
 
 static struct link sandboxes;
@@ -141,7 +142,7 @@ static void get_box(struct sandbox *sandbox, struct visit *visit)
     static const struct box_owner owner = {on_box_ready, on_box_report, on_box_gone};
     struct box *box = is_shared(sandbox) ? NULL : pool_take(sandbox->site, visit->view);
     sandbox->pooled = box != NULL;
-    if (!is_shared(sandbox) && visit->retries == 0)
+    if (!is_shared(sandbox) && visit->retries + visit->rechecks == 0)
         ++*(box ? &server.counters.pool_hits : &server.counters.pool_misses);
     if (!box && !(box = box_new(sandbox->site, visit->view, is_shared(sandbox), &owner, sandbox))) {
         error_no_memory(&sandbox->fault);
@@ -153,8 +154,17 @@ static void get_box(struct sandbox *sandbox, struct visit *visit)
     sandbox->box = box;
     view_release(&sandbox->view);
     sandbox->view = view_hold(visit->view);
-    if (box->state == BOX_READY)
+    sandbox->waited = box->state != BOX_READY;
+    if (!sandbox->waited)
         on_box_ready(box);
+}
+
+static void drop_box(struct sandbox *sandbox)
+{
+    sandbox->box->owner = NULL;
+    box_close(sandbox->box);
+    sandbox->box = NULL;
+    later_schedule(&sandbox->step);
 }
 
 static void run_upkeep(struct work *work)
@@ -166,9 +176,7 @@ static void handle_misfit(struct sandbox *sandbox)
 {
     struct upkeep *upkeep = &sandbox->upkeep;
     if (upkeep->report.stale && sandbox->box && retry(sandbox)) {
-        sandbox->box->owner = NULL;
-        box_close(sandbox->box);
-        sandbox->box = NULL;
+        drop_box(sandbox);
     } else if (sandbox->used) {
         error_format(&upkeep->err, ERROR_EXECUTION,
                      "the sandbox was ended, because its rules could no longer be enforced: "
@@ -263,6 +271,15 @@ static bool needs_fit(const struct sandbox *sandbox, const struct visit *visit)
             (view != sandbox->view && !mounts_equal(&view->mounts, &sandbox->view->mounts)));
 }
 
+/* A build takes long enough for the host to change. A host that never rests gets a few tries. */
+static bool is_outdated(struct sandbox *sandbox, struct visit *visit)
+{
+    const bool waited = sandbox->waited;
+    sandbox->waited = false;
+    return waited && has_mounts(visit->view) && site_has_changed(sandbox->site, visit->view) &&
+           visit->rechecks++ < RECHECKS_MAX;
+}
+
 static void advance_entering(struct sandbox *sandbox, struct visit *visit)
 {
     struct error err;
@@ -270,6 +287,11 @@ static void advance_entering(struct sandbox *sandbox, struct visit *visit)
         get_box(sandbox, visit);
     } else if (sandbox->box->state != BOX_READY) {
         return;
+    } else if (is_outdated(sandbox, visit)) {
+        survey(visit);
+    } else if (!sandbox->used && !visit->prepared &&
+               !view_same_sandbox(sandbox->box->view, visit->view)) {
+        drop_box(sandbox);
     } else if (!strv_equal(&visit->view->argv, &sandbox->view->argv)) {
         error_format(&err, ERROR_EXECUTION,
                      "the workspace or a granted path has changed since this sandbox was opened, "

@@ -40,7 +40,7 @@ struct visit {
     struct site_waiter waiter;
     struct error *refusal;
     bool admitted, served, prepared;
-    unsigned retries;
+    unsigned retries, rechecks;
 };
 
 struct sandbox {
@@ -65,7 +65,7 @@ struct sandbox {
     struct error fault; /* once set, it is ending */
     uint64_t fitted_at, fit_time;
     uint32_t last_command;
-    bool working, pooled, used, closing, no_scratch;
+    bool working, pooled, waited, used, closing, no_scratch;
     bool remains; /* background processes may be running */
 };
 

@@ -144,14 +144,14 @@ static struct site *make(const struct rules *rules, struct buf *key)
     return site;
 }
 
-struct site *site_get(const struct rules *given)
+struct site *site_get(const struct rules *rules)
 {
     /* Commands anywhere in a workspace share its survey; sbx-init checks their own directories. */
-    struct rules rules = *given;
-    if (path_within(rules.cwd, rules.workspace) && !strstr(rules.cwd, "/.."))
-        rules.cwd = rules.workspace;
+    struct rules shared = *rules;
+    if (path_within(rules->cwd, rules->workspace) && !strstr(rules->cwd, "/.."))
+        shared.cwd = shared.workspace;
     AUTO_BUF struct buf key = {0};
-    rules_key(&rules, &key);
+    rules_key(&shared, &key);
     if (key.failed)
         return NULL;
 
@@ -160,7 +160,7 @@ struct site *site_get(const struct rules *given)
         if (!site->retired && site->key.length == key.length &&
             memcmp(site->key.data, key.data, key.length) == 0)
             found = site;
-    if (!found && !(found = make(&rules, &key)))
+    if (!found && !(found = make(&shared, &key)))
         return NULL;
     list_remove(&found->link);
     list_append(&sites, &found->link);

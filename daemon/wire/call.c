@@ -22,6 +22,7 @@ void batch_seal(struct batch *batch)
     struct connection *connection = batch->connection;
     if (--batch->holds > 0)
         return;
+    connection->batched -= batch->answers.length;
     if (batch->answers.failed) {
         connection_send(connection, NULL);
     } else if (batch->answers.length > 0 && connection_is_open(connection)) {
@@ -52,16 +53,21 @@ static void add_to_batch(const struct call *call, json_t *answer)
     const size_t before = answers->length;
     write_answer(answers, answer);
     json_decref(answer);
-    if (answers->length <= BATCH_ANSWERS_MAX)
+    size_t *batched = &call->connection->batched;
+    if (*batched + answers->length - before <= CONNECTION_BATCHED_MAX) {
+        *batched += answers->length - before;
         return;
+    }
     struct error err;
-    error_format(&err, ERROR_LIMIT,
-                 "the call was carried out, but its batch's answers exceed %zu MiB; send large "
-                 "calls one by one",
-                 BATCH_ANSWERS_MAX / MIB);
+    error_format(
+        &err, ERROR_LIMIT,
+        "the call was carried out, but unfinished batches' answers exceed %zu MiB; send large "
+        "calls one by one",
+        CONNECTION_BATCHED_MAX / MIB);
     AUTO_JSON json_t *refusal = rpc_error(call->id, &err);
     buf_truncate(answers, before);
     write_answer(answers, refusal);
+    *batched += answers->length - before;
 }
 
 struct call call_begin(struct connection *connection, struct batch *batch, json_t *id)

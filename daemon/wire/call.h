@@ -4,8 +4,6 @@
 
 #include "daemon/wire/connection.h"
 
-#define BATCH_ANSWERS_MAX (64 * MIB)
-
 struct batch;
 
 struct call {

@@ -5,7 +5,7 @@
 #include "daemon/reload.h"
 #include "daemon/sandbox/registry.h"
 #include "daemon/server.h"
-#include "daemon/wire/dispatch.h"
+
 #include "proto/rpc.h"
 #include "src/base/fd.h"
 
@@ -13,7 +13,7 @@
 #include <unistd.h>
 
 #define READ_SIZE (64 * KIB)
-#define FRAMES_PER_TURN 32
+#define TURN_MS 2
 /* While a client is not being read, only a send shows that it has gone. */
 #define PROBE_MS 50
 
@@ -29,7 +29,7 @@ static bool is_paused(const struct connection *connection)
 {
     return outbox_size(&connection->outbox) > CONNECTION_ANSWERS_MAX ||
            connection->chores >= CONNECTION_CHORES_MAX || connection->stdin_jams > 0 ||
-           reload_pending();
+           connection->batched > 2 * CONNECTION_BATCHED_MAX || reload_pending();
 }
 
 static void wake_stalled(struct connection *connection)
@@ -45,6 +45,7 @@ static void shut(struct connection *connection)
     poller_close(&connection->poller);
     alarm_close(&connection->probe);
     fd_close(&connection->fd);
+    dispatch_end(&connection->dispatch);
     frame_reader_free(&connection->reader);
     outbox_free(&connection->outbox);
     open_count--;
@@ -91,13 +92,13 @@ static bool take_frame(struct connection *connection)
 
 static void take_frames(struct connection *connection)
 {
-    for (int taken = 0; connection->backlog && !connection->broken && !is_paused(connection);
-         taken++) {
-        if (taken == FRAMES_PER_TURN) {
+    const uint64_t end = event_now_ms() + TURN_MS;
+    while (connection->backlog && !connection->broken && !is_paused(connection)) {
+        if (event_now_ms() >= end) {
             later_schedule(&connection->step);
             return;
         }
-        connection->backlog = take_frame(connection);
+        connection->backlog = dispatch_next(connection) || take_frame(connection);
     }
     if (!connection->backlog)
         frame_trim(&connection->reader);

@@ -3,12 +3,14 @@
 
 #include "daemon/loop/event.h"
 #include "daemon/loop/outbox.h"
+#include "daemon/wire/dispatch.h"
 #include "proto/frame.h"
 
 #include <jansson.h>
 
 #define CONNECTION_OUTPUT_MAX (256 * KIB)
 #define CONNECTION_ANSWERS_MAX (8 * MIB)
+#define CONNECTION_BATCHED_MAX (64 * MIB)
 #define CONNECTION_CHORES_MAX 16
 
 struct connection {
@@ -19,6 +21,7 @@ struct connection {
     struct alarm *probe;
     struct later step;
     struct frame_reader reader;
+    struct dispatch dispatch;
     struct outbox outbox;
     struct link stalled; /* of struct later */
     bool at_end;         /* the client has shut its write side */
@@ -27,6 +30,7 @@ struct connection {
 
     /* Charged and refunded by whatever holds them. */
     size_t calls, chores;
+    size_t batched; /* bytes of answers that wait for the rest of their batches */
     size_t stdin_bytes;
     size_t stdin_jams; /* notifications that were taken in over the limit */
 

@@ -67,7 +67,25 @@ void dispatch_frame(struct connection *connection, const char *frame, size_t len
         connection_send(connection, NULL);
         return;
     }
-    for (size_t i = 0; i < json_array_size(value); i++)
-        dispatch_message(connection, batch, json_array_get(value, i));
-    batch_seal(batch);
+    connection->dispatch = (struct dispatch){.messages = json_incref(value), .batch = batch};
+}
+
+bool dispatch_next(struct connection *connection)
+{
+    struct dispatch *dispatch = &connection->dispatch;
+    if (!dispatch->batch)
+        return false;
+    dispatch_message(connection, dispatch->batch,
+                     json_array_get(dispatch->messages, dispatch->next++));
+    if (dispatch->next == json_array_size(dispatch->messages))
+        dispatch_end(dispatch);
+    return true;
+}
+
+void dispatch_end(struct dispatch *dispatch)
+{
+    if (dispatch->batch)
+        batch_seal(dispatch->batch);
+    json_decref(dispatch->messages);
+    *dispatch = (struct dispatch){0};
 }

@@ -102,6 +102,16 @@ static void observe_writes(struct builder *builder)
     }
 }
 
+/* These hold a pipe's lock while they wait for a socket, which would stop the daemon at the pipe's
+ * other end. With an offset, the other side is a file that does not wait. */
+static void restrict_splicing(struct builder *builder)
+{
+    const struct scmp_arg_cmp no_offsets[] = {{1, SCMP_CMP_EQ, 0, 0}, {3, SCMP_CMP_EQ, 0, 0}};
+    add(builder, SCMP_ACT_ERRNO(EINVAL), SYS_splice, 2, no_offsets);
+    add_if(builder, SCMP_ACT_ERRNO(EINVAL), SYS_sendfile,
+           (struct scmp_arg_cmp){2, SCMP_CMP_EQ, 0, 0});
+}
+
 static void add_rules(struct builder *builder, const struct kernel *kernel, bool nested_userns)
 {
     const uint32_t refuse = SCMP_ACT_ERRNO(EPERM);
@@ -119,6 +129,7 @@ static void add_rules(struct builder *builder, const struct kernel *kernel, bool
     add_if(builder, refuse, SYS_ioctl, bits(1, LOW_32, TIOCSTI));
     add_if(builder, refuse, SYS_ioctl, bits(1, LOW_32, TIOCLINUX));
     restrict_sockets(builder, kernel);
+    restrict_splicing(builder);
 }
 
 static int export_program(scmp_filter_ctx filter, struct buf *out)

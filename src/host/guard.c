@@ -158,7 +158,7 @@ bool guard_take_file(const char *state_dir, const char *path, const char *text, 
 
 void guard_release(struct guard *guard)
 {
-    if (guard->record >= 0) {
+    if (guard->record >= 0 && guard->record_path) {
         flock(guard->record, LOCK_UN);
         clear_if_unused(guard->record, guard->record_path);
         /* A child that is being spawned may hold a copy of the descriptor for a moment. */

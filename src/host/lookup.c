@@ -4,6 +4,7 @@
 #include "src/base/path.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -122,12 +123,19 @@ static int describe(struct walk *walk)
     found->device = (uint64_t)info.st_dev;
     found->inode = info.st_ino;
 #ifdef __APPLE__
+    found->born =
+        (uint64_t)info.st_birthtimespec.tv_sec << 32 ^ (uint64_t)info.st_birthtimespec.tv_nsec;
     /* Seatbelt matches a name as the volume spells it. */
     AUTO_FREE char *spelt = found->kind == FILE_SYMLINK ? NULL : realpath(here(walk), NULL);
     if (spelt && spelt[1]) {
         buf_truncate(&walk->done, 0);
         buf_puts(&walk->done, spelt);
     }
+#else
+    struct statx more;
+    if (statx(AT_FDCWD, here(walk), AT_SYMLINK_NOFOLLOW, STATX_BTIME, &more) == 0 &&
+        (more.stx_mask & STATX_BTIME))
+        found->born = (uint64_t)more.stx_btime.tv_sec << 32 ^ more.stx_btime.tv_nsec;
 #endif
     return 0;
 }

@@ -8,7 +8,7 @@
 struct lookup {
     char *path; /* where it leads, or where it would once created */
     enum file_kind kind;
-    uint64_t device, inode;
+    uint64_t device, inode, born;
     bool blocked;        /* `path` is a directory on the way that cannot be searched */
     bool dangling;       /* it is missing, and a symlink names the missing part */
     struct strv links;   /* the symlinks that were followed */

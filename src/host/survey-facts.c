@@ -55,7 +55,8 @@ void survey_add(struct survey *survey, const struct lookup *found, enum fact_rol
                                             .origin = origin,
                                             .kind = found->kind,
                                             .device = found->device,
-                                            .inode = found->inode});
+                                            .inode = found->inode,
+                                            .born = found->born});
 }
 
 void survey_add_links(struct survey *survey, const struct lookup *found, enum fact_origin origin)

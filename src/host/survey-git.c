@@ -166,6 +166,8 @@ static bool check_belonging(struct survey *survey, const char *directory,
     }
     *belongs = *belongs && !survey_write_fault(survey, repository->common, false) &&
                !survey_write_fault(survey, repository->data, false);
+    if (strcmp(common, entry) == 0)
+        return true;
     return require(survey, common, "HEAD", FILE_REGULAR, belongs) &&
            require(survey, common, "objects", FILE_DIRECTORY, belongs);
 }

@@ -18,6 +18,7 @@ struct survey {
     struct watch *watch;
     struct facts *facts;
     struct error *err;
+    char *permitted;     /* the outermost of the policy's `workspaces` that holds it, or NULL */
     struct strv granted; /* what write grants name, as text, from the resolved workspace on */
     struct strv denied, reopened, hidden; /* deny_read, allow_read and hidden, resolved */
     struct strv sealed;                   /* credential stores and sbx's own directories */
@@ -75,6 +76,9 @@ const char *survey_write_fault(const struct survey *survey, const struct lookup 
 
 /* survey-workspace.c: carve-outs, and the repositories and .env files in and around it. */
 bool survey_workspace(struct survey *survey);
+
+/* survey-outer.c: the relative rules of the permitted workspaces around this one. */
+bool survey_outer(struct survey *survey);
 
 /* survey-git.c: the `.git` in resolved `directory`. `own` is for the workspace's repository. */
 bool survey_repository(struct survey *survey, const char *directory, bool own);

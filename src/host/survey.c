@@ -28,10 +28,14 @@ static bool check_permitted(struct survey *survey)
         AUTO_LOOKUP struct lookup root = {0};
         if (!survey_find(survey, "/", permitted->items[i], &root))
             return false;
-        if (!root.blocked && path_within(survey->facts->workspace, root.path))
-            return true;
+        if (root.blocked || !path_within(survey->facts->workspace, root.path) ||
+            (survey->permitted && path_within(root.path, survey->permitted)))
+            continue;
+        free(survey->permitted);
+        survey->permitted = root.path;
+        root.path = NULL;
     }
-    return permitted->count == 0 ||
+    return permitted->count == 0 || survey->permitted ||
            error_set(
                survey->err, ERROR_POLICY_DENIED,
                "the policy's `workspaces` does not include %s; work under %s, or add it there",
@@ -129,7 +133,7 @@ static bool confine(struct survey *survey, const struct lookup *workspace, const
     survey_add_links(survey, cwd, ORIGIN_WORKSPACE);
     if (!find_home(survey) || !survey_secrets(survey) || !check_workspace(survey) ||
         !check_links(survey, workspace) || !survey_grants(survey) || !survey_own_files(survey) ||
-        !survey_workspace(survey))
+        !survey_workspace(survey) || !survey_outer(survey))
         return false;
     if (!path_within(cwd->path, workspace->path))
         survey_reveal(survey, cwd, ORIGIN_GRANT);
@@ -176,6 +180,7 @@ bool survey_run(const struct survey_input *input, struct facts *facts, struct er
     const bool done = run(&survey);
     watch_end(input->watch);
 
+    free(survey.permitted);
     strv_free(&survey.granted);
     strv_free(&survey.denied);
     strv_free(&survey.reopened);

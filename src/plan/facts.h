@@ -43,7 +43,8 @@ struct fact {
     enum file_kind kind;
     bool evict; /* missing, and moved aside if it appears */
     uint64_t device, inode;
-    char *target; /* what a FACT_LINK's symlink or a FACT_GUARD's file says, or NULL */
+    uint64_t born; /* tells a new file from an old one with the same inode number; 0 if unknown */
+    char *target;  /* what a FACT_LINK's symlink or a FACT_GUARD's file says, or NULL */
 };
 
 struct facts {

@@ -165,7 +165,7 @@ static const struct fact *next_reported(const struct facts *facts, size_t *index
 static bool is_same_file(const struct fact *a, const struct fact *b)
 {
     return a->kind == b->kind && a->device == b->device && a->inode == b->inode &&
-           (!a->target || !b->target || strcmp(a->target, b->target) == 0);
+           a->born == b->born && (!a->target || !b->target || strcmp(a->target, b->target) == 0);
 }
 
 void findings_compare(struct findings *findings, const struct facts *before,

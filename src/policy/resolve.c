@@ -55,6 +55,9 @@ static bool apply_profile(struct rules *rules, const struct profile *profile, st
     merge(&rules->writable_roots, &profile->writable_roots);
     for (size_t i = 0; i < profile->deny_read.count; i++)
         strv_adopt(&rules->deny_read, make_absolute(rules, profile->deny_read.items[i]));
+    for (size_t i = 0; i < profile->deny_read.count; i++)
+        if (profile->deny_read.items[i][0] != '/')
+            strv_add(&rules->deny_inside, profile->deny_read.items[i]);
     merge(&rules->allow_read, &profile->allow_read);
     merge(&rules->sockets, &profile->sockets);
     merge(&rules->devices, &profile->devices);

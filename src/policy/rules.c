@@ -6,7 +6,7 @@
 #include <string.h>
 
 static const struct {
-    const char *name;
+    const char *name; /* NULL for one that is not shown */
     size_t offset;
 } lists[] = {
     {"workspaces", offsetof(struct rules, workspaces)},
@@ -17,6 +17,7 @@ static const struct {
     {"allow_write", offsetof(struct rules, allow_write)},
     {"writable_roots", offsetof(struct rules, writable_roots)},
     {"deny_read", offsetof(struct rules, deny_read)},
+    {NULL, offsetof(struct rules, deny_inside)},
     {"allow_read", offsetof(struct rules, allow_read)},
     {"hidden", offsetof(struct rules, hidden)},
     {"sockets", offsetof(struct rules, sockets)},
@@ -143,7 +144,8 @@ json_t *rules_to_json(const struct rules *rules)
         rules->explain, "limits", limits_to_json(&rules->limits), "default_processes",
         (json_int_t)rules->default_processes, "tmp_size", (json_int_t)rules->tmp_size);
     for (size_t i = 0; object && i < COUNT_OF(lists); i++) {
-        if (json_object_set_new(object, lists[i].name, json_texts(list_of(rules, i))) != 0) {
+        if (lists[i].name &&
+            json_object_set_new(object, lists[i].name, json_texts(list_of(rules, i))) != 0) {
             json_decref(object);
             return NULL;
         }

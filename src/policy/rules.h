@@ -23,9 +23,10 @@ struct rules {
     struct strv writable_roots; /* from the policy and profiles: skipped if they cannot exist */
     bool git_commit;            /* the repository is writable, less its hooks and config */
 
-    struct strv deny_read;  /* the policy's; `allow_read` can reopen parts */
-    struct strv allow_read; /* the policy's; also lifts a default secret that it names */
-    struct strv hidden;     /* the request's `deny_read`, which no `allow_read` reopens */
+    struct strv deny_read;   /* the policy's; `allow_read` can reopen parts */
+    struct strv deny_inside; /* relative; those entries of `deny_read` as they were given */
+    struct strv allow_read;  /* the policy's; also lifts a default secret that it names */
+    struct strv hidden;      /* the request's `deny_read`, which no `allow_read` reopens */
 
     struct strv sockets, devices;
     bool nested_userns;

@@ -1,6 +1,8 @@
 /* What an earlier or an overlapping job leaves in a workspace must not weaken the next. */
 #include "tests/integration/harness.h"
 
+#include <sys/resource.h>
+
 #define COMMIT "{'profile':'git-commit'}"
 #define GIT "git -c user.name=t -c user.email=t@example.invalid "
 
@@ -157,6 +159,49 @@ TEST(a_command_cannot_cripple_its_supervisor)
     const struct run crippling = run(READ_ONLY, "prlimit --pid 1 --nofile=0:0");
     assert_contains(crippling.err, "not permitted");
     assert_ok(run(READ_ONLY, "sleep 9 & prlimit --pid $! --nofile=64:64"));
+}
+
+TEST(a_command_cannot_hold_the_lock_of_its_output_pipe)
+{
+    write_file("splice.py", "import os, socket\n"
+                            "a, b = socket.socketpair()\n"
+                            "a.send(b'x')\n"
+                            "os.splice(b.fileno(), 1, 1)\n");
+    assert_contains(assert_denied(READ_ONLY, "python3 splice.py").err, "Invalid argument");
+    assert_prints(
+        run(READ_ONLY, "python3 -c 'import os; os.sendfile(1, os.open(\"splice.py\", 0), 0, 6)'"),
+        "import");
+}
+
+static void allow_few_files(void)
+{
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){1024, 1024});
+}
+
+TEST(a_command_cannot_reach_the_daemons_limit_on_descriptors)
+{
+    daemon_start(.hook = allow_few_files);
+    assert_prints(run(READ_ONLY, "ulimit -Hn"), "512\n");
+    assert_prints(run(FULL_ACCESS, "ulimit -Hn"), "1024\n");
+}
+
+TEST(a_narrower_workspace_keeps_the_rules_of_a_permitted_one)
+{
+    write_file("secrets/key", "hush");
+    sh("mkdir -p ci/jobs src");
+    daemon_start(.policy = fmt("{'version':1,'workspaces':[%s],'deny_read':['secrets'],'carve_outs'"
+                               ":{'add':['ci/jobs']}}",
+                               quoted(fx.workspace)));
+    const struct run reading =
+        run_with(WORKSPACE_WRITE, "touch a; cat ../secrets/key", in("src", ""));
+    assert_lacks(reading.out, "hush");
+    ck_assert(exists("src/a"));
+    assert_exit(run_with(WORKSPACE_WRITE, "touch a && touch jobs/a", in("ci", "")), 1);
+    ck_assert(exists("ci/a") && !exists("ci/jobs/a"));
+    assert_refused(run_with(WORKSPACE_WRITE, "touch a", in("ci/jobs", "")), "POLICY_DENIED",
+                   "protects");
+    assert_refused(run_with(READ_ONLY, "cat key", in("secrets", "")), "POLICY_DENIED", "protects");
+    assert_prints(unconfined("touch ci/jobs/a; cat secrets/key"), "hush");
 }
 
 TEST(a_port_below_1024_can_be_granted)
