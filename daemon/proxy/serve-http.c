@@ -174,6 +174,8 @@ static bool take_request(struct guest *guest, struct span text)
         return refuse_request(guest, 400, problem);
     if (!is_authorised(guest->proxy, &request))
         return refuse_request(guest, 407, "it lacks the password that is in $HTTP_PROXY");
+    if (span_is(request.method, "TRACE"))
+        return refuse_request(guest, 405, "TRACE could echo an upstream proxy's password");
 
     struct endpoint target;
     problem = http_request_target(&request, &target);

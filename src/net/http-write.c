@@ -81,6 +81,8 @@ void http_write_refusal(struct buf *out, unsigned status, const char *text, bool
 {
     /* After a failed CONNECT, most tools show the status line at best. */
     buf_printf(out, "HTTP/1.1 %u %s\r\n", status, text);
+    if (status == 405)
+        buf_puts(out, "Allow: GET, HEAD, POST, PUT, PATCH, DELETE, OPTIONS, CONNECT\r\n");
     if (status == 407)
         buf_puts(out, "Proxy-Authenticate: Basic realm=\"sbx\"\r\n");
     buf_printf(out,

@@ -35,6 +35,17 @@ TEST(a_plain_request_goes_through_an_http_proxy)
     hear(ends.client, "HTTP/1.1 204 Done\r\n");
 }
 
+TEST(trace_never_reaches_a_proxy_that_could_echo_its_password)
+{
+    rig.answer = "10.0.0.1";
+    rig_start(.allow = "a.test", .upstream = HTTP_URL);
+    hear_refusal(rig_ask("TRACE http://a.test/ HTTP/1.1\r\nMax-Forwards: 0\r\n\r\n"), 405, "TRACE");
+    hear_refusal(rig_ask("trace http://a.test/ HTTP/1.1\r\n\r\n"), 405, "TRACE");
+    ck_assert_str_eq(buf_text(&rig.dialled), "");
+    rig_ask("OPTIONS http://a.test/ HTTP/1.1\r\n\r\n");
+    hear(rig_accept(rig.origin), "OPTIONS http://a.test/ HTTP/1.1\r\nHost: a.test\r\n" LOGIN);
+}
+
 static void play_socks(int server, struct span request)
 {
     hear_bytes(server, SPAN("\5\2\0\2"));
