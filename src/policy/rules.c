@@ -63,6 +63,15 @@ void rules_make_read_only(struct rules *rules)
     rules_drop_writes(rules);
     network_free(&rules->network);
     rules->network = (struct network){0};
+    strv_free(&rules->sockets);
+    strv_free(&rules->devices);
+    rules->nested_userns = false;
+}
+
+bool rules_only_read(const struct rules *rules)
+{
+    return rules->mode == MODE_READ_ONLY && rules->network.mode == NETWORK_NONE &&
+           rules->sockets.count == 0 && rules->devices.count == 0 && !rules->nested_userns;
 }
 
 static void key_text(struct buf *out, const char *text)

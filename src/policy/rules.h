@@ -50,8 +50,11 @@ enum approval_gate rules_approval(const struct policy *policy, const struct requ
 /* Each limit at the lower of the two values that are set. */
 struct limits rules_tighter_limits(struct limits a, struct limits b);
 
-/* Turns workspace_write rules into read_only ones, without network. */
+/* Makes the rules read_only, without network, sockets, devices or nested user namespaces. */
 void rules_make_read_only(struct rules *rules);
+
+/* Whether rules_make_read_only would take nothing away. */
+bool rules_only_read(const struct rules *rules);
 
 /* Removes what only workspace_write has. */
 void rules_drop_writes(struct rules *rules);

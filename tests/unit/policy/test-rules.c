@@ -185,6 +185,23 @@ START_TEST(rules_made_read_only_keep_what_they_hide)
     rules_free(&rules);
 }
 
+START_TEST(rules_made_read_only_lose_every_other_way_to_act)
+{
+    static const char *const grants[] = {"'sockets':['/a']", "'devices':['/dev/kvm']",
+                                         "'nested_userns':true", "'network':{'allow':['a.test']}"};
+    ck_assert(!rules_only_read(rules_with(policy_with(""), "")));
+    ck_assert(rules_only_read(rules_with(policy_with(""), READ_ONLY)));
+    for (size_t i = 0; i < COUNT_OF(grants); i++) {
+        struct rules rules = {0};
+        ck_assert(rules_copy(&rules, rules_with(policy_with(grants[i]), READ_ONLY)));
+        ck_assert(!rules_only_read(&rules));
+        rules_make_read_only(&rules);
+        assert_rules(&rules, "'network':'none','sockets':[],'devices':[],'nested_userns':false");
+        ck_assert(rules_only_read(&rules));
+        rules_free(&rules);
+    }
+}
+
 static bool same_key(const struct rules *a, const struct rules *b)
 {
     AUTO_BUF struct buf first = {0};
@@ -250,5 +267,6 @@ void unit_register(TCase *tests)
     ADD_TABLE(tests, a_restriction_is_never_ignored, unenforceable);
     ADD_TABLE(tests, a_registry_profile_grants_only_https_to_named_hosts, registries);
     tcase_add_test(tests, rules_made_read_only_keep_what_they_hide);
+    tcase_add_test(tests, rules_made_read_only_lose_every_other_way_to_act);
     tcase_add_test(tests, the_key_tells_sandboxes_apart);
 }
