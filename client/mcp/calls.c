@@ -155,16 +155,27 @@ static json_t *report_of(const struct calls *calls, const struct call *call, con
                : NULL;
 }
 
+/* Whether the daemon keeps the sandbox open, but will run nothing more in it. */
+static bool is_outdated(const struct sbx_error *cause)
+{
+    return (strcmp(cause->code, error_name(ERROR_POLICY_DENIED)) == 0 ||
+            strcmp(cause->code, error_name(ERROR_EXECUTION)) == 0) &&
+           strstr(cause->message, "close it and open another");
+}
+
 static void fail_call(struct calls *calls, struct call *call, const struct sbx_error *cause)
 {
-    if (!calls->shared || strcmp(cause->code, error_name(ERROR_NOT_FOUND)) != 0) {
+    const bool gone = strcmp(cause->code, error_name(ERROR_NOT_FOUND)) == 0;
+    if (!calls->shared || !(gone || is_outdated(cause))) {
         call_finish(calls, call, report_failure(cause->code, cause->message));
         return;
     }
     struct sbx_error error;
     failure_format(&error, cause->code,
-                   "the shared sandbox was closed, with its /tmp and background processes; call "
-                   "again to get a new one");
+                   "the shared sandbox was closed, with its /tmp and background processes%s; call "
+                   "again to get a new one",
+                   gone ? "" : ", because the policy, the workspace or a granted path has changed");
+    /* Hanging up closes it. */
     disconnect(calls, &error);
 }
 

@@ -49,6 +49,18 @@ static bool pin_workspace(json_t *sandbox, const struct args *args, struct error
            (args_has(args, "cwd") || put(sandbox, "cwd", json_incref(workspace), err));
 }
 
+/* A call's relative `cwd` starts here, and is compared with the resolved workspace as text. */
+static bool pin_cwd(json_t *sandbox, struct error *err)
+{
+    const char *given = ctl_text(sandbox, "cwd");
+    AUTO_FREE char *real = realpath(given, NULL);
+    if (!real)
+        return INVALID(err, "cannot start in %s: %s; name a directory with --cwd", given,
+                       strerror(errno));
+    json_t *cwd = options_string("--cwd", real, err);
+    return cwd && put(sandbox, "cwd", cwd, err);
+}
+
 bool shell_configure(struct shell *shell, const struct args *args, struct error *err)
 {
     uint64_t max_output = USUAL_OUTPUT;
@@ -56,7 +68,7 @@ bool shell_configure(struct shell *shell, const struct args *args, struct error 
                             .timeout_ms = LONGEST_TIMEOUT_MS,
                             .persistent = args_has(args, "persistent")};
     if (!shell->sandbox || !pin_workspace(shell->sandbox, args, err) ||
-        !args_duration(args, "timeout", &shell->timeout_ms, err) ||
+        !pin_cwd(shell->sandbox, err) || !args_duration(args, "timeout", &shell->timeout_ms, err) ||
         !args_size(args, "max-output", &max_output, err))
         return false;
     if (max_output == 0 || max_output > LARGEST_OUTPUT)
@@ -123,7 +135,7 @@ static json_t *describe_tool(const struct shell *shell)
 static json_t *describe_input(const struct shell *shell)
 {
     AUTO_BUF struct buf cwd = {0}, timeout = {0};
-    buf_printf(&cwd, "Where to run it: absolute, or relative to the default, %s",
+    buf_printf(&cwd, "Where in the workspace to run it: absolute, or relative to the default, %s",
                ctl_text(shell->sandbox, "cwd"));
     buf_printf(&timeout, "When to end it; default %.10g",
                (double)bounded_timeout(shell, USUAL_TIMEOUT_MS) / 1000);
@@ -177,14 +189,24 @@ static bool check_string(const json_t *value, const char *name, struct error *er
            INVALID(err, "`%s` must be a string without NUL", name);
 }
 
+/* The daemon reveals a `cwd` that lies in the host's /tmp or /dev/shm, so only the user may name
+ * one outside the workspace. */
 static bool add_cwd(const struct shell *shell, const json_t *given, json_t *params,
                     struct error *err)
 {
     if (given && !check_string(given, "cwd", err))
         return false;
     const char *base = ctl_text(shell->sandbox, "cwd");
-    AUTO_FREE char *path =
-        json_string_length(given) ? path_join(base, json_string_value(given)) : strdup(base);
+    const char *workspace = ctl_text(shell->sandbox, "workspace");
+    AUTO_FREE char *joined = path_join(base, given ? json_string_value(given) : ".");
+    AUTO_FREE char *path = joined ? path_fold(joined) : NULL;
+    if (!path)
+        return error_no_memory(err);
+    if (!path_within(path, workspace) && strcmp(path, base) != 0)
+        return INVALID(err,
+                       "`cwd` must be within the workspace, %s; to work elsewhere, use cd in the "
+                       "command",
+                       workspace);
     return put(params, "cwd", json_string(path), err);
 }
 

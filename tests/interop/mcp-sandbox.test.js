@@ -1,7 +1,7 @@
 // The flags of `sbxctl mcp` fix its sandbox, and a denial says what would change it.
 import assert from "node:assert/strict";
 import { once } from "node:events";
-import { symlinkSync } from "node:fs";
+import { mkdtempSync, rmSync, symlinkSync } from "node:fs";
 import { createServer } from "node:http";
 import { startAgent } from "./support/agent.js";
 import { sbxctl, test } from "./support/fixture.js";
@@ -51,14 +51,46 @@ for (const flags of [[], ["--persistent"]]) {
       const { isError, text } = await agent.shell("touch file", { cwd });
       assert.ok(isError && !fx.has(cwd === fx.outside ? `${cwd}/file` : `./${cwd}/file`), text);
     }
-    const read = ["cat key", { cwd: `${fx.home}/.ssh` }];
+    symlinkSync(`${fx.home}/.ssh`, `${fx.workspace}/keys`);
+    const read = ["cat key", { cwd: "keys" }];
     assert.doesNotMatch((await agent.shell(...read)).text, /hunter2/);
 
     const control = await startAgent(fx, ["--mode", "danger_full_access"]);
     await control.succeeds("touch file", { cwd: "link" });
     assert.match((await control.succeeds(...read)).text, /hunter2/);
   });
+
+  test(`a call's cwd reveals nothing of the host's /tmp (flags [${flags}])`, async (fx) => {
+    await fx.startDaemon();
+    const hidden = mkdtempSync("/tmp/sbx-test.");
+    fx.defer(() => rmSync(hidden, { recursive: true }));
+    fx.write(`${hidden}/file`, "hunter2");
+    fx.write("sub/file", "in sub");
+    fx.write("../ws2/file", "");
+    symlinkSync(hidden, `${fx.workspace}/link`);
+    const agent = await startAgent(fx, flags);
+    const climb = "../".repeat(fx.workspace.split("/").length) + hidden;
+    for (const cwd of [hidden, climb, `${fx.workspace}/${climb}`, "..", `${fx.workspace}2`]) {
+      const { text } = await agent.shell("cat file", { cwd });
+      assert.match(text, /^INVALID_PARAMS: `cwd` must be within the workspace/);
+    }
+    if (process.platform === "linux") {
+      assert.doesNotMatch((await agent.shell("cat file", { cwd: "link" })).text, /hunter2/);
+    }
+    assert.match((await agent.succeeds("cat file", { cwd: "link/../sub" })).text, /in sub/);
+
+    const chosen = await startAgent(fx, [...flags, "--workspace", ".", "--cwd", hidden]);
+    assert.match((await chosen.succeeds("cat file")).text, /hunter2/);
+  });
 }
+
+test("a relative cwd works from a default that was named through a symlink", async (fx) => {
+  await fx.startDaemon();
+  fx.write("sub/file", "in sub");
+  symlinkSync(fx.workspace, `${fx.root}/alias`);
+  const agent = await startAgent(fx, ["--cwd", `${fx.root}/alias`]);
+  assert.match((await agent.succeeds("cat file", { cwd: "sub" })).text, /in sub/);
+});
 
 test("a command cannot move the workspace by replacing a symlink to it", async (fx) => {
   await fx.startDaemon();

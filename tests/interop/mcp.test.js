@@ -1,5 +1,6 @@
 // The shell tool of `sbxctl mcp`, through the official clients.
 import assert from "node:assert/strict";
+import { rmSync, symlinkSync } from "node:fs";
 import { Client as StatelessClient } from "@modelcontextprotocol/client";
 import { StdioClientTransport } from "@modelcontextprotocol/client/stdio";
 import { IDENTITY, launch, startAgent } from "./support/agent.js";
@@ -130,6 +131,38 @@ test("--persistent keeps temporary files and background processes", async (fx) =
   await daemon.call("sandbox.close", { sandbox });
   assert.match((await agent.shell("true")).text, /sandbox was closed.*call again/);
   await agent.succeeds("test ! -e $TMPDIR/pid");
+});
+
+test("--persistent replaces a sandbox that is outdated, and no other", async (fx) => {
+  const daemon = await fx.startDaemon();
+  const link = `${fx.root}/granted`;
+  fx.write("../other/file", "");
+  symlinkSync(fx.outside, link);
+  const agent = await startAgent(fx, ["--persistent", "--allow-write", link]);
+  const reload = (policy) => fx.reloadPolicy(daemon, policy);
+  const moveGrant = () => {
+    rmSync(link);
+    symlinkSync(`${fx.root}/other`, link);
+  };
+  for (const [change, code] of [
+    [() => reload({ deny_read: ["private"] }), "POLICY_DENIED"],
+    [moveGrant, "EXECUTION_ERROR"],
+  ]) {
+    await agent.succeeds("touch $TMPDIR/mark");
+    await change();
+    const { text } = await agent.shell("true");
+    assert.match(text, new RegExp(`^${code}: .*was closed.*has changed; call again`));
+    await agent.succeeds("test ! -e $TMPDIR/mark");
+    await until(async () => (await daemon.call("jobs")).sandboxes.length === 1);
+  }
+
+  await reload({ deny_read: ["private"], approval: "unsafe" });
+  const { sandboxes } = await daemon.call("jobs");
+  const denied = agent.shell("touch ran");
+  const { job } = await until(async () => (await daemon.call("approvals")).approvals[0]);
+  await daemon.call("approve", { job, decision: "deny" });
+  assert.match((await denied).text, /^POLICY_DENIED: approval was denied/);
+  assert.equal((await daemon.call("jobs")).sandboxes[0].sandbox, sandboxes[0].sandbox);
 });
 
 test("the server outlives its daemon", async (fx) => {

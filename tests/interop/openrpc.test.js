@@ -48,7 +48,8 @@ scenario("rpc.discover serves the file, and the daemon describes itself", async 
 });
 
 scenario("exec and plan take every param", async (peer, fx) => {
-  for (const path of ["private", ".env", ".git/HEAD", "node_modules/a", "../home/.ssh/key"]) {
+  assert.equal((await fx.run(["git", "init", "-q"])).code, 0);
+  for (const path of ["private", ".env", "node_modules/a", "../home/.ssh/key"]) {
     fx.write(path, "x");
   }
   const { sandbox } = await peer.call("sandbox.open", shape(fx));

@@ -93,9 +93,7 @@ class Fixture {
 
   /** Returns a connection to it. */
   async startDaemon({ policy, flags = [] } = {}) {
-    if (policy) {
-      this.write("../home/.config/sbx/policy.json", JSON.stringify({ version: 1, ...policy }));
-    }
+    if (policy) this.#writePolicy(policy);
     const bwrap = process.env.SBX_TEST_BWRAP ? ["--bwrap", process.env.SBX_TEST_BWRAP] : [];
     const daemon = (this.#daemon = this.spawn([join(build, "sbxd"), ...bwrap, ...flags]));
     const socket = await until(async () => {
@@ -105,6 +103,19 @@ class Fixture {
     const peer = new Peer(socket, socket);
     await peer.call("status");
     return peer;
+  }
+
+  /** `peer` is a connection to the daemon. */
+  async reloadPolicy(peer, policy) {
+    const generation = async () => (await peer.call("status")).policy.generation;
+    const before = await generation();
+    this.#writePolicy(policy);
+    this.#daemon.kill("SIGHUP");
+    await until(async () => (await generation()) > before);
+  }
+
+  #writePolicy(policy) {
+    this.write("../home/.config/sbx/policy.json", JSON.stringify({ version: 1, ...policy }));
   }
 
   /** Without a signal, waits for it to end by itself. */
