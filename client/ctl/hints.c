@@ -51,6 +51,21 @@ void hints_describe_change(struct buf *out, const json_t *change)
     }
 }
 
+bool hints_is_name_lookup(const json_t *denial)
+{
+    return strcmp(ctl_text(denial, "rule"), "name_lookup") == 0;
+}
+
+static void add_lookup_remedy(struct strv *lines, const struct hints_context *context)
+{
+    AUTO_BUF struct buf line = {0};
+    buf_printf(&line,
+               "only sbx's proxy looks up names; to grant the host that the command needs, %s "
+               "--allow-host HOST or a --profile",
+               context->in_open_sandbox ? "open a sandbox with" : "add");
+    strv_add_unique(lines, buf_text(&line));
+}
+
 static void add_remedies(struct strv *lines, const json_t *denials, size_t count,
                          const struct hints_context *context)
 {
@@ -61,6 +76,8 @@ static void add_remedies(struct strv *lines, const json_t *denials, size_t count
         show_grant_flags(&text, grant, context->workspace);
         if (text.length > 0)
             strv_add_unique(&flags, text.data);
+        if (hints_is_name_lookup(json_array_get(denials, i)))
+            add_lookup_remedy(lines, context);
         if (json_object_get(grant, "policy")) {
             buf_truncate(&text, 0);
             buf_puts(&text, "to allow it, add to the policy file: ");

@@ -17,3 +17,6 @@ void hints_warnings(struct strv *lines, const json_t *result);
 /* One denial or one change, as a phrase. */
 void hints_describe_denial(struct buf *out, const json_t *denial);
 void hints_describe_change(struct buf *out, const json_t *change);
+
+/* Such a denial has no `grant`, since the name that was wanted is unknown. */
+bool hints_is_name_lookup(const json_t *denial);

@@ -14,6 +14,7 @@
 #include <unistd.h>
 
 #define QUESTION "Run it? [o]nce, [a]lways for this command here, [N]o: "
+#define QUESTION_WITH_INPUT "Run it? [o]nce, [a]lways for this command here with ANY input, [N]o: "
 enum { REPLY_MAX = 64, VALUE_COLUMN = 13 };
 
 static void begin_line(struct buf *out, const char *label)
@@ -26,6 +27,22 @@ static void describe_member(struct buf *out, const char *label, const json_t *va
     begin_line(out, label);
     show_value(out, value);
     buf_putc(out, '\n');
+}
+
+static void describe_path(struct buf *out, const char *label, const char *path)
+{
+    begin_line(out, label);
+    show_word(out, path);
+    buf_putc(out, '\n');
+}
+
+/* NULL when the command can be sent nothing. */
+static const char *input_of(const json_t *approval)
+{
+    const bool tty = json_is_true(json_object_get(approval, "tty"));
+    if (json_is_true(json_object_get(approval, "stdin")))
+        return tty ? "stdin and a terminal are open" : "stdin is open";
+    return tty ? "a terminal is open" : NULL;
 }
 
 /* A real line break must not look like a backslash and an n, after which a comment would go on;
@@ -52,7 +69,7 @@ static void describe_environment(struct buf *out, json_t *env)
         if (text && own && strcmp(text, own) == 0 && environment_allows(name, strlen(name)))
             continue;
         begin_line(out, text ? "sets" : "unsets");
-        text_escape(out, name);
+        show_word(out, name);
         if (text) {
             buf_putc(out, '=');
             show_word(out, text);
@@ -70,10 +87,15 @@ void prompt_describe(struct buf *out, const json_t *approval)
     else
         show_command(out, command);
     buf_putc(out, '\n');
+    const char *input = input_of(approval);
+    if (input) {
+        begin_line(out, "input");
+        buf_printf(out, "%s; an answer, \"always\" too, covers any input\n", input);
+    }
     describe_member(out, "mode", json_object_get(approval, "mode"));
-    describe_member(out, "workspace", json_object_get(approval, "workspace"));
+    describe_path(out, "workspace", ctl_text(approval, "workspace"));
     if (strcmp(ctl_text(approval, "cwd"), ctl_text(approval, "workspace")) != 0)
-        describe_member(out, "directory", json_object_get(approval, "cwd"));
+        describe_path(out, "directory", ctl_text(approval, "cwd"));
     AUTO_BUF struct buf grants = {0};
     show_grant_flags(&grants, json_object_get(approval, "grants"), NULL);
     out->failed |= grants.failed;
@@ -110,7 +132,8 @@ void prompt_open(struct prompt *prompt, const json_t *approval)
     AUTO_BUF struct buf text = {0};
     buf_puts(&text, "sbxctl: this needs approval\n");
     prompt_describe(&text, approval);
-    buf_puts(&text, QUESTION);
+    prompt->question = input_of(approval) ? QUESTION_WITH_INPUT : QUESTION;
+    buf_puts(&text, prompt->question);
     /* What was typed before the question is no answer to it. */
     if (!text.failed && find_terminal(prompt) && tcflush(prompt->in, TCIFLUSH) == 0 &&
         fd_write_all(prompt->out, text.data, text.length))
@@ -154,7 +177,7 @@ const char *prompt_read(struct prompt *prompt)
     if (decision)
         release(prompt);
     else
-        fd_write_all(prompt->out, QUESTION, strlen(QUESTION));
+        fd_write_all(prompt->out, prompt->question, strlen(prompt->question));
     return decision;
 }
 

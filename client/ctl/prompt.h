@@ -4,6 +4,7 @@
 #include "src/base/json.h"
 
 struct prompt {
+    const char *question;
     int in, out; /* owned; -1 when nothing is being asked */
     struct buf reply;
 };

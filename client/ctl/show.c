@@ -17,10 +17,32 @@ void show_value(struct buf *out, const json_t *value)
     text_escape(out, text ? text : "");
 }
 
+static bool needs_escapes(const char *word)
+{
+    AUTO_BUF struct buf escaped = {0};
+    text_escape(&escaped, word);
+    return strcmp(buf_text(&escaped), word) != 0;
+}
+
+/* Within $'...' a backslash is doubled, so none can pass for the start of an escape. */
+static void quote_for_escapes(struct buf *out, const char *word)
+{
+    buf_puts(out, "$'");
+    for (; *word; word++) {
+        if (*word == '\\' || *word == '\'')
+            buf_putc(out, '\\');
+        buf_putc(out, *word);
+    }
+    buf_putc(out, '\'');
+}
+
 void show_word(struct buf *out, const char *word)
 {
     AUTO_BUF struct buf quoted = {0};
-    text_quote(&quoted, word);
+    if (needs_escapes(word))
+        quote_for_escapes(&quoted, word);
+    else
+        text_quote(&quoted, word);
     out->failed |= quoted.failed;
     text_escape(out, buf_text(&quoted));
 }

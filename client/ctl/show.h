@@ -6,7 +6,8 @@
 /* A string, escaped; any other value as JSON. */
 void show_value(struct buf *out, const json_t *value);
 
-/* One word as a shell would need it, and as a terminal can safely show it. */
+/* One word as a shell would need it, and as a terminal can safely show it. No two words look
+ * alike: one with escapes is written $'...'. */
 void show_word(struct buf *out, const char *word);
 
 /* A `command`: a script as it is, an argv as quoted words. */

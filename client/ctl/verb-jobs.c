@@ -149,7 +149,7 @@ static int approve(const struct args *args)
 }
 
 static const struct flag approve_flags[] = {
-    {"always", 0, NULL, "also allow this exact command here until the daemon stops"},
+    {"always", 0, NULL, "also allow this exact command here, with any input, until sbxd stops"},
     {"deny", 0, NULL, "refuse it"},
     {0},
 };

@@ -1,6 +1,7 @@
 #include "client/mcp/report.h"
 
 #include "client/ctl/ctl.h"
+#include "client/ctl/hints.h"
 #include "client/ctl/show.h"
 #include "proto/base64.h"
 
@@ -108,6 +109,10 @@ static void put_denial(struct buf *out, const json_t *denial, size_t more, const
     } else if (json_is_object(grant)) {
         buf_puts(out, "The user can allow it by restarting `sbxctl mcp` with:");
         show_grant_flags(out, grant, workspace);
+    } else if (hints_is_name_lookup(denial)) {
+        buf_puts(out, "Only sbx's proxy looks up names. The user can grant the host that the "
+                      "command needs by restarting `sbxctl mcp` with --allow-host HOST or a "
+                      "--profile.");
     } else {
         buf_puts(out, "No grant allows it.");
     }

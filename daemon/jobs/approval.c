@@ -20,7 +20,8 @@ static void add_texts(struct buf *out, const struct strv *list)
         buf_append(out, list->items[i], strlen(list->items[i]) + 1);
 }
 
-/* Covers all that decides what the command does, so an answer never stretches to another. */
+/* Covers all that decides what the command does, so an answer never stretches to another. Of its
+ * input, only whether there can be any is known; an approval's `stdin` and `tty` say so. */
 static bool fingerprint(const struct job *job, char hex[SHA256_HEX_SIZE])
 {
     const struct request *request = &job->request;
@@ -28,7 +29,7 @@ static bool fingerprint(const struct job *job, char hex[SHA256_HEX_SIZE])
     rules_key(&job->terms.rules, &all);
     add_texts(&all, &job->terms.env);
     add_texts(&all, &request->argv);
-    buf_printf(&all, "%d %s", request->stdin_mode != STDIN_CLOSED,
+    buf_printf(&all, "%d %d %s", request->stdin_mode != STDIN_CLOSED, request->tty.rows > 0,
                request->script ? request->script : "");
     sha256_hex(buf_text(&all), all.length, hex);
     return !all.failed;
@@ -139,5 +140,7 @@ json_t *approval_describe(const struct job *job)
                          describe_env(&job->terms.env), "grants", describe_grants(job), "reason",
                          job->terms.verdict.reason, "expires_in_ms",
                          (json_int_t)(job->expires_at > now ? job->expires_at - now : 0)));
+    json_object_set_new(entry, "stdin", json_boolean(job->request.stdin_mode != STDIN_CLOSED));
+    json_object_set_new(entry, "tty", json_boolean(job->request.tty.rows > 0));
     return entry;
 }

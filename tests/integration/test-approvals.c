@@ -1,6 +1,8 @@
 /* Verdicts, and the approval gate. */
 #include "tests/integration/harness.h"
 
+#include <string.h>
+
 #define GATE "{'approval':'unsafe'}"
 #define FLOOR "{'version':1,'approval':'unsafe'}"
 #define UNSAFE "echo x >> ran"
@@ -118,6 +120,43 @@ TEST(a_command_that_skips_approval_runs_read_only)
     ck_assert(exists("ran"));
 }
 
+TEST_EACH(a_command_that_skips_approval_has_no_granted_socket, sandboxed_modes)
+{
+    const char *mode = sandboxed_modes[_i];
+    const char *path = fmt("%s/db", fx.outside);
+    const int listener = listen_unix(path);
+    daemon_start(.policy = fmt("{'version':1,'sockets':['%s']}", path));
+    sh(fmt("git init -q && git config core.fsmonitor %s",
+           write_script("../outside/monitor", fmt("socat -u /dev/null UNIX-CONNECT:%s", path))));
+    assert_ok(run_with(mode, "git status", GATE));
+    struct client *client = client_open();
+    assert_ok(client_run_in(client, client_sandbox(client, mode, GATE), "git status"));
+    ck_assert(!was_dialled(listener));
+    assert_ok(run(mode, "git status"));
+    ck_assert(was_dialled(listener));
+}
+
+/* Whether a safe command under the gate sees the temporary files of an open read_only sandbox. */
+static bool stays_inside(const char *grants)
+{
+    struct client *client = client_open();
+    const char *sandbox = client_sandbox(client, READ_ONLY, grants);
+    assert_ok(client_run_in(client, sandbox, "echo inside > $TMPDIR/mark"));
+    sh(fmt("git init -q && git config core.fsmonitor %s",
+           write_script("../outside/monitor", "cat $TMPDIR/mark >&2")));
+    const json_t *params =
+        js("{'sandbox':'%s','approval':'unsafe','command':'git status'}", sandbox);
+    const struct run safe = client_finish(client, client_request(client, "exec", params));
+    assert_ok(safe);
+    return strstr(safe.err, "inside") != NULL;
+}
+
+TEST(a_safe_command_leaves_a_read_only_sandbox_only_to_lose_a_grant)
+{
+    ck_assert(stays_inside(NULL));
+    ck_assert(!stays_inside("{'network':{'allow':['a.test']}}"));
+}
+
 TEST(the_policy_sets_the_floor)
 {
     struct client *client = client_open();
@@ -168,6 +207,23 @@ TEST(always_tells_arguments_apart)
                      "always"));
     ask(client, WORKSPACE_WRITE, NULL, "{'command':['touch','a','b']}");
     ask(client, WORKSPACE_WRITE, "touch a b", NULL);
+}
+
+TEST(input_is_declared_and_always_does_not_stretch_to_it)
+{
+    static const struct {
+        const char *params, *input, *tty;
+    } cases[] = {{"{}", "false", "false"},
+                 {"{'stdin':true}", "true", "false"},
+                 {"{'tty':{'rows':24,'cols':80}}", "true", "true"},
+                 {"{'tty':{'rows':24,'cols':80},'stdin':false}", "false", "true"}};
+    struct client *client = client_open();
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        const int id = ask(client, WORKSPACE_WRITE, UNSAFE, cases[i].params);
+        assert_json(pending(), "[{'stdin':%s,'tty':%s}]", cases[i].input, cases[i].tty);
+        ck_assert((strstr(sbxctl("approve").out, "covers any input") != NULL) == (i > 0));
+        assert_ok(answer(client, id, "always"));
+    }
 }
 
 TEST(no_answer_in_time_means_denied)

@@ -211,7 +211,7 @@ END_TEST
 TEST(always_is_not_asked_again)
 {
     struct process *job = start(GATED " && " GATED);
-    await("[N]o: ");
+    await("[a]lways for this command here with ANY input, [N]o: ");
     type("a\n");
     assert_ok(process_finish(job));
     ck_assert_str_eq(read_file("ran"), "\n\n");

@@ -10,3 +10,8 @@ foreach name, sources : unit_tests
     executable('test-' + name, sources, link_with: unit_main, dependencies: [core, libcheck]),
     suite: 'unit', timeout: 120)
 endforeach
+
+test('wording',
+  executable('test-wording', 'client/test-wording.c', link_with: unit_main,
+    dependencies: [ctl, libcheck]),
+  suite: 'unit', timeout: 120)
