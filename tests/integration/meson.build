@@ -73,7 +73,7 @@ endif
 
 boundary_tests = ['caches', 'carve-outs', 'secrets', 'tools', 'workspaces']
 if is_linux
-  foreach part : ['debuggers', 'host-sockets', 'kernel', 'missing-names']
+  foreach part : ['debuggers', 'host-changes', 'host-sockets', 'kernel', 'missing-names', 'scratch']
     boundary_tests += part + '-linux'
   endforeach
   executable('call', 'boundary/call-linux.c', include_directories: root,
