@@ -145,3 +145,15 @@ TEST_LOOP(git_reads_a_worktree_wherever_its_repository_is, 2)
     sh(fmt("git -C %s worktree add -q $PWD", origin));
     expect_git_reads(fx.workspace);
 }
+
+/* Each tries one of the kernel's short cuts first, and the filter refuses some of those. */
+TEST(files_are_copied_exactly)
+{
+    write_bytes("a", noise(300 * KIB), 300 * KIB);
+    const struct run ended =
+        run(WORKSPACE_WRITE,
+            "cp a $TMPDIR/b && python3 -c 'import shutil, sys; shutil.copy(*sys.argv[1:])' "
+            "$TMPDIR/b c && node -e 'fs.copyFileSync(\"c\", process.argv[1])' $TMPDIR/d && "
+            "cat $TMPDIR/d | cat");
+    assert_bytes(ended, noise(300 * KIB), 300 * KIB);
+}
