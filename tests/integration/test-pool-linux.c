@@ -135,13 +135,19 @@ TEST(a_waiting_sandbox_still_guards_a_missing_repository)
     ck_assert_int_eq(daemon_counter("pool_hits"), hits + 1);
 }
 
-TEST(a_waiting_sandbox_that_dies_costs_no_request)
+/* Returns how many there were. */
+static size_t kill_daemons_children(void)
+{
+    size_t count = 0;
+    for (const pid_t *pid = system_processes(); *pid; pid++)
+        count += system_parent(*pid) == daemon_pid() && kill(*pid, SIGKILL) == 0;
+    return count;
+}
+
+TEST(a_waiting_sandbox_that_has_died_costs_no_request)
 {
     warm(READ_ONLY, NULL);
-    for (const pid_t *pid = system_processes(); *pid; pid++)
-        if (system_parent(*pid) == daemon_pid())
-            kill(*pid, SIGKILL);
-    WAIT_FOR(survivors("") == 1 || daemon_counter("waiting") > 0);
+    WAIT_FOR(kill_daemons_children() == 0 && daemon_counter("waiting") == 0);
     assert_prints(run(READ_ONLY, "echo served"), "served\n");
 }
 
