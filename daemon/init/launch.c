@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/mman.h>
 #include <sys/resource.h>
 #include <sys/uio.h>
 #include <sys/wait.h>
@@ -16,10 +17,8 @@
 
 #ifdef __APPLE__
 #include <util.h>
-#define START_CHILD fork
 #else
 #include <pty.h>
-#define START_CHILD vfork
 #endif
 
 #ifdef __GLIBC__
@@ -35,15 +34,15 @@ struct child {
     char **argv; /* with one free slot before it, for a script's interpreter */
     char **env;
     int streams[3];
-    int failures; /* closed by a successful exec */
+    volatile struct control_failure *failure; /* in memory that the parent sees */
 };
 
 /* From here to become_command runs in the child, perhaps on the parent's memory: no allocation. */
 
 static _Noreturn void fail(const struct child *child, enum control_stage stage)
 {
-    const struct control_failure failure = {(int32_t)stage, errno};
-    fd_write_all(child->failures, &failure, sizeof(failure));
+    child->failure->stage = (int32_t)stage;
+    child->failure->number = errno;
     _exit(125);
 }
 
@@ -157,30 +156,52 @@ static _Noreturn __attribute__((noinline)) void become_command(const struct chil
     report_unrunnable(child, reason);
 }
 
-static pid_t start(struct child *child, struct control_failure *failure)
+#ifdef __APPLE__
+/* There vfork is fork, so the child reports through a shared page, and a pipe that exec closes
+ * says when. */
+static pid_t start_child(struct child *child)
 {
-    int ends[2];
-    *failure = (struct control_failure){STAGE_PROCESS, 0};
-    if (!fd_pipe(ends)) {
-        failure->number = errno;
+    volatile struct control_failure *const own = child->failure;
+    void *page = mmap(NULL, sizeof(*own), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANON, -1, 0);
+    int ends[2] = {-1, -1};
+    if (page == MAP_FAILED)
         return -1;
-    }
-    child->failures = ends[1];
+    child->failure = page;
+    const pid_t pid = fd_pipe(ends) ? fork() : -1;
+    if (pid == 0)
+        become_command(child);
+    const int error = errno;
+    fd_close(&ends[1]);
+    for (char byte; pid > 0 && read(ends[0], &byte, 1) < 0 && errno == EINTR;)
+        continue;
+    fd_close(&ends[0]);
+    *own = *child->failure;
+    munmap(page, sizeof(*own));
+    errno = error;
+    return pid;
+}
+#else
+static pid_t start_child(const struct child *child)
+{
     /* NOLINTBEGIN(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
-    const pid_t pid = START_CHILD();
+    const pid_t pid = vfork();
     if (pid == 0)
         become_command(child);
     /* NOLINTEND(clang-analyzer-security.insecureAPI.vfork,clang-analyzer-unix.Vfork) */
-    failure->number = errno;
-    close(ends[1]);
-    ssize_t got = 0;
-    while ((got = read(ends[0], failure, sizeof(*failure))) < 0 && errno == EINTR)
-        continue;
-    close(ends[0]);
-    if (got <= 0)
-        return pid;
-    waitpid(pid, NULL, 0);
-    return -1;
+    return pid;
+}
+#endif
+
+static pid_t start(struct child *child, struct control_failure *failure)
+{
+    *failure = (struct control_failure){STAGE_PROCESS, 0};
+    child->failure = failure;
+    const pid_t pid = start_child(child);
+    if (pid < 0)
+        failure->number = errno;
+    else if (failure->number)
+        waitpid(pid, NULL, 0);
+    return failure->number ? -1 : pid;
 }
 
 static bool open_terminal(const struct control_run *run, int *master, int *slave)

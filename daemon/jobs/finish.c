@@ -59,6 +59,7 @@ static void destroy(struct job *job)
     for (size_t i = 0; i < COUNT_OF(job->outlets); i++)
         outlet_free(&job->outlets[i]);
     visit_free(&job->visit);
+    buf_free(&job->order);
     terms_free(&job->terms);
     request_free(&job->request);
     free(job->error_copy);

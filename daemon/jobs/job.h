@@ -27,6 +27,7 @@ struct job {
     struct visit visit;
     struct limit_plan limits;
     struct audit_waiter audit;
+    struct buf order; /* built while the start is being recorded */
     bool has_slot, is_starting;
     bool recorded; /* the audit log has its start */
     bool started, exited, killed, closed_out;

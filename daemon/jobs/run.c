@@ -43,16 +43,15 @@ static int make_pipes(struct job *job, int theirs[3])
 
 static bool send_order(struct job *job, struct error *err)
 {
-    AUTO_BUF struct buf order = {0};
     int theirs[3];
-    if (!order_write(&job->request, &job->terms, &job->visit, &job->limits, &order, err))
-        return false;
     const int count = make_pipes(job, theirs);
     if (count < 0)
         return error_set(err, ERROR_LIMIT,
                          "the daemon has run out of descriptors, so nothing ran; try again when "
                          "fewer jobs are running, or raise its limit on open files");
-    sandbox_send(&job->visit, CONTROL_RUN, order.data, order.length, theirs, (size_t)count);
+    sandbox_send(&job->visit, CONTROL_RUN, job->order.data, job->order.length, theirs,
+                 (size_t)count);
+    buf_free(&job->order);
     return true;
 }
 
@@ -95,6 +94,8 @@ static void on_admitted(struct visit *visit)
     job->recorded = true;
     job->audit.done = on_recorded;
     audit_record("start", describe_start(job), &job->audit);
+    if (!order_write(&job->request, &job->terms, visit, &job->limits, &job->order, &err))
+        job_end(job, &err);
 }
 
 static bool open_outlet(struct job *job, enum stream stream, int fd)

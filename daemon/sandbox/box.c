@@ -10,6 +10,7 @@
 
 /* sbx-init gives its processes two seconds to die. */
 #define EXIT_WAIT_MS 3000
+#define RETIRE_MS 1
 
 static size_t count;
 static struct error last_failure;
@@ -115,6 +116,8 @@ static void on_alarm(void *context)
     } else if (box->state == BOX_DYING) {
         reaper_forget(&box->child);
         on_exited(&box->child);
+    } else if (box->state == BOX_READY) {
+        die(box, false);
     } else {
         box->timed_out = true;
         if (!is_with_worker(box))
@@ -196,7 +199,8 @@ static void on_report(struct tether *tether, struct report *report)
     if (!report) {
         lose(box, NULL);
     } else if (box->state == BOX_READY) {
-        box->owner->report(box, report);
+        if (box->owner)
+            box->owner->report(box, report);
     } else if (box->state != BOX_BOOTING || !take_ready(box, report)) {
         errno = 0;
         lose(box, "did not start sbx-init as it was told to");
@@ -253,6 +257,16 @@ void box_close(struct box *box)
     box->closing = true;
     if (!is_with_worker(box))
         die(box, box->state == BOX_BOOTING);
+}
+
+void box_retire(struct box *box)
+{
+    box->owner = NULL;
+    box->closing = true;
+    if (box->state == BOX_READY)
+        alarm_set(box->alarm, RETIRE_MS);
+    else
+        box_close(box);
 }
 
 void box_kill(struct box *box)

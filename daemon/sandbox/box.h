@@ -49,7 +49,11 @@ struct box *box_new(struct site *site, struct view *view, bool shared,
 /* Kills everything in it. The owner hears only `gone` from then on. */
 void box_close(struct box *box);
 
-/* The same, for a supervisor that has stopped obeying. */
+/* Gives up an empty box. It closes a moment later, so that its teardown does not compete with
+ * the answer to its client. */
+void box_retire(struct box *box);
+
+/* As box_close, for a supervisor that has stopped obeying. */
 void box_kill(struct box *box);
 
 size_t box_count(void);

@@ -367,6 +367,10 @@ static void destroy(struct sandbox *sandbox)
 static void advance_ending(struct sandbox *sandbox)
 {
     gateway_close(sandbox);
+    if (sandbox->box && !is_shared(sandbox) && !sandbox->fault.code && !sandbox->remains) {
+        box_retire(sandbox->box);
+        sandbox->box = NULL;
+    }
     if (sandbox->box) {
         box_close(sandbox->box);
         return;
