@@ -8,7 +8,7 @@ sbxd_sources = files(
   'methods/commands.c', 'methods/plan.c', 'methods/prune.c', 'methods/status.c',
   'sandbox/box.c', 'sandbox/tether.c', 'sandbox/gateway.c', 'sandbox/launch.c', 'sandbox/pool.c',
   'sandbox/reaper.c', 'sandbox/registry.c', 'sandbox/sandbox.c', 'sandbox/site.c',
-  'sandbox/upkeep.c', 'sandbox/view.c',
+  'sandbox/sandbox-chores.c', 'sandbox/sandbox-entry.c', 'sandbox/upkeep.c', 'sandbox/view.c',
   'wire/call.c', 'wire/claim.c', 'wire/connection.c', 'wire/dispatch.c', 'wire/listener.c',
   'wire/refusal.c')
 

@@ -1,7 +1,8 @@
 #include "daemon/loop/worker.h"
 
+#include "src/base/thread.h"
+
 #include <pthread.h>
-#include <signal.h>
 #include <uv.h>
 
 #define WORKER_STACK (1 * MIB)
@@ -50,18 +51,7 @@ static void *serve(void *unused)
 
 static bool add_thread(void)
 {
-    pthread_attr_t attributes;
-    pthread_t thread;
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, WORKER_STACK);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    const bool added = pthread_create(&thread, &attributes, serve, NULL) == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
+    const bool added = thread_start(serve, WORKER_STACK);
     pool.threads += added;
     return added;
 }

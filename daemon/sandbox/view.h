@@ -15,6 +15,11 @@ struct view {
     uint64_t displaced;   /* its site's count when the survey began */
 };
 
+static inline bool view_has_mounts(const struct view *view)
+{
+    return view->confinement == CONFINEMENT_BUBBLEWRAP;
+}
+
 /* Blocks. `input->own` is filled in here. */
 struct view *view_make(struct survey_input input, struct error *err);
 

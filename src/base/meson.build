@@ -1,2 +1,2 @@
 core_sources += files('buf.c', 'error.c', 'fd.c', 'path.c', 'sha256.c', 'strv.c', 'text.c',
-  'units.c')
+  'thread.c', 'units.c')

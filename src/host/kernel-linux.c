@@ -2,12 +2,10 @@
 
 #include "src/base/fd.h"
 #include "src/host/file.h"
+#include "src/host/unix-diag-linux.h"
 
 #include <errno.h>
-#include <linux/netlink.h>
 #include <linux/seccomp.h>
-#include <linux/sock_diag.h>
-#include <linux/unix_diag.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/syscall.h>
@@ -41,20 +39,12 @@ static bool can_borrow_descriptors(void)
 
 static bool can_list_unix_sockets(void)
 {
-    const struct {
-        struct nlmsghdr header;
-        struct unix_diag_req body;
-    } request = {{.nlmsg_len = sizeof(request),
-                  .nlmsg_type = SOCK_DIAG_BY_FAMILY,
-                  .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP},
-                 {.sdiag_family = AF_UNIX}};
     struct {
         struct nlmsghdr header;
         int error;
     } reply;
-    AUTO_CLOSE int diag = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
-    return diag >= 0 && send(diag, &request, sizeof(request), 0) > 0 &&
-           recv(diag, &reply, sizeof(reply), 0) == sizeof(reply) &&
+    AUTO_CLOSE int diag = unix_diag_ask(0, 0);
+    return diag >= 0 && recv(diag, &reply, sizeof(reply), 0) == sizeof(reply) &&
            reply.header.nlmsg_type == NLMSG_DONE && reply.error == 0;
 }
 

@@ -4,12 +4,12 @@
 #include "daemon/init/linux/memory.h"
 #include "src/base/fd.h"
 #include "src/base/text.h"
+#include "src/base/thread.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
 #include <semaphore.h>
-#include <signal.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
@@ -97,20 +97,7 @@ static void *serve(void *unused)
 /* Call with the lock held, or before there are threads. */
 static bool add_thread(void)
 {
-    pthread_attr_t attributes;
-    pthread_t thread;
-    sigset_t all;
-    sigset_t before;
-    sigfillset(&all);
-    pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, THREAD_STACK);
-    pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
-    pthread_sigmask(SIG_SETMASK, &all, &before);
-    errno =
-        broker.threads < THREADS_MAX ? pthread_create(&thread, &attributes, serve, NULL) : EAGAIN;
-    const bool added = errno == 0;
-    pthread_sigmask(SIG_SETMASK, &before, NULL);
-    pthread_attr_destroy(&attributes);
+    const bool added = broker.threads < THREADS_MAX && thread_start(serve, THREAD_STACK);
     broker.threads += added;
     broker.available += added;
     return added;

@@ -3,13 +3,11 @@
 #include "daemon/init/linux/tree.h"
 #include "src/base/fd.h"
 #include "src/host/file.h"
+#include "src/host/unix-diag-linux.h"
 
 #include <dirent.h>
 #include <fcntl.h>
-#include <linux/netlink.h>
 #include <linux/rtnetlink.h>
-#include <linux/sock_diag.h>
-#include <linux/unix_diag.h>
 #include <netinet/tcp.h>
 #include <stdint.h>
 #include <stdio.h>
@@ -115,17 +113,8 @@ static bool entry_matches(const struct wanted *wanted, const struct nlmsghdr *he
 
 static bool search(const struct wanted *wanted)
 {
-    const struct {
-        struct nlmsghdr header;
-        struct unix_diag_req body;
-    } request = {{.nlmsg_len = sizeof(request),
-                  .nlmsg_type = SOCK_DIAG_BY_FAMILY,
-                  .nlmsg_flags = NLM_F_REQUEST | NLM_F_DUMP},
-                 {.sdiag_family = AF_UNIX,
-                  .udiag_states = ~0U,
-                  .udiag_show = wanted->name ? UDIAG_SHOW_NAME : UDIAG_SHOW_VFS}};
-    AUTO_CLOSE int diag = socket(AF_NETLINK, SOCK_DGRAM | SOCK_CLOEXEC, NETLINK_SOCK_DIAG);
-    if (diag < 0 || send(diag, &request, sizeof(request), 0) < 0)
+    AUTO_CLOSE int diag = unix_diag_ask(~0U, wanted->name ? UDIAG_SHOW_NAME : UDIAG_SHOW_VFS);
+    if (diag < 0)
         return false;
     for (;;) {
         _Alignas(struct nlmsghdr) char reply[16 * KIB];
