@@ -4,7 +4,12 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <linux/sockios.h>
+#include <sys/ioctl.h>
+#include <sys/socket.h>
 #include <unistd.h>
+
+#define TAKE_MIN (64 * KIB)
 
 /* All connections share one pipe, which is empty between calls. */
 static int ends[2] = {-1, -1};
@@ -30,12 +35,26 @@ static void empty_pipe(size_t length, struct buf *rest)
     splice_release();
 }
 
+/* What the receiver cannot take now has to be copied out of the pipe, so little of that is taken.
+ */
+static size_t room_in(int to)
+{
+    int size = 0;
+    int queued = 0;
+    if (getsockopt(to, SOL_SOCKET, SO_SNDBUF, &size, &(socklen_t){sizeof(size)}) != 0 ||
+        ioctl(to, SIOCOUTQ, &queued) != 0)
+        return SPLICE_MAX;
+    const int room = size - size / 8 - queued;
+    return room > (int)TAKE_MIN ? (size_t)room : TAKE_MIN;
+}
+
 ssize_t splice_move(int from, int to, size_t max, struct buf *rest)
 {
     if (!open_pipe())
         return 0;
     /* At TCP urgent data splice stalls or sees a false end, so read() has the last word. */
-    const ssize_t taken = splice(from, NULL, ends[1], NULL, max, SPLICE_F_NONBLOCK);
+    const ssize_t taken =
+        splice(from, NULL, ends[1], NULL, min_size(max, room_in(to)), SPLICE_F_NONBLOCK);
     if (taken < 0 && errno != EAGAIN && errno != EINTR && errno != EINVAL && errno != ENOSYS &&
         errno != EPERM)
         return -1;

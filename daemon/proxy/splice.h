@@ -5,7 +5,7 @@
 
 #include <sys/types.h>
 
-#define SPLICE_MAX (256 * KIB)
+#define SPLICE_MAX (1 * MIB)
 
 /* Takes up to `max` bytes from `from` and returns how many; those that `to` did not accept are
  * appended to `rest`. Returns 0 when the caller should read() instead, and -1 when `from` has

@@ -94,6 +94,6 @@ void bench_build(void)
         {"sbxctl exec", sample_process, ARGV(rig.sbxctl, "exec", "--", "make", "-sB", jobs),
          .cwd = rig.workspace},
     };
-    race_run("build", field, COUNT_OF(field), rig_scale(11, 1), 50);
+    race_run("build", field, COUNT_OF(field), rig_scale(31, 1), 50);
     race_compare("Compiling part of sbx ÷ unconfined", &field[1], &field[0], BOUND_AT_MOST, 1.03);
 }
