@@ -1,6 +1,7 @@
 #include "daemon/jobs/output.h"
 
 #include "src/base/fd.h"
+#include "src/base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -9,6 +10,9 @@
 #include <unistd.h>
 
 #define CHUNK (128 * KIB)
+/* After this, bytes that look like the start of a character are taken for binary data. */
+#define HOLD_MS 2000
+#define SMALL_WRITE (4 * KIB)
 /* More than a terminal's buffers hold, which FIONREAD does not count in full. */
 #define TERMINAL_REST (128 * KIB)
 
@@ -43,9 +47,45 @@ static void enlarge(struct outlet *outlet)
     outlet->enlarged = true;
 }
 
+static bool is_text(const char *data, size_t length)
+{
+    uint32_t character = 1;
+    for (size_t size = 0; length > 0 && character; data += size, length -= size)
+        if (!(size = text_decode(data, length, &character)))
+            return false;
+    return character != 0;
+}
+
+static void release_held(void *context)
+{
+    struct outlet *outlet = context;
+    /* While the client is behind, the rest of the character may be waiting in the pipe. */
+    if (list_linked(&outlet->resume.link)) {
+        alarm_set(outlet->hold, HOLD_MS);
+        return;
+    }
+    emit(outlet, outlet->held, outlet->held_count);
+    outlet->held_count = 0;
+}
+
+/* Keeps an unfinished character back, and returns the length without it. A binary message can end
+ * the same way, and its reader may be waiting for it. */
+static size_t hold_back(struct outlet *outlet, size_t length)
+{
+    size_t count = output_incomplete_tail(chunk, length);
+    if (count > 0 && length <= SMALL_WRITE && !is_text(chunk, length - count))
+        count = 0;
+    memcpy(outlet->held, chunk + length - count, count);
+    outlet->held_count = count;
+    if (count > 0 && (outlet->hold || (outlet->hold = alarm_new(release_held, outlet))))
+        alarm_set(outlet->hold, HOLD_MS);
+    return length - count;
+}
+
 static void stop_reading(struct outlet *outlet)
 {
     poller_close(&outlet->poller);
+    alarm_close(&outlet->hold);
     if (outlet->held_count > 0 && outlet->rest.length == 0)
         buf_append(&outlet->rest, outlet->held, outlet->held_count);
     outlet->held_count = 0;
@@ -90,10 +130,7 @@ static void pump(void *context, int events)
     if ((size_t)got >= 64 * KIB && !outlet->enlarged)
         enlarge(outlet);
     memcpy(chunk, outlet->held, outlet->held_count);
-    const size_t length = outlet->held_count + (size_t)got;
-    outlet->held_count = output_incomplete_tail(chunk, length);
-    memcpy(outlet->held, chunk + length - outlet->held_count, outlet->held_count);
-    emit(outlet, chunk, length - outlet->held_count);
+    emit(outlet, chunk, hold_back(outlet, outlet->held_count + (size_t)got));
 }
 
 static void on_resume(struct later *later)
@@ -158,6 +195,7 @@ void outlet_free(struct outlet *outlet)
         poller_close(&outlet->poller);
         fd_close(&outlet->fd);
     }
+    alarm_close(&outlet->hold);
     list_remove(&outlet->resume.link);
     buf_free(&outlet->rest);
     capture_free(&outlet->capture);

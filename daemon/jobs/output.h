@@ -19,6 +19,7 @@ struct outlet {
     struct later resume;
     char held[3]; /* the start of a character */
     size_t held_count;
+    struct alarm *hold;
     bool enlarged;
     struct buf rest; /* what was left when the command ended */
     size_t rest_sent;

@@ -330,3 +330,14 @@ TEST(the_daemon_outlives_the_directory_that_it_started_in)
         ck_assert_str_eq(ended.err, "");
     }
 }
+
+static const char *const unfinished[] = {"\\303", "\\377a\\342\\202"};
+
+TEST_EACH(binary_output_that_ends_like_half_a_character_still_arrives, unfinished)
+{
+    struct client *client = client_open();
+    const int id =
+        client_exec(client, READ_ONLY, fmt("printf '%s'; sleep 600", unfinished[_i]), NULL);
+    client_await(client, id, _i == 0 ? "\303" : "\377a\342\202");
+    ck_assert(!client_answered(client, id));
+}
