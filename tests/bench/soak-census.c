@@ -8,6 +8,8 @@
 #include <unistd.h>
 
 #define SETTLE_MS 30000
+/* Longer than the daemon rests before it hands freed memory back to the system. */
+#define REST_MS 1500
 
 const char *soak_workspace(size_t number)
 {
@@ -128,11 +130,13 @@ struct census census_baseline(void)
     /* Twice, since the daemon tidies up after the last process has gone. */
     const struct census first =
         settle(&(struct census){.descriptors = SIZE_MAX, .files = SIZE_MAX});
-    clock_pause(1000);
+    clock_pause(REST_MS);
     return settle(&first);
 }
 
 struct census census_check(const struct census *baseline)
 {
+    settle(baseline);
+    clock_pause(REST_MS);
     return settle(baseline);
 }
