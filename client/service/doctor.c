@@ -62,6 +62,11 @@ static void note_linux(struct findings *findings, const json_t *features)
                 "a command's own Unix sockets work",
                 "commands cannot connect even to their own Unix sockets; that needs seccomp "
                 "notification, pidfd_getfd and the unix_diag module");
+    note_switch(findings, "unix-datagrams", NEED_OPTIONAL,
+                json_is_true(json_object_get(features, "unix_datagrams")),
+                "so do its own datagram sockets",
+                "commands cannot make Unix datagram sockets, other than pairs; that needs "
+                "unix-sockets, and Landlock on Linux 7.1 or later");
     note_switch(findings, "landlock", NEED_OPTIONAL,
                 json_integer_value(json_object_get(features, "landlock")) > 0,
                 "a second wall behind the mounts",

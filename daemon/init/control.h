@@ -43,6 +43,7 @@ enum control_flag {
     CONTROL_SHARED = 1 << 2,       /* background processes outlive their command */
     CONTROL_HOST_NETWORK = 1 << 3, /* the network namespace is the host's */
     CONTROL_BROKER = 1 << 4,       /* the filter sends notifications */
+    CONTROL_DATAGRAMS = 1 << 5,    /* it leaves Unix datagrams to Landlock */
 };
 
 /* Followed by the seccomp program, then the writable roots and the granted sockets, each ending

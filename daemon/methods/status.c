@@ -34,12 +34,13 @@ static json_t *describe_features(void)
     static const char *const cgroups[] = {"none", "v1", "v2"};
     const struct kernel *kernel = &server.backend.kernel;
     const enum platform platform = server.backend.platform;
-    return json_pack("{s:b, s:b, s:s, s:i, s:s}", "seccomp", kernel->seccomp, "watch",
+    return json_pack("{s:b, s:b, s:s, s:b, s:i, s:s}", "seccomp", kernel->seccomp, "watch",
                      platform == PLATFORM_LINUX, "unix_sockets",
                      platform == PLATFORM_DARWIN ? "profile"
                      : kernel->broker            ? "brokered"
                                                  : "denied",
-                     "landlock", (int)kernel->landlock, "cgroup", cgroups[server.cgroups.version]);
+                     "unix_datagrams", platform == PLATFORM_DARWIN || kernel->datagrams, "landlock",
+                     (int)kernel->landlock, "cgroup", cgroups[server.cgroups.version]);
 }
 
 static json_t *describe_counters(void)

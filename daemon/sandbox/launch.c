@@ -115,6 +115,7 @@ static bool configure_namespaces(struct launch *launch, struct control_config *c
         launch->ports[launch->port_count++] = launch->proxy_port;
     config->port_count = (uint32_t)launch->port_count;
     config->flags |= CONTROL_CONFINED | (server.backend.kernel.broker ? CONTROL_BROKER : 0) |
+                     (server.backend.kernel.datagrams ? CONTROL_DATAGRAMS : 0) |
                      (network->mode == NETWORK_FULL ? CONTROL_HOST_NETWORK : 0);
     /* Descriptors in flight are counted for the whole user against each sender's own limit, so a
      * command must not be able to reach the daemon's. Root is exempt, but sbx-init is not. */

@@ -80,6 +80,8 @@ static void restrict_sockets(struct builder *builder, const struct kernel *kerne
     } else {
         add_if(builder, refuse, SYS_socket, local);
     }
+    if (kernel->datagrams)
+        return;
     /* A datagram carries its address past connect(). SOCK_RAW is another name for SOCK_DGRAM. */
     for (unsigned type = SOCK_DGRAM; type <= SOCK_RAW; type++) {
         const struct scmp_arg_cmp datagram[] = {local, bits(1, SOCKET_TYPE, type)};

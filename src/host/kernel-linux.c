@@ -12,6 +12,9 @@
 #include <sys/utsname.h>
 #include <unistd.h>
 
+/* From Linux 7.1, Landlock tells a sandbox's own Unix sockets from those of others. */
+#define LANDLOCK_UNIX_ABI 9
+
 static bool release_at_least(unsigned long major, unsigned long minor)
 {
     struct utsname system;
@@ -52,10 +55,12 @@ struct kernel kernel_probe(void)
 {
     /* Landlock's first ABI cannot allow renames between directories. */
     const long landlock = syscall(SYS_landlock_create_ruleset, NULL, 0, 1 /* the version */);
+    const bool broker =
+        has_action(SECCOMP_RET_USER_NOTIF) && can_borrow_descriptors() && can_list_unix_sockets();
     return (struct kernel){
         .seccomp = has_action(SECCOMP_RET_ERRNO),
-        .broker = has_action(SECCOMP_RET_USER_NOTIF) && can_borrow_descriptors() &&
-                  can_list_unix_sockets(),
+        .broker = broker,
+        .datagrams = broker && landlock >= LANDLOCK_UNIX_ABI,
         .counts_per_sandbox = release_at_least(5, 14),
         .pid_max = release_at_least(6, 14),
         .landlock = landlock >= 2 ? (unsigned)landlock : 0,

@@ -9,6 +9,7 @@
 struct kernel {
     bool seccomp;
     bool broker;             /* sbx-init can make a command's connections for it */
+    bool datagrams;          /* besides, Landlock can keep Unix datagrams from the host */
     bool counts_per_sandbox; /* RLIMIT_NPROC counts within a user namespace */
     bool pid_max;            /* each pid namespace has its own */
     unsigned landlock;       /* the ABI version, or 0 when it is missing or too old to use */

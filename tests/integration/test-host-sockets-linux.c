@@ -5,7 +5,11 @@
 #include "src/base/path.h"
 
 #include <errno.h>
+#include <linux/filter.h>
+#include <linux/seccomp.h>
+#include <sys/prctl.h>
 #include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/un.h>
 
 /* A copy, since a checkout under /tmp is hidden from commands. */
@@ -65,7 +69,6 @@ static const struct {
     {"@stream", SOCK_STREAM, "connect", "ECONNREFUSED\n"},
     {"inside.dgram", SOCK_DGRAM, "send", "EACCES\n"},
     {"../outside/dgram.sock", SOCK_DGRAM, "send", "EACCES\n"},
-    {"@dgram", SOCK_DGRAM, "send", "EACCES\n"},
 };
 
 TEST_LOOP(a_host_socket_is_unreachable_whenever_it_was_made, 2 * COUNT_OF(sandboxes))
@@ -86,6 +89,23 @@ TEST_LOOP(a_host_socket_is_unreachable_whenever_it_was_made, 2 * COUNT_OF(sandbo
     }
 }
 
+static bool has_datagrams(void)
+{
+    return json_is_true(at(daemon_status(), "features.unix_datagrams"));
+}
+
+TEST_EACH(an_abstract_datagram_socket_of_the_host_is_unreachable, sandboxes)
+{
+    for (const char *const *use = ARGS("send", "send_message", "send_connected"); *use; use++) {
+        const char *name = unique(fmt("@%s", *use));
+        const int listener = host_socket(name, SOCK_DGRAM);
+        const char *command = sockets(fmt("%s %s", *use, name));
+        const struct run confined = run_with(sandboxes[_i].mode, command, sandboxes[_i].extra);
+        assert_exit(confined, 1);
+        expect_unreached(confined, listener, command);
+    }
+}
+
 static const struct {
     int type;
     const char *setup, *use;
@@ -99,6 +119,12 @@ static const struct {
     {SOCK_STREAM, "ln -f host.sock second", "connect second"},
     {SOCK_STREAM, "[ -e moved ] || mv host.sock moved", "connect moved"},
     {SOCK_SEQPACKET, ":", "connect host.sock seqpacket"},
+    {SOCK_DGRAM, ":", "send_message host.sock"},
+    {SOCK_DGRAM, ":", "send_in_thread host.sock"},
+    {SOCK_DGRAM, ":", "send_connected host.sock"},
+    {SOCK_DGRAM, ":", "send_by_descriptor host.sock"},
+    {SOCK_DGRAM, "ln -sf $PWD/host.sock $TMPDIR/link", "send $TMPDIR/link"},
+    {SOCK_DGRAM, "[ -e moved ] || mv host.sock moved", "send moved"},
 };
 
 TEST_EACH(it_makes_no_difference_how_the_socket_is_named_or_dialled, ways)
@@ -110,7 +136,7 @@ TEST_EACH(it_makes_no_difference_how_the_socket_is_named_or_dialled, ways)
     expect_unreached(confined, listener, command);
 }
 
-TEST_EACH(a_datagram_pair_cannot_be_pointed_at_the_host, sandboxes)
+static void expect_pairs_confined(size_t sandbox)
 {
     int count = 0;
     for (const char *const *use = ARGS("send_from_pair", "connect_from_pair"); *use; use++) {
@@ -118,11 +144,17 @@ TEST_EACH(a_datagram_pair_cannot_be_pointed_at_the_host, sandboxes)
             const char *name = unique(fmt("%shost%d", *place, count++));
             const int listener = host_socket(name, SOCK_DGRAM);
             const char *command = sockets(fmt("%s %s", *use, name));
-            const struct run confined = run_with(sandboxes[_i].mode, command, sandboxes[_i].extra);
+            const struct run confined =
+                run_with(sandboxes[sandbox].mode, command, sandboxes[sandbox].extra);
             REQUIRE(confined.exit_code == 0 || confined.exit_code == 1, "%s", describe(confined));
             expect_unreached(confined, listener, command);
         }
     }
+}
+
+TEST_EACH(a_datagram_pair_cannot_be_pointed_at_the_host, sandboxes)
+{
+    expect_pairs_confined((size_t)_i);
 }
 
 TEST_EACH(the_daemons_socket_is_unreachable, sandboxes)
@@ -155,6 +187,21 @@ TEST_EACH(another_sandboxs_socket_is_unreachable, sandboxes)
     }
 }
 
+TEST_EACH(another_sandboxs_datagram_socket_is_unreachable, sandboxes)
+{
+    /* Where a sandbox cannot make one, the job that does is unconfined. */
+    const char *mode = has_datagrams() ? WORKSPACE_WRITE : FULL_ACCESS;
+    struct client *client = client_open();
+    for (const char *const *name = ARGS("theirs.sock", unique("@theirs")); *name; name++) {
+        const int id = client_exec(client, mode, sockets(fmt("serve %s datagram", *name)),
+                                   "{'stdin':true,'network':'full'}");
+        client_await(client, id, "listening");
+        for (const char *const *use = ARGS("send", "send_connected"); *use; use++)
+            assert_denied_with(sandboxes[_i].mode, sockets(fmt("%s %s", *use, *name)),
+                               sandboxes[_i].extra);
+    }
+}
+
 TEST_EACH(a_commands_own_sockets_work_from_any_thread, sandboxes)
 {
     const bool writes = strcmp(sandboxes[_i].mode, WORKSPACE_WRITE) == 0;
@@ -167,6 +214,88 @@ TEST_EACH(a_commands_own_sockets_work_from_any_thread, sandboxes)
         assert_prints(ended, "xxxxxxxxxx\n");
         assert_quiet(ended);
     }
+}
+
+TEST_EACH(its_own_datagram_sockets_work_where_status_says_so, sandboxes)
+{
+    ck_assert(has_datagrams() == (int_at(daemon_status(), "features.landlock") >= 9));
+    for (const char *const *name = ARGS("/tmp/own", unique("@own")); *name; name++) {
+        const struct run ended = run_with(
+            sandboxes[_i].mode, sockets(fmt("own_datagrams %s", *name)), sandboxes[_i].extra);
+        ck_assert_str_eq(ended.out, has_datagrams() ? "xxxxx\n" : "");
+        ck_assert_str_eq(ended.err, has_datagrams() ? "" : "EACCES\n");
+    }
+}
+
+TEST_EACH(a_datagram_grant_covers_only_what_it_names, sandboxed_modes)
+{
+    sh("mkdir ../outside/logs");
+    const int other = host_socket("../outside/other", SOCK_DGRAM);
+    const char *const names[] = {"../outside/log", "../outside/logs/one"};
+    const int granted[] = {host_socket(names[0], SOCK_DGRAM), host_socket(names[1], SOCK_DGRAM)};
+    daemon_start(.policy =
+                     fmt("{'version':1,'sockets':['%s/log','%s/logs']}", fx.outside, fx.outside));
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        for (const char *const *use = ARGS("send", "send_connected"); *use; use++) {
+            run(sandboxed_modes[_i], sockets(fmt("%s %s", *use, names[i])));
+            ck_assert((recv(granted[i], &(char){0}, 1, MSG_DONTWAIT) == 1) == has_datagrams());
+        }
+    }
+    const char *command = sockets("send ../outside/other");
+    expect_unreached(run(sandboxed_modes[_i], command), other, command);
+}
+
+/* The daemon and its sandboxes see a kernel that lacks one system call. */
+static void remove_call(unsigned number)
+{
+    struct sock_filter steps[] = {
+        BPF_STMT(BPF_LD | BPF_W | BPF_ABS, offsetof(struct seccomp_data, nr)),
+        BPF_JUMP(BPF_JMP | BPF_JEQ | BPF_K, number, 0, 1),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ERRNO | ENOSYS),
+        BPF_STMT(BPF_RET | BPF_K, SECCOMP_RET_ALLOW),
+    };
+    const struct sock_fprog filter = {COUNT_OF(steps), steps};
+    if (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+        prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &filter) != 0)
+        _exit(EXIT_FAILURE);
+}
+
+static void remove_landlock(void)
+{
+    remove_call(SYS_landlock_create_ruleset);
+}
+
+static void remove_pidfd_getfd(void)
+{
+    remove_call(SYS_pidfd_getfd);
+}
+
+TEST_EACH(without_landlock_only_datagram_pairs_can_be_made, sandboxes)
+{
+    daemon_start(.hook = remove_landlock);
+    assert_json(daemon_status(), "{'features':{'unix_sockets':'brokered','unix_datagrams':false}}");
+    const int listener = host_socket("host.sock", SOCK_DGRAM);
+    const char *command = sockets("send host.sock");
+    const struct run confined = run_with(sandboxes[_i].mode, command, sandboxes[_i].extra);
+    ck_assert_str_eq(confined.err, "EACCES\n");
+    expect_unreached(confined, listener, command);
+    expect_pairs_confined((size_t)_i);
+    assert_prints(run(sandboxes[_i].mode, sockets("pairs")), "one two\none two\npassed\n");
+}
+
+TEST_EACH(without_the_broker_no_socket_can_be_reached, sandboxes)
+{
+    daemon_start(.hook = remove_pidfd_getfd);
+    assert_json(daemon_status(), "{'features':{'unix_sockets':'denied','unix_datagrams':false}}");
+    for (size_t i = 0; i < COUNT_OF(targets); i++) {
+        const char *name = unique(targets[i].name);
+        const int listener = host_socket(name, targets[i].type);
+        const char *command = sockets(fmt("%s %s", targets[i].use, name));
+        const struct run confined = run_with(sandboxes[_i].mode, command, sandboxes[_i].extra);
+        ck_assert_str_eq(confined.err, "EACCES\n");
+        expect_unreached(confined, listener, command);
+    }
+    expect_pairs_confined((size_t)_i);
 }
 
 TEST_EACH(socket_pairs_keep_boundaries_and_pass_descriptors, all_modes)

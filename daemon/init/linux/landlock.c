@@ -2,8 +2,11 @@
 
 #include "daemon/init/link.h"
 #include "src/base/fd.h"
+#include "src/host/mount-linux.h"
 
 #include <fcntl.h>
+#include <sys/stat.h>
+#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -11,7 +14,14 @@
 enum {
     ACCESS_WRITE_FILE = 1 << 1,
     ACCESS_REFER = 1 << 13,
+    ACCESS_RESOLVE_UNIX = 1 << 16,
+    SCOPE_ABSTRACT_UNIX = 1 << 0,
     RULE_PATH_BENEATH = 1,
+};
+
+/* An older kernel accepts the members that it does not know while they are 0. */
+struct handled {
+    uint64_t files, network, scopes;
 };
 
 struct __attribute__((packed)) beneath {
@@ -19,25 +29,49 @@ struct __attribute__((packed)) beneath {
     int32_t fd;
 };
 
+static bool add_rule(int ruleset, int fd, uint64_t access)
+{
+    const struct beneath rule = {access, fd};
+    return syscall(SYS_landlock_add_rule, ruleset, RULE_PATH_BENEATH, &rule, 0) == 0;
+}
+
 /* A path that is not there needs no rule. */
 static bool allow(int ruleset, const char *path, uint64_t access)
 {
     AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC | O_NOFOLLOW);
-    const struct beneath rule = {access, fd};
-    return fd < 0 || syscall(SYS_landlock_add_rule, ruleset, RULE_PATH_BENEATH, &rule, 0) == 0;
+    return fd < 0 || add_rule(ruleset, fd, access);
+}
+
+/* A writable directory gets no rule, which would make moving a file into it fail. connect() still
+ * reaches its sockets. */
+static bool allow_socket(int ruleset, const char *path)
+{
+    AUTO_CLOSE int fd = mount_reach(AT_FDCWD, path);
+    struct stat file;
+    struct statvfs mount;
+    if (fd < 0 || fstat(fd, &file) != 0 || fstatvfs(fd, &mount) != 0)
+        return true;
+    const bool fits =
+        S_ISSOCK(file.st_mode) || (S_ISDIR(file.st_mode) && (mount.f_flag & ST_RDONLY));
+    return !fits || add_rule(ruleset, fd, ACCESS_RESOLVE_UNIX);
 }
 
 void landlock_apply(const struct settings *settings)
 {
-    if (settings->config.landlock == 0)
+    const bool datagrams = settings->config.flags & CONTROL_DATAGRAMS;
+    if (settings->config.landlock == 0 && !datagrams)
         return;
-    const uint64_t handled = ACCESS_WRITE_FILE | ACCESS_REFER;
+    const struct handled handled = {.files = ACCESS_WRITE_FILE | ACCESS_REFER |
+                                             (datagrams ? ACCESS_RESOLVE_UNIX : 0),
+                                    .scopes = datagrams ? SCOPE_ABSTRACT_UNIX : 0};
     AUTO_CLOSE int ruleset =
         (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof(handled), 0);
     /* Any ruleset forbids renames between directories unless they are allowed again. */
     bool ok = ruleset >= 0 && allow(ruleset, "/", ACCESS_REFER);
     for (char *const *root = settings->roots; ok && *root; root++)
         ok = allow(ruleset, *root, ACCESS_WRITE_FILE);
+    for (char *const *socket = settings->sockets; ok && datagrams && *socket; socket++)
+        ok = allow_socket(ruleset, *socket);
     if (!ok || syscall(SYS_landlock_restrict_self, ruleset, 0) != 0)
         link_fail("cannot apply the Landlock rules");
 }

@@ -23,7 +23,8 @@ def unix(kind="stream"):
 def listen(name, kind="stream", backlog=64):
     server = unix(kind)
     server.bind(address(name))
-    server.listen(backlog)
+    if kind != "datagram":
+        server.listen(backlog)
     return server
 
 
@@ -73,6 +74,24 @@ def send(name):
     unix("datagram").sendto(b"x", address(name))
 
 
+def send_message(name):
+    unix("datagram").sendmsg([b"x"], [], 0, address(name))
+
+
+def send_in_thread(name):
+    in_threads(1, lambda: send(name))
+
+
+def send_by_descriptor(name):
+    send(f"/proc/self/fd/{os.open(name, os.O_PATH)}")
+
+
+def send_connected(name):
+    client = unix("datagram")
+    client.connect(address(name))
+    client.send(b"x")
+
+
 def send_from_pair(name):
     ends = socket.socketpair(socket.AF_UNIX, socket.SOCK_DGRAM)
     ends[0].sendto(b"x", address(name))
@@ -84,8 +103,8 @@ def connect_from_pair(name):
     ends[0].send(b"x")
 
 
-def serve(name):
-    with listen(name):
+def serve(name, kind="stream"):
+    with listen(name, kind):
         print("listening", flush=True)
         sys.stdin.read()
 
@@ -106,6 +125,18 @@ def own(name, kind):
         os.wait()
         server.setblocking(False)
         print(b"".join(server.accept()[0].recv(8) for _ in range(10)).decode())
+
+
+def own_datagrams(name):
+    with listen(name, "datagram") as server:
+        for way in (send, send_message, send_in_thread, send_connected):
+            way(name)
+        if os.fork() == 0:
+            send(name)
+            os._exit(0)
+        os.wait()
+        server.setblocking(False)
+        print(b"".join(server.recv(8) for _ in range(5)).decode())
 
 
 def pairs():

@@ -152,10 +152,23 @@ START_TEST(without_the_broker_no_unix_socket_can_be_dialled)
     EXPECT(&bare, connect, 0, 0, ALLOW);
 }
 
+START_TEST(datagrams_are_left_to_landlock_where_it_can_confine_them)
+{
+    AUTO_BUF struct buf program = {0};
+    struct error err;
+    ck_assert(kernel_filter(&(struct kernel){.seccomp = true, .broker = true, .datagrams = true},
+                            false, false, &program, &err));
+    EXPECT(&program, socket, AF_UNIX, SOCK_DGRAM, ALLOW);
+    EXPECT(&program, socketpair, AF_UNIX, SOCK_DGRAM, ALLOW);
+    EXPECT(&program, socket, AF_VSOCK, SOCK_DGRAM, FAIL(EAFNOSUPPORT));
+    EXPECT(&program, connect, 0, 0, NOTIFY);
+}
+
 void unit_register(TCase *tests)
 {
     tcase_add_loop_test(tests, some_answers_never_change, 0, 8);
     tcase_add_test(tests, every_call_of_a_foreign_abi_is_absent);
     tcase_add_loop_test(tests, user_namespaces_need_their_grant, 0, 2);
     tcase_add_test(tests, without_the_broker_no_unix_socket_can_be_dialled);
+    tcase_add_test(tests, datagrams_are_left_to_landlock_where_it_can_confine_them);
 }
