@@ -69,9 +69,9 @@ static void show_pruned(struct buf *out, const json_t *result)
     size_t index = 0;
     const json_t *workspace = NULL;
     json_array_foreach (json_object_get(result, "removed"), index, workspace)
-        show_field(out, "removed", workspace);
+        show_field(out, "cache removed", workspace);
     json_array_foreach (json_object_get(result, "in_use"), index, workspace)
-        show_field(out, "in use, kept", workspace);
+        show_field(out, "cache in use", workspace);
     if (out->length == 0)
         buf_puts(out, "Nothing to remove.\n");
 }

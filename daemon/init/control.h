@@ -7,7 +7,8 @@
 #include <stdint.h>
 
 #define CONTROL_FD 3
-#define CONTROL_VERSION 1
+/* Raise it with any change here: an upgrade can put another sbx-init under a running daemon. */
+#define CONTROL_VERSION 2
 #define CONTROL_PORTS_MAX 33
 #define CONTROL_ORDER_MAX (16 * MIB) /* a payload from the daemon */
 #define CONTROL_REPORT_MAX 4352      /* a payload from sbx-init */
@@ -44,6 +45,7 @@ enum control_flag {
     CONTROL_HOST_NETWORK = 1 << 3, /* the network namespace is the host's */
     CONTROL_BROKER = 1 << 4,       /* the filter sends notifications */
     CONTROL_DATAGRAMS = 1 << 5,    /* it leaves Unix datagrams to Landlock */
+    CONTROL_FLAGS_END = 1 << 6,
 };
 
 /* Followed by the seccomp program, then the writable roots and the granted sockets, each ending

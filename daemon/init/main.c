@@ -52,7 +52,8 @@ static bool read_settings(struct order *order, struct settings *settings)
 {
     struct control_config *config = &settings->config;
     if (order->header.type != CONTROL_CONFIGURE || !order_take(order, config, sizeof(*config)) ||
-        config->version != CONTROL_VERSION || config->port_count > CONTROL_PORTS_MAX)
+        config->version != CONTROL_VERSION || config->flags >= CONTROL_FLAGS_END ||
+        config->port_count > CONTROL_PORTS_MAX)
         return false;
     settings->cgroup = order->fds[0];
     settings->filter = malloc((size_t)config->filter_size + 1);

@@ -83,6 +83,26 @@ bool fact_protects(const struct fact *fact)
            fact->role == FACT_GUARD;
 }
 
+static const struct fact *next_in_role(const struct facts *facts, size_t *at, enum fact_role role)
+{
+    while (*at < facts->count && facts->items[*at].role != role)
+        ++*at;
+    return *at < facts->count ? &facts->items[(*at)++] : NULL;
+}
+
+bool facts_agree(const struct facts *a, const struct facts *b, enum fact_role role)
+{
+    for (size_t i = 0, j = 0;;) {
+        const struct fact *left = next_in_role(a, &i, role);
+        const struct fact *right = next_in_role(b, &j, role);
+        if (!left || !right)
+            return !left && !right;
+        if (strcmp(left->path, right->path) != 0 || left->device != right->device ||
+            left->inode != right->inode || left->born != right->born)
+            return false;
+    }
+}
+
 void facts_free(struct facts *facts)
 {
     for (size_t i = 0; i < facts->count; i++) {

@@ -297,7 +297,7 @@ TEST(cache_prune_removes_a_workspace_cache)
     assert_prints(sbxctl("cache", "prune", "--workspace", "../outside"), "Nothing to remove.\n");
     assert_ok(sbxctl("exec", "-c", "test -e $XDG_CACHE_HOME/kept"));
     assert_prints(sbxctl("cache", "prune", "--workspace", "."),
-                  fmt("removed       %s\n", fx.workspace));
+                  fmt("cache removed %s\n", fx.workspace));
     assert_exit(sbxctl("exec", "-c", "test -e $XDG_CACHE_HOME/kept"), 1);
 }
 END_TEST

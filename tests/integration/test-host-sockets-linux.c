@@ -101,8 +101,34 @@ TEST_EACH(an_abstract_datagram_socket_of_the_host_is_unreachable, sandboxes)
         const int listener = host_socket(name, SOCK_DGRAM);
         const char *command = sockets(fmt("%s %s", *use, name));
         const struct run confined = run_with(sandboxes[_i].mode, command, sandboxes[_i].extra);
-        assert_exit(confined, 1);
+        const bool scoped = sandboxes[_i].extra && strcmp(*use, "send_connected") != 0;
+        ck_assert_str_eq(confined.err, !has_datagrams() ? "EACCES\n"
+                                       : scoped         ? "EPERM\n"
+                                                        : "ECONNREFUSED\n");
         expect_unreached(confined, listener, command);
+    }
+}
+
+/* sbx-init takes a socket that the command holds for its own, just as it does a name that passes to
+ * the host after its check. Landlock knows better from ABI 6. */
+TEST_LOOP(landlock_checks_an_abstract_socket_again, 2)
+{
+    const char *name = unique("@lent");
+    const int lent = host_socket(name, _i ? SOCK_DGRAM : SOCK_STREAM);
+    const int lender = host_socket("../outside/lender", SOCK_STREAM);
+    daemon_start(.policy = fmt("{'version':1,'sockets':['%s/lender']}", fx.outside));
+    const bool scoped = int_at(daemon_status(), "features.landlock") >= 6;
+    const char *command =
+        sockets(fmt("connect_to_lent ../outside/lender %s %s", name, _i ? "datagram" : "stream"));
+    struct client *client = client_open();
+    for (int confined = 1; confined >= 0; confined--) {
+        const int id =
+            client_exec(client, confined ? READ_ONLY : FULL_ACCESS, command, "{'network':'full'}");
+        WAIT_FOR(was_dialled(lender));
+        AUTO_CLOSE int borrower = fd_accept(lender);
+        ck_assert_int_eq(fd_send(borrower, "x", 1, &lent, 1), 1);
+        client_finish(client, id);
+        ck_assert(was_dialled(lent) == (!confined || (!scoped && !_i)));
     }
 }
 
@@ -243,6 +269,35 @@ TEST_EACH(a_datagram_grant_covers_only_what_it_names, sandboxed_modes)
     }
     const char *command = sockets("send ../outside/other");
     expect_unreached(run(sandboxed_modes[_i], command), other, command);
+}
+
+TEST(a_waiting_sandbox_follows_a_granted_socket)
+{
+    const int old = host_socket("../outside/a", SOCK_STREAM);
+    const int current = host_socket("../outside/b", SOCK_STREAM);
+    sh("ln -s a ../outside/link");
+    daemon_start(.policy = fmt("{'version':1,'sockets':['%s/link']}", fx.outside));
+    assert_ok(run(READ_ONLY, "true"));
+    WAIT_FOR(daemon_counter("waiting") > 0);
+    sh("ln -sfn b ../outside/link");
+    const char *both =
+        fmt("%s; %s", sockets("connect ../outside/a"), sockets("connect ../outside/b"));
+    expect_unreached(run(READ_ONLY, both), old, sockets("connect ../outside/a"));
+    ck_assert(was_dialled(current));
+
+    WAIT_FOR(daemon_counter("waiting") > 0);
+    sh("rm ../outside/b");
+    const int rebound = host_socket("../outside/b", SOCK_DGRAM);
+    run(READ_ONLY, sockets("send ../outside/link"));
+    ck_assert(was_dialled(rebound) == has_datagrams());
+}
+
+TEST(files_move_into_a_writable_directory_whose_sockets_are_granted)
+{
+    sh("mkdir granted; touch file");
+    daemon_start(.policy = fmt("{'version':1,'sockets':['%s/granted']}", fx.workspace));
+    assert_ok(run_with(WORKSPACE_WRITE, "ln file granted/", "{'network':'full'}"));
+    ck_assert(exists("granted/file"));
 }
 
 /* The daemon and its sandboxes see a kernel that lacks one system call. */

@@ -120,7 +120,8 @@ TEST(a_mask_returns_in_a_directory_that_the_host_made_again)
     struct client *client = client_open();
     const int id = client_exec_ready(
         client, WORKSPACE_WRITE,
-        "echo ready; read; until test -e a/.env -a ! -s a/.env; do sleep 0.01; done; ! mv a b",
+        "echo ready; read; until test -e a/.env -a ! -s a/.env; do sleep 0.01; done; "
+        "until rmdir a 2>&1 | grep -q busy; do sleep 0.01; done; ! mv a b",
         "{'stdin':true}");
     sh("rm -r a && mkdir a && sleep 0.2 && echo KEY=new > a/.env");
     client_type(client, id, "\n");

@@ -16,6 +16,7 @@ enum {
     ACCESS_REFER = 1 << 13,
     ACCESS_RESOLVE_UNIX = 1 << 16,
     SCOPE_ABSTRACT_UNIX = 1 << 0,
+    SCOPE_ABI = 6,
     RULE_PATH_BENEATH = 1,
 };
 
@@ -56,22 +57,40 @@ static bool allow_socket(int ruleset, const char *path)
     return !fits || add_rule(ruleset, fd, ACCESS_RESOLVE_UNIX);
 }
 
+/* Any ruleset forbids renames between directories unless they are allowed again. */
+static int make_ruleset(uint64_t files, uint64_t scopes)
+{
+    const struct handled handled = {.files = files | ACCESS_REFER, .scopes = scopes};
+    AUTO_CLOSE int ruleset =
+        (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof(handled), 0);
+    return ruleset >= 0 && allow(ruleset, "/", ACCESS_REFER) ? fd_take(&ruleset) : -1;
+}
+
+static void enforce(int ruleset, bool complete)
+{
+    if (ruleset < 0 || !complete || syscall(SYS_landlock_restrict_self, ruleset, 0) != 0)
+        link_fail("cannot apply the Landlock rules");
+}
+
+void landlock_scope(const struct settings *settings)
+{
+    if (settings->config.landlock < SCOPE_ABI || !(settings->config.flags & CONTROL_HOST_NETWORK))
+        return;
+    AUTO_CLOSE int ruleset = make_ruleset(0, SCOPE_ABSTRACT_UNIX);
+    enforce(ruleset, true);
+}
+
 void landlock_apply(const struct settings *settings)
 {
     const bool datagrams = settings->config.flags & CONTROL_DATAGRAMS;
     if (settings->config.landlock == 0 && !datagrams)
         return;
-    const struct handled handled = {.files = ACCESS_WRITE_FILE | ACCESS_REFER |
-                                             (datagrams ? ACCESS_RESOLVE_UNIX : 0),
-                                    .scopes = datagrams ? SCOPE_ABSTRACT_UNIX : 0};
-    AUTO_CLOSE int ruleset =
-        (int)syscall(SYS_landlock_create_ruleset, &handled, sizeof(handled), 0);
-    /* Any ruleset forbids renames between directories unless they are allowed again. */
-    bool ok = ruleset >= 0 && allow(ruleset, "/", ACCESS_REFER);
+    AUTO_CLOSE int ruleset = make_ruleset(ACCESS_WRITE_FILE | (datagrams ? ACCESS_RESOLVE_UNIX : 0),
+                                          datagrams ? SCOPE_ABSTRACT_UNIX : 0);
+    bool ok = ruleset >= 0;
     for (char *const *root = settings->roots; ok && *root; root++)
         ok = allow(ruleset, *root, ACCESS_WRITE_FILE);
     for (char *const *socket = settings->sockets; ok && datagrams && *socket; socket++)
         ok = allow_socket(ruleset, *socket);
-    if (!ok || syscall(SYS_landlock_restrict_self, ruleset, 0) != 0)
-        link_fail("cannot apply the Landlock rules");
+    enforce(ruleset, ok);
 }

@@ -78,6 +78,7 @@ int platform_prepare(const struct settings *settings)
     if (mounts < 0 || dup2(null, STDIN_FILENO) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
         syscall(SYS_close_range, CONTROL_FD, ~0U, 4 /* CLOSE_RANGE_CLOEXEC */) != 0)
         link_fail("cannot prepare the sandbox");
+    landlock_scope(settings);
     if (flags & CONTROL_BROKER)
         broker_start(settings);
     landlock_apply(settings);

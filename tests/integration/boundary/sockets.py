@@ -103,6 +103,15 @@ def connect_from_pair(name):
     ends[0].send(b"x")
 
 
+def connect_to_lent(lender, name, kind):
+    with unix() as source:
+        source.connect(lender)
+        socket.recv_fds(source, 1, 1)
+    with unix(kind) as client:
+        client.connect(address(name))
+        client.send(b"x")
+
+
 def serve(name, kind="stream"):
     with listen(name, kind):
         print("listening", flush=True)
