@@ -73,14 +73,16 @@ endif
 
 boundary_tests = ['caches', 'carve-outs', 'secrets', 'tools', 'workspaces']
 if is_linux
-  foreach part : ['debuggers', 'host-changes', 'host-sockets', 'kernel', 'missing-names', 'scratch']
+  foreach part : ['allowed-sockets', 'debuggers', 'host-changes', 'host-sockets', 'kernel',
+    'missing-names', 'scratch']
     boundary_tests += part + '-linux'
   endforeach
   executable('call', 'boundary/call-linux.c', include_directories: root,
     override_options: ['b_sanitize=none'])
 endif
 boundary_checks = declare_dependency(
-  link_with: static_library('boundary-checks', 'boundary/checks.c', dependencies: [core, libcheck]))
+  link_with: static_library('boundary-checks', 'boundary/checks.c', 'boundary/sockets.c',
+    dependencies: [core, libcheck]))
 foreach name : boundary_tests
   integration_tests += name
   integration_extras += {name: {'dependencies': boundary_checks}}

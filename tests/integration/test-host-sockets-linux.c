@@ -1,63 +1,11 @@
-/* A command's own Unix sockets work, and the host's are out of reach. Every "host" socket here is
- * the test's own. */
-#include "tests/integration/boundary/checks.h"
-
-#include "src/base/path.h"
+/* The host's Unix sockets are out of reach. */
+#include "tests/integration/boundary/sockets.h"
 
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
 #include <sys/prctl.h>
-#include <sys/socket.h>
 #include <sys/syscall.h>
-#include <sys/un.h>
-
-/* A copy, since a checkout under /tmp is hidden from commands. */
-static const char *sockets(const char *arguments)
-{
-    const char *script = fmt("%s/sockets.py", fx.outside);
-    if (!exists(script))
-        write_file(script, read_file(fmt("%s/tests/integration/boundary/sockets.py", fx.source)));
-    return fmt("python3 -IS %s %s", script, arguments);
-}
-
-/* An abstract name is made unique to the test. */
-static const char *unique(const char *name)
-{
-    return name[0] == '@' ? fmt("%s-%s", name, path_name(fx.root)) : name;
-}
-
-static int host_socket(const char *name, int type)
-{
-    struct sockaddr_un address = {.sun_family = AF_UNIX};
-    const size_t length = strlen(name);
-    ck_assert_uint_lt(length, sizeof(address.sun_path));
-    memcpy(address.sun_path, name, length + 1);
-    if (name[0] == '@')
-        address.sun_path[0] = '\0';
-    const int fd = fd_socket(AF_UNIX, type);
-    REQUIRE(bind(fd, (struct sockaddr *)&address,
-                 (socklen_t)(offsetof(struct sockaddr_un, sun_path) + length)) == 0 &&
-                (type == SOCK_DGRAM || listen(fd, 8) == 0),
-            "cannot serve %s: %s", name, strerror(errno));
-    return fd;
-}
-
-/* Ends with the control, which must reach the socket. */
-static void expect_unreached(struct run confined, int listener, const char *command)
-{
-    REQUIRE(!was_dialled(listener), "the host's socket was reached by %s", describe(confined));
-    assert_ok(unconfined(command));
-    ck_assert(was_dialled(listener));
-}
-
-static const struct {
-    const char *mode, *extra;
-} sandboxes[] = {
-    {READ_ONLY, NULL},
-    {WORKSPACE_WRITE, NULL},
-    {WORKSPACE_WRITE, "{'network':'full'}"},
-};
 
 static const struct {
     const char *name;
@@ -87,11 +35,6 @@ TEST_LOOP(a_host_socket_is_unreachable_whenever_it_was_made, 2 * COUNT_OF(sandbo
         ck_assert_str_eq(confined.err, targets[i].error);
         expect_unreached(confined, listener, command);
     }
-}
-
-static bool has_datagrams(void)
-{
-    return json_is_true(at(daemon_status(), "features.unix_datagrams"));
 }
 
 TEST_EACH(an_abstract_datagram_socket_of_the_host_is_unreachable, sandboxes)
@@ -228,78 +171,6 @@ TEST_EACH(another_sandboxs_datagram_socket_is_unreachable, sandboxes)
     }
 }
 
-TEST_EACH(a_commands_own_sockets_work_from_any_thread, sandboxes)
-{
-    const bool writes = strcmp(sandboxes[_i].mode, WORKSPACE_WRITE) == 0;
-    for (const char *const *use =
-             ARGS("/tmp/own stream", "/dev/shm/own seqpacket", fmt("%s stream", unique("@own")),
-                  writes ? "own.sock stream" : NULL);
-         *use; use++) {
-        const struct run ended =
-            run_with(sandboxes[_i].mode, sockets(fmt("own %s", *use)), sandboxes[_i].extra);
-        assert_prints(ended, "xxxxxxxxxx\n");
-        assert_quiet(ended);
-    }
-}
-
-TEST_EACH(its_own_datagram_sockets_work_where_status_says_so, sandboxes)
-{
-    ck_assert(has_datagrams() == (int_at(daemon_status(), "features.landlock") >= 9));
-    for (const char *const *name = ARGS("/tmp/own", unique("@own")); *name; name++) {
-        const struct run ended = run_with(
-            sandboxes[_i].mode, sockets(fmt("own_datagrams %s", *name)), sandboxes[_i].extra);
-        ck_assert_str_eq(ended.out, has_datagrams() ? "xxxxx\n" : "");
-        ck_assert_str_eq(ended.err, has_datagrams() ? "" : "EACCES\n");
-    }
-}
-
-TEST_EACH(a_datagram_grant_covers_only_what_it_names, sandboxed_modes)
-{
-    sh("mkdir ../outside/logs");
-    const int other = host_socket("../outside/other", SOCK_DGRAM);
-    const char *const names[] = {"../outside/log", "../outside/logs/one"};
-    const int granted[] = {host_socket(names[0], SOCK_DGRAM), host_socket(names[1], SOCK_DGRAM)};
-    daemon_start(.policy =
-                     fmt("{'version':1,'sockets':['%s/log','%s/logs']}", fx.outside, fx.outside));
-    for (size_t i = 0; i < COUNT_OF(names); i++) {
-        for (const char *const *use = ARGS("send", "send_connected"); *use; use++) {
-            run(sandboxed_modes[_i], sockets(fmt("%s %s", *use, names[i])));
-            ck_assert((recv(granted[i], &(char){0}, 1, MSG_DONTWAIT) == 1) == has_datagrams());
-        }
-    }
-    const char *command = sockets("send ../outside/other");
-    expect_unreached(run(sandboxed_modes[_i], command), other, command);
-}
-
-TEST(a_waiting_sandbox_follows_a_granted_socket)
-{
-    const int old = host_socket("../outside/a", SOCK_STREAM);
-    const int current = host_socket("../outside/b", SOCK_STREAM);
-    sh("ln -s a ../outside/link");
-    daemon_start(.policy = fmt("{'version':1,'sockets':['%s/link']}", fx.outside));
-    assert_ok(run(READ_ONLY, "true"));
-    WAIT_FOR(daemon_counter("waiting") > 0);
-    sh("ln -sfn b ../outside/link");
-    const char *both =
-        fmt("%s; %s", sockets("connect ../outside/a"), sockets("connect ../outside/b"));
-    expect_unreached(run(READ_ONLY, both), old, sockets("connect ../outside/a"));
-    ck_assert(was_dialled(current));
-
-    WAIT_FOR(daemon_counter("waiting") > 0);
-    sh("rm ../outside/b");
-    const int rebound = host_socket("../outside/b", SOCK_DGRAM);
-    run(READ_ONLY, sockets("send ../outside/link"));
-    ck_assert(was_dialled(rebound) == has_datagrams());
-}
-
-TEST(files_move_into_a_writable_directory_whose_sockets_are_granted)
-{
-    sh("mkdir granted; touch file");
-    daemon_start(.policy = fmt("{'version':1,'sockets':['%s/granted']}", fx.workspace));
-    assert_ok(run_with(WORKSPACE_WRITE, "ln file granted/", "{'network':'full'}"));
-    ck_assert(exists("granted/file"));
-}
-
 /* The daemon and its sandboxes see a kernel that lacks one system call. */
 static void remove_call(unsigned number)
 {
@@ -351,29 +222,4 @@ TEST_EACH(without_the_broker_no_socket_can_be_reached, sandboxes)
         expect_unreached(confined, listener, command);
     }
     expect_pairs_confined((size_t)_i);
-}
-
-TEST_EACH(socket_pairs_keep_boundaries_and_pass_descriptors, all_modes)
-{
-    assert_prints(run(all_modes[_i], sockets("pairs")), "one two\none two\npassed\n");
-}
-
-TEST(connect_fails_as_it_does_unconfined)
-{
-    const char *command = fmt("cd $TMPDIR && %s", sockets("errors"));
-    const char *wanted = "ENOENT ECONNREFUSED ECONNREFUSED ENOTDIR EPROTOTYPE EISCONN EAGAIN\n";
-    assert_prints(unconfined(command), wanted);
-    assert_prints(run(READ_ONLY, command), wanted);
-}
-
-TEST(a_waiting_connect_blocks_no_other_and_can_be_interrupted)
-{
-    assert_prints(run(WORKSPACE_WRITE, sockets("backlog")), "interrupted\nconnected\n");
-}
-
-TEST_EACH(a_server_and_client_meet_on_the_sandboxs_own_loopback, sandboxed_modes)
-{
-    const struct run ended = run(sandboxed_modes[_i], sockets("tcp"));
-    assert_prints(ended, "tcp\nudp\n");
-    assert_quiet(ended);
 }
