@@ -26,7 +26,8 @@
 /* Holds the empty files that masks show, and the pins. Commands cannot enter it. */
 #define STAGE "/dev/.sbx"
 #define CHILD_STACK (256 * KIB)
-#define TRIES_MAX 8
+#define TRIES_MAX 16
+#define FIRST_PAUSE_US 50U /* doubled each time, to about 3 s in all */
 
 /* New pins go in one, and the old are then taken out of the other. */
 static const char *const pin_slots[] = {STAGE "/pins-a", STAGE "/pins-b"};
@@ -299,10 +300,13 @@ static bool take_step(struct fitter *fitter, const struct mount_step *step)
             return errno == EACCES && mask_obstacle(fitter, step->path);
         if (act(fitter, step, target))
             return true;
-        /* The host unlinked or replaced it between the look-up and the mount. */
         if (errno != ENOENT)
             return false;
+        /* It is being removed or replaced. Until whoever does that gets to run again, the name is
+         * still found and takes no mount. */
+        usleep(FIRST_PAUSE_US << tries);
     }
+    errno = ENOENT;
     return false;
 }
 

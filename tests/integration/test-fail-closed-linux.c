@@ -1,8 +1,12 @@
 /* When a sandbox cannot be enforced, nothing runs. */
 #include "tests/integration/harness.h"
 
+#include "daemon/init/control.h"
+#include "src/base/path.h"
+
 #include <fcntl.h>
 #include <sched.h>
+#include <sys/socket.h>
 
 /* Returns the message. */
 static const char *expect_closed(const char *cause, const char *remedy)
@@ -189,4 +193,41 @@ TEST(no_search_path_chooses_the_sandbox_program)
     daemon_start(.env = ARGS(fmt("PATH=%s", path)));
     assert_denied_with(READ_ONLY, "touch ran", fmt("{'env':{'PATH':%s}}", quoted(path)));
     ck_assert(!exists("../outside/asked"));
+}
+
+TEST(a_workspace_with_too_many_protected_paths)
+{
+    sh("seq -f .env.%g 16400 | xargs touch");
+    assert_refused(run(WORKSPACE_WRITE, "touch ran"), "EXECUTION_ERROR", "more than 16384");
+    ck_assert(!exists("ran"));
+}
+
+static int control[2];
+
+static void attach_control(void)
+{
+    if (dup2(control[1], CONTROL_FD) < 0 || fcntl(CONTROL_FD, F_SETFD, 0) != 0)
+        _exit(EXIT_FAILURE);
+}
+
+/* The first is the control. */
+static const struct control_config configurations[] = {
+    {.version = CONTROL_VERSION},
+    {.version = CONTROL_VERSION + 1},
+    {.version = CONTROL_VERSION, .flags = CONTROL_FLAGS_END},
+};
+
+TEST_EACH(sbx_init_serves_only_a_daemon_that_it_understands, configurations)
+{
+    const struct control_config *config = &configurations[_i];
+    const struct control_header header = {CONTROL_CONFIGURE, 0, sizeof(*config)};
+    ck_assert(fd_socketpair(control) && fd_write_all(control[0], &header, sizeof(header)) &&
+              fd_write_all(control[0], config, sizeof(*config)) &&
+              shutdown(control[0], SHUT_WR) == 0);
+    AUTO_FREE char *programs = path_parent(fx.sbxd);
+    const struct run ended =
+        process_finish(spawn(.argv = ARGS(fmt("%s/sbx-init", programs)), .hook = attach_control));
+    assert_exit(ended, _i > 0);
+    ck_assert((strstr(ended.err, "another version") != NULL) == (_i > 0));
+    ck_assert((recv(control[0], &(char){0}, 1, MSG_DONTWAIT) == 1) == (_i == 0));
 }
