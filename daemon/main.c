@@ -186,7 +186,6 @@ static bool find_own_files(const struct flags *flags, struct error *err)
 
 static void examine_host(const struct flags *flags)
 {
-
     server.shell = access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "bash";
     if (flags->platform == PLATFORM_LINUX) {
         server.backend.kernel = kernel_probe();

@@ -5,7 +5,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>

@@ -1,7 +1,7 @@
 #include "daemon/jobs/output.h"
 
+#include "proto/simd.h"
 #include "src/base/fd.h"
-#include "src/base/text.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -47,15 +47,6 @@ static void enlarge(struct outlet *outlet)
     outlet->enlarged = true;
 }
 
-static bool is_text(const char *data, size_t length)
-{
-    uint32_t character = 1;
-    for (size_t size = 0; length > 0 && character; data += size, length -= size)
-        if (!(size = text_decode(data, length, &character)))
-            return false;
-    return character != 0;
-}
-
 static void release_held(void *context)
 {
     struct outlet *outlet = context;
@@ -73,7 +64,7 @@ static void release_held(void *context)
 static size_t hold_back(struct outlet *outlet, size_t length)
 {
     size_t count = output_incomplete_tail(chunk, length);
-    if (count > 0 && length <= SMALL_WRITE && !is_text(chunk, length - count))
+    if (count > 0 && length <= SMALL_WRITE && !simd_best()->is_text(chunk, length - count))
         count = 0;
     memcpy(outlet->held, chunk + length - count, count);
     outlet->held_count = count;

@@ -51,7 +51,7 @@ static void *serve(void *unused)
 
 static bool add_thread(void)
 {
-    const bool added = thread_start(serve, WORKER_STACK);
+    const bool added = thread_start(serve, NULL, WORKER_STACK);
     pool.threads += added;
     return added;
 }

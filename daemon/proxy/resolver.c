@@ -1,10 +1,10 @@
 #include "daemon/proxy/resolver.h"
 
 #include "src/base/list.h"
+#include "src/base/thread.h"
 #include "src/net/endpoint.h"
 
 #include <pthread.h>
-#include <signal.h>
 #include <stdio.h>
 
 /* Beyond the first figure, only a sandbox with no thread at all gets one. */
@@ -93,19 +93,6 @@ static void *work(void *argument)
     return NULL;
 }
 
-static bool start_thread(struct worker *worker)
-{
-    sigset_t all, previous;
-    sigfillset(&all);
-    pthread_sigmask(SIG_SETMASK, &all, &previous);
-    pthread_t thread;
-    const bool started = pthread_create(&thread, NULL, work, worker) == 0;
-    pthread_sigmask(SIG_SETMASK, &previous, NULL);
-    if (started)
-        pthread_detach(thread);
-    return started;
-}
-
 static void add_worker(struct resolver *resolver, const char *name)
 {
     if (resolver->worker_count == RESOLVER_THREADS_EACH ||
@@ -116,7 +103,7 @@ static void add_worker(struct resolver *resolver, const char *name)
         return;
     worker->resolver = resolver;
     snprintf(worker->name, sizeof(worker->name), "%s", name);
-    if (!start_thread(worker)) {
+    if (!thread_start(work, worker, 0)) {
         free(worker);
         return;
     }

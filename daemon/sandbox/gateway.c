@@ -5,6 +5,7 @@
 #include "daemon/server.h"
 #include "src/base/json.h"
 #include "src/base/path.h"
+#include "src/net/address.h"
 
 #include <errno.h>
 #include <netinet/in.h>
@@ -128,13 +129,9 @@ static void on_need_socket(void *context, int family)
 /* The daemon binds, because as the namespace's owner it may use ports below 1024. */
 static bool listen_inside(int fd, int family, uint16_t port)
 {
-    const struct sockaddr_in four = {
-        .sin_family = AF_INET, .sin_port = htons(port), .sin_addr = {htonl(INADDR_LOOPBACK)}};
-    const struct sockaddr_in6 six = {
-        .sin6_family = AF_INET6, .sin6_port = htons(port), .sin6_addr = IN6ADDR_LOOPBACK_INIT};
-    const int bound = family == AF_INET ? bind(fd, (const struct sockaddr *)&four, sizeof(four))
-                                        : bind(fd, (const struct sockaddr *)&six, sizeof(six));
-    return bound == 0 && listen(fd, SOMAXCONN) == 0;
+    struct sockaddr_storage at;
+    const socklen_t size = address_to_socket(&address_loopbacks[family != AF_INET], port, &at);
+    return bind(fd, (const struct sockaddr *)&at, size) == 0 && listen(fd, SOMAXCONN) == 0;
 }
 
 static bool add_listeners(struct sandbox *sandbox, struct error *err)

@@ -45,8 +45,8 @@ static bool hold_guard(struct holdings *holdings, const struct fact *fact, struc
     if (!guards)
         return error_no_memory(err);
     holdings->guards = guards;
-    if (!guard_take_file(server.own.state_dir, fact->path, fact->target,
-                         &guards[holdings->guard_count], err))
+    if (!guard_take(server.own.state_dir, fact->path, fact->target, &guards[holdings->guard_count],
+                    err))
         return false;
     holdings->guard_count++;
     return true;

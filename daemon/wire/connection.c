@@ -5,7 +5,6 @@
 #include "daemon/reload.h"
 #include "daemon/sandbox/registry.h"
 #include "daemon/server.h"
-
 #include "proto/rpc.h"
 #include "src/base/fd.h"
 

@@ -4,7 +4,7 @@
 #include <pthread.h>
 #include <signal.h>
 
-bool thread_start(void *(*run)(void *unused), size_t stack_size)
+bool thread_start(void *(*run)(void *context), void *context, size_t stack_size)
 {
     pthread_attr_t attributes;
     pthread_t thread;
@@ -12,10 +12,11 @@ bool thread_start(void *(*run)(void *unused), size_t stack_size)
     sigset_t before;
     sigfillset(&all);
     pthread_attr_init(&attributes);
-    pthread_attr_setstacksize(&attributes, stack_size);
+    if (stack_size)
+        pthread_attr_setstacksize(&attributes, stack_size);
     pthread_attr_setdetachstate(&attributes, PTHREAD_CREATE_DETACHED);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    const int error = pthread_create(&thread, &attributes, run, NULL);
+    const int error = pthread_create(&thread, &attributes, run, context);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     pthread_attr_destroy(&attributes);
     errno = error;

@@ -4,5 +4,6 @@
 #include <stdbool.h>
 #include <stddef.h>
 
-/* Starts `run(NULL)` with every signal blocked. Failure sets errno. */
-bool thread_start(void *(*run)(void *unused), size_t stack_size);
+/* Starts `run` with every signal blocked. A `stack_size` of 0 is the system's. Failure sets errno.
+ */
+bool thread_start(void *(*run)(void *context), void *context, size_t stack_size);

@@ -130,13 +130,8 @@ bool guard_renew(struct guard *guard, struct error *err)
                                guard->path, strerror(error));
 }
 
-bool guard_take(const char *state_dir, const char *path, struct guard *guard, struct error *err)
-{
-    return guard_take_file(state_dir, path, NULL, guard, err);
-}
-
-bool guard_take_file(const char *state_dir, const char *path, const char *text, struct guard *guard,
-                     struct error *err)
+bool guard_take(const char *state_dir, const char *path, const char *text, struct guard *guard,
+                struct error *err)
 {
     char hash[SHA256_HEX_SIZE];
     sha256_hex(path, strlen(path), hash);

@@ -12,12 +12,10 @@ struct guard {
     size_t made; /* the length of the path of the outermost directory that this one made, or 0 */
 };
 
-/* `state_dir` may be NULL. On failure there is nothing to release. */
-bool guard_take(const char *state_dir, const char *path, struct guard *guard, struct error *err);
-
-/* The same for a file that holds `text`, which must be short. NULL gives a directory. */
-bool guard_take_file(const char *state_dir, const char *path, const char *text, struct guard *guard,
-                     struct error *err);
+/* Makes a file that holds `text`, which must be short, or for NULL an empty directory.
+ * `state_dir` may be NULL. On failure there is nothing to release. */
+bool guard_take(const char *state_dir, const char *path, const char *text, struct guard *guard,
+                struct error *err);
 
 /* Whether `path` is a file that holds just `text`, or for NULL an empty directory. */
 bool guard_is_placeholder(const char *path, const char *text);

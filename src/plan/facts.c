@@ -83,6 +83,12 @@ bool fact_protects(const struct fact *fact)
            fact->role == FACT_GUARD;
 }
 
+bool fact_same_file(const struct fact *a, const struct fact *b)
+{
+    return a->kind == b->kind && a->device == b->device && a->inode == b->inode &&
+           a->born == b->born && (!a->target || !b->target || strcmp(a->target, b->target) == 0);
+}
+
 static const struct fact *next_in_role(const struct facts *facts, size_t *at, enum fact_role role)
 {
     while (*at < facts->count && facts->items[*at].role != role)
@@ -97,8 +103,7 @@ bool facts_agree(const struct facts *a, const struct facts *b, enum fact_role ro
         const struct fact *right = next_in_role(b, &j, role);
         if (!left || !right)
             return !left && !right;
-        if (strcmp(left->path, right->path) != 0 || left->device != right->device ||
-            left->inode != right->inode || left->born != right->born)
+        if (strcmp(left->path, right->path) != 0 || !fact_same_file(left, right))
             return false;
     }
 }

@@ -75,6 +75,8 @@ const char *fact_origin_name(enum fact_origin origin);
 /* Whether the role keeps commands from changing the path. */
 bool fact_protects(const struct fact *fact);
 
+bool fact_same_file(const struct fact *a, const struct fact *b);
+
 /* Whether both list the very same files in this role. */
 bool facts_agree(const struct facts *a, const struct facts *b, enum fact_role role);
 

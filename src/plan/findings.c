@@ -162,12 +162,6 @@ static const struct fact *next_reported(const struct facts *facts, size_t *index
     return fact;
 }
 
-static bool is_same_file(const struct fact *a, const struct fact *b)
-{
-    return a->kind == b->kind && a->device == b->device && a->inode == b->inode &&
-           a->born == b->born && (!a->target || !b->target || strcmp(a->target, b->target) == 0);
-}
-
 void findings_compare(struct findings *findings, const struct facts *before,
                       const struct facts *after)
 {
@@ -181,7 +175,7 @@ void findings_compare(struct findings *findings, const struct facts *before,
             findings_change(findings, old->path, "removed", NULL);
         else if (order > 0)
             findings_change(findings, new->path, "appeared", NULL);
-        else if (!is_same_file(old, new))
+        else if (!fact_same_file(old, new))
             findings_change(findings, new->path, "replaced", NULL);
         if (order <= 0)
             old = next_reported(before, &i);

@@ -53,11 +53,12 @@ static bool merge_network(struct network *to, const struct network *from, struct
 static bool apply_profile(struct rules *rules, const struct profile *profile, struct error *err)
 {
     merge(&rules->writable_roots, &profile->writable_roots);
-    for (size_t i = 0; i < profile->deny_read.count; i++)
-        strv_adopt(&rules->deny_read, make_absolute(rules, profile->deny_read.items[i]));
-    for (size_t i = 0; i < profile->deny_read.count; i++)
-        if (profile->deny_read.items[i][0] != '/')
-            strv_add(&rules->deny_inside, profile->deny_read.items[i]);
+    for (size_t i = 0; i < profile->deny_read.count; i++) {
+        const char *path = profile->deny_read.items[i];
+        strv_adopt(&rules->deny_read, make_absolute(rules, path));
+        if (path[0] != '/')
+            strv_add(&rules->deny_inside, path);
+    }
     merge(&rules->allow_read, &profile->allow_read);
     merge(&rules->sockets, &profile->sockets);
     merge(&rules->devices, &profile->devices);

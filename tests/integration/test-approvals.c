@@ -187,7 +187,7 @@ TEST(always_covers_exactly_that_command_while_the_daemon_lives)
 
     ask(client, WORKSPACE_WRITE, UNSAFE "2", NULL);
     ask(client, FULL_ACCESS, UNSAFE, NULL);
-    ask(client, WORKSPACE_WRITE, UNSAFE, fmt("{'cwd':%s}", quoted(fx.outside)));
+    ask(client, WORKSPACE_WRITE, UNSAFE, in_directory(fx.outside));
     ask(client, WORKSPACE_WRITE, UNSAFE,
         fmt("{'cwd':'%s/sub','workspace':'%s'}", fx.workspace, fx.workspace));
     ask(client, WORKSPACE_WRITE, UNSAFE, "{'env':{'BASH_ENV':'a'}}");

@@ -213,7 +213,7 @@ TEST(a_long_queue_of_failures_drains)
     struct client *client = client_open();
     const int holder = client_exec_ready(client, READ_ONLY, HOLD, NULL);
     make_directory("gone");
-    const char *there = fmt("{'cwd':%s}", quoted(fmt("%s/gone", fx.workspace)));
+    const char *there = in_directory("gone");
     int last = 0;
     for (int i = 0; i < 500; i++)
         last = client_exec(client, FULL_ACCESS, "true", there);

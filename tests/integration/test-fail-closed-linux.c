@@ -2,7 +2,7 @@
 #include "tests/integration/harness.h"
 
 #include "daemon/init/control.h"
-#include "src/base/path.h"
+#include "src/host/file.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -133,20 +133,14 @@ TEST(an_unsupported_platform)
     assert_json(daemon_status(), "{'backend':{'name':'none','available':false}}");
 }
 
-static bool put(const char *path, const char *text)
-{
-    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
-    return fd >= 0 && fd_write_all(fd, text, strlen(text));
-}
-
 /* The setting belongs to a user namespace made here, so the host's is untouched. */
 static void switch_user_namespaces_off(void)
 {
     const char *uid = fmt("%d %d 1", geteuid(), geteuid());
     const char *gid = fmt("%d %d 1", getegid(), getegid());
-    if (unshare(CLONE_NEWUSER) != 0 || !put("/proc/self/setgroups", "deny") ||
-        !put("/proc/self/uid_map", uid) || !put("/proc/self/gid_map", gid) ||
-        !put("/proc/sys/user/max_user_namespaces", "0"))
+    if (unshare(CLONE_NEWUSER) != 0 || !file_write("/proc/self/setgroups", "deny") ||
+        !file_write("/proc/self/uid_map", uid) || !file_write("/proc/self/gid_map", gid) ||
+        !file_write("/proc/sys/user/max_user_namespaces", "0"))
         _exit(99);
 }
 
@@ -224,9 +218,8 @@ TEST_EACH(sbx_init_serves_only_a_daemon_that_it_understands, configurations)
     ck_assert(fd_socketpair(control) && fd_write_all(control[0], &header, sizeof(header)) &&
               fd_write_all(control[0], config, sizeof(*config)) &&
               shutdown(control[0], SHUT_WR) == 0);
-    AUTO_FREE char *programs = path_parent(fx.sbxd);
     const struct run ended =
-        process_finish(spawn(.argv = ARGS(fmt("%s/sbx-init", programs)), .hook = attach_control));
+        process_finish(spawn(.argv = ARGS(fmt("%s/sbx-init", fx.build)), .hook = attach_control));
     assert_exit(ended, _i > 0);
     ck_assert((strstr(ended.err, "another version") != NULL) == (_i > 0));
     ck_assert((recv(control[0], &(char){0}, 1, MSG_DONTWAIT) == 1) == (_i == 0));

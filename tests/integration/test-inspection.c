@@ -103,7 +103,7 @@ TEST(planning_runs_nothing_and_leaves_nothing)
 TEST(a_plan_is_refused_as_its_exec_would_be)
 {
     struct client *client = client_open();
-    const char *home = fmt("{'cwd':%s}", quoted(fx.home));
+    const char *home = in_directory(fx.home);
     assert_error(client_call(client, "plan", exec_params(WORKSPACE_WRITE, "true", home)),
                  "POLICY_DENIED", "home");
     assert_error(client_call(client, "plan", exec_params(READ_ONLY, "true", "{'cwd':'/no/such'}")),

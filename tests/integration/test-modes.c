@@ -122,8 +122,7 @@ TEST(the_workspace_is_the_cwd_unless_it_is_given)
 {
     sh("git init -q; mkdir sub");
     const char *sub = fmt("%s/sub", fx.workspace);
-    assert_denied_with(WORKSPACE_WRITE, fmt("touch %s/above", fx.workspace),
-                       fmt("{'cwd':%s}", quoted(sub)));
+    assert_denied_with(WORKSPACE_WRITE, fmt("touch %s/above", fx.workspace), in_directory(sub));
     assert_prints(run_with(WORKSPACE_WRITE, "touch ../granted && pwd", placed(sub, fx.workspace)),
                   fmt("%s\n", sub));
     assert_denied_with(WORKSPACE_WRITE, fmt("touch %s/.git/a", fx.workspace),

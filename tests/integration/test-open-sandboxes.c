@@ -162,10 +162,8 @@ TEST(a_sandbox_whose_workspace_or_rules_have_changed_takes_no_more_commands)
 {
     sh("git init -q a; git init -q b");
     struct client *client = client_open();
-    const char *moved = client_sandbox(client, WORKSPACE_WRITE,
-                                       fmt("{'cwd':%s}", quoted(fmt("%s/a", fx.workspace))));
-    const char *kept = client_sandbox(client, WORKSPACE_WRITE,
-                                      fmt("{'cwd':%s}", quoted(fmt("%s/b", fx.workspace))));
+    const char *moved = client_sandbox(client, WORKSPACE_WRITE, in_directory("a"));
+    const char *kept = client_sandbox(client, WORKSPACE_WRITE, in_directory("b"));
     sh("mv a old; git init -q a");
     ck_assert_ptr_nonnull(client_run_in(client, moved, "touch ran").error);
     daemon_reload(tuned_policy("'max_jobs':9"));

@@ -4,11 +4,6 @@
 
 #define POLICY(members) "{'version':1," members "}"
 
-static const char *in(const char *directory)
-{
-    return fmt("{'cwd':%s}", quoted(directory));
-}
-
 TEST(modes_switches_full_access_off)
 {
     assert_ok(run(FULL_ACCESS, "true"));
@@ -26,13 +21,13 @@ TEST_EACH(workspaces_is_checked_after_symlinks, all_modes)
     const char *const barred[] = {fx.outside, fmt("%s2", fx.workspace), fmt("%s/out", fx.workspace),
                                   fmt("%s/../outside", fx.workspace)};
     for (size_t i = 0; i < COUNT_OF(barred); i++)
-        assert_ok(run_with(all_modes[_i], "true", in(barred[i])));
+        assert_ok(run_with(all_modes[_i], "true", in_directory(barred[i])));
     daemon_reload(fmt(POLICY("'workspaces':['%s/link/']"), fx.root));
     for (size_t i = 0; i < COUNT_OF(barred); i++)
-        assert_refused(run_with(all_modes[_i], "true", in(barred[i])), "POLICY_DENIED",
+        assert_refused(run_with(all_modes[_i], "true", in_directory(barred[i])), "POLICY_DENIED",
                        "workspaces");
     assert_ok(run(all_modes[_i], "true"));
-    assert_ok(run_with(all_modes[_i], "true", in(fmt("%s/sub", fx.workspace))));
+    assert_ok(run_with(all_modes[_i], "true", in_directory(fmt("%s/sub", fx.workspace))));
 }
 
 TEST(carve_outs_are_added_and_lifted)
@@ -110,7 +105,7 @@ TEST_EACH(nothing_in_my_home_but_the_workspace, sandboxed_modes)
     const char *mode = sandboxed_modes[_i];
     sh("mkdir -p ~/src/p ~/src/hush; echo hush | tee ~/notes ~/src/p/.env; echo mine > ~/src/p/a");
     daemon_start(.policy = POLICY("'deny_read':['~']"));
-    const char *project = in(fmt("%s/src/p", fx.home));
+    const char *project = in_directory(fmt("%s/src/p", fx.home));
     assert_hidden_with(mode, "cat ~/notes ~/src/p/.env; ls ~/src", project, "hush");
     assert_prints(run_with(mode, "cat a && touch $XDG_CACHE_HOME/a", project), "mine\n");
     assert_exit(run_with(mode, "touch b", project), strcmp(mode, READ_ONLY) == 0);

@@ -16,10 +16,10 @@ static void warm(const char *mode, const char *extra)
     await_waiting();
 }
 
-static const char *in_directory(const char *name)
+static const char *in_new_directory(const char *name)
 {
     make_directory(name);
-    return fmt("{'cwd':%s}", quoted(fmt("%s/%s", fx.workspace, name)));
+    return in_directory(name);
 }
 
 static const char *const workspaces[] = {"true", "git init -q; mkdir node_modules; echo a >.env"};
@@ -75,7 +75,7 @@ TEST(a_sandbox_built_for_other_rules_is_not_used)
     warm(WORKSPACE_WRITE, NULL);
     assert_denied(READ_ONLY, "touch a");
     assert_hidden_with(WORKSPACE_WRITE, "cat notes", "{'deny_read':['notes']}", "secret");
-    assert_denied_with(WORKSPACE_WRITE, fmt("touch %s/b", fx.workspace), in_directory("sub"));
+    assert_denied_with(WORKSPACE_WRITE, fmt("touch %s/b", fx.workspace), in_new_directory("sub"));
     assert_prints(run_with(WORKSPACE_WRITE, "ulimit -f", "{'limits':{'file_size':'1M'}}"),
                   "1024\n");
 
@@ -89,7 +89,7 @@ TEST(the_pool_is_bounded_and_favours_the_recent)
 {
     daemon_start_tuned("'pool_size':2");
     for (int i = 0; i < 6; i++) {
-        warm(READ_ONLY, in_directory(fmt("w%d", i)));
+        warm(READ_ONLY, in_new_directory(fmt("w%d", i)));
         ck_assert_int_le(daemon_counter("waiting"), 2);
     }
     WAIT_FOR(survivors(fx.bwrap) <= 2);
@@ -268,7 +268,7 @@ static const char *const swaps[][2] = {
 TEST_EACH(a_swapped_workspace_is_the_one_that_is_written, swaps)
 {
     sh(swaps[_i][0]);
-    const char *there = fmt("{'cwd':%s}", quoted(fmt("%s/p/ws", fx.workspace)));
+    const char *there = in_directory("p/ws");
     warm(WORKSPACE_WRITE, there);
     sh(swaps[_i][1]);
     assert_ok(

@@ -97,7 +97,7 @@ static void *serve(void *unused)
 /* Call with the lock held, or before there are threads. */
 static bool add_thread(void)
 {
-    const bool added = broker.threads < THREADS_MAX && thread_start(serve, THREAD_STACK);
+    const bool added = broker.threads < THREADS_MAX && thread_start(serve, NULL, THREAD_STACK);
     broker.threads += added;
     broker.available += added;
     return added;

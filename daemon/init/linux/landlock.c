@@ -6,7 +6,6 @@
 
 #include <fcntl.h>
 #include <sys/stat.h>
-#include <sys/statvfs.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
@@ -49,11 +48,9 @@ static bool allow_socket(int ruleset, const char *path)
 {
     AUTO_CLOSE int fd = mount_reach(AT_FDCWD, path);
     struct stat file;
-    struct statvfs mount;
-    if (fd < 0 || fstat(fd, &file) != 0 || fstatvfs(fd, &mount) != 0)
+    if (fd < 0 || fstat(fd, &file) != 0)
         return true;
-    const bool fits =
-        S_ISSOCK(file.st_mode) || (S_ISDIR(file.st_mode) && (mount.f_flag & ST_RDONLY));
+    const bool fits = S_ISSOCK(file.st_mode) || (S_ISDIR(file.st_mode) && mount_is_read_only(fd));
     return !fits || add_rule(ruleset, fd, ACCESS_RESOLVE_UNIX);
 }
 

@@ -1,7 +1,6 @@
 #include "tests/integration/boundary/checks.h"
 
 #include "src/base/text.h"
-#include "src/host/dirs.h"
 
 #define READY "ready\n"
 
@@ -54,9 +53,4 @@ void make_repository(const char *directory)
     assert_ok(program("bash", "-c",
                       "cd \"$0\" && git init -q && git add tracked && git commit -qm first",
                       directory));
-}
-
-const char *in_directory(const char *path)
-{
-    return fmt("{'cwd':%s}", quoted(keep(dirs_absolute(path))));
 }

@@ -28,9 +28,6 @@ struct run resume(struct paused job);
 /* A repository with one commit, of the file `tracked`. */
 void make_repository(const char *directory);
 
-/* exec's params for another workspace, as `extra`. */
-const char *in_directory(const char *path);
-
 /* The result's `changes` has this for a path that is relative to the workspace. */
 #define assert_change(run, path, change)                                                           \
     assert_has_item(at((run).result, "changes"), "{'path':%s,'change':'%s'}",                      \

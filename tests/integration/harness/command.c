@@ -1,5 +1,7 @@
 #include "tests/integration/harness/command.h"
 
+#include "src/host/dirs.h"
+
 #include <string.h>
 
 const char *const all_modes[3] = {READ_ONLY, WORKSPACE_WRITE, FULL_ACCESS};
@@ -133,4 +135,9 @@ struct run assert_hidden_at(const char *file, int line, const char *mode, const 
     REQUIRE_AT(file, line, printed(control, secret), "the control does not see it either: %s",
                describe(control));
     return confined;
+}
+
+const char *in_directory(const char *path)
+{
+    return fmt("{'cwd':%s}", quoted(keep(dirs_absolute(path))));
 }

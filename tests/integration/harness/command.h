@@ -70,3 +70,6 @@ struct run assert_denied_at(const char *file, int line, const char *mode, const 
                             const char *extra);
 struct run assert_hidden_at(const char *file, int line, const char *mode, const char *command,
                             const char *extra, const char *secret);
+
+/* exec's params for another workspace, as `extra`. */
+const char *in_directory(const char *path);
