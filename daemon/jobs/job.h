@@ -35,6 +35,7 @@ struct job {
 
     int pipes[3]; /* our ends of stdout, stderr and a "pipe" stdin, until it has started */
     int terminal;
+    bool resize_pending; /* its order names an older size */
     struct input input;
     struct outlet outlets[2];
 

@@ -94,6 +94,7 @@ static void on_admitted(struct visit *visit)
     job->recorded = true;
     job->audit.done = on_recorded;
     audit_record("start", describe_start(job), &job->audit);
+    job->resize_pending = false;
     if (!order_write(&job->request, &job->terms, visit, &job->limits, &job->order, &err))
         job_end(job, &err);
 }
@@ -114,7 +115,9 @@ static bool attach_terminal(struct job *job, struct report *report)
     if (report->fd_count != 1 || !isatty(report->fds[0]))
         return false;
     job->terminal = fd_take(&report->fds[0]);
-    job_resize(job, job->request.tty);
+    /* The command is running already, and may have set a size itself. */
+    if (job->resize_pending)
+        job_resize(job, job->request.tty);
     input_attach(&job->input, fcntl(job->terminal, F_DUPFD_CLOEXEC, 0), true);
     if (job->request.stdin_mode == STDIN_CLOSED)
         input_end(&job->input);
@@ -272,6 +275,7 @@ void job_signal(struct job *job, int signal)
 void job_resize(struct job *job, struct terminal_size size)
 {
     job->request.tty = size;
+    job->resize_pending = job->terminal < 0;
     if (job->terminal >= 0)
         ioctl(job->terminal, TIOCSWINSZ,
               &(struct winsize){.ws_row = size.rows, .ws_col = size.cols});

@@ -51,6 +51,40 @@ TEST(a_resize_before_the_start_is_kept)
     assert_contains(client_finish(client, id).out, "9 40\r\n");
 }
 
+/* Runs the command up to its `read` before the daemon hears that it has started. With `resize`,
+ * the client resizes it when the supervisor already has its order. Returns what it prints. */
+static const char *run_ahead_of_the_daemon(const char *before, const char *resize)
+{
+    struct client *client = client_open();
+    const char *sandbox = client_sandbox(client, WORKSPACE_WRITE, NULL);
+    client_exec(client, NULL, "exec sleep 600", fmt("{'sandbox':'%s'}", sandbox));
+    const pid_t supervisor = supervisor_of("sleep 600");
+    kill(supervisor, SIGSTOP);
+    const int id = client_exec(client, NULL, fmt("%s; : >ahead; read -s; stty size", before),
+                               fmt("{'sandbox':'%s','tty':{'rows':24,'cols':80}}", sandbox));
+    /* An order follows its audit record, and records are finished in turn. */
+    WAIT_FOR(strstr(read_file(fmt("%s/audit.jsonl", fx.state)), ">ahead"));
+    assert_ok(run(READ_ONLY, "true"));
+    if (resize)
+        assert_json(client_act(client, "resize", id, resize), "{'result':{}}");
+    kill(daemon_pid(), SIGSTOP);
+    kill(supervisor, SIGCONT);
+    WAIT_FOR(exists("ahead"));
+    kill(daemon_pid(), SIGCONT);
+    client_type(client, id, "\n");
+    return client_finish(client, id).out;
+}
+
+TEST(a_size_that_the_command_sets_at_once_is_kept)
+{
+    assert_contains(run_ahead_of_the_daemon("stty rows 5", NULL), "5 80\r\n");
+}
+
+TEST(a_resize_during_the_start_is_kept)
+{
+    assert_contains(run_ahead_of_the_daemon("true", "{'rows':9,'cols':40}"), "9 40\r\n");
+}
+
 TEST(a_resize_needs_a_terminal)
 {
     struct client *client = client_open();
