@@ -156,17 +156,17 @@ static json_t *report_of(const struct calls *calls, const struct call *call, con
 }
 
 /* Whether the daemon keeps the sandbox open, but will run nothing more in it. */
-static bool is_outdated(const struct sbx_error *cause)
+static bool is_outdated(const char *json)
 {
-    return (strcmp(cause->code, error_name(ERROR_POLICY_DENIED)) == 0 ||
-            strcmp(cause->code, error_name(ERROR_EXECUTION)) == 0) &&
-           strstr(cause->message, "close it and open another");
+    AUTO_JSON json_t *error = json_loads(json, 0, NULL);
+    return json_is_true(json_object_get(json_object_get(error, "data"), "outdated"));
 }
 
-static void fail_call(struct calls *calls, struct call *call, const struct sbx_error *cause)
+static void fail_call(struct calls *calls, struct call *call, const struct sbx_event *event)
 {
+    const struct sbx_error *cause = event->error;
     const bool gone = strcmp(cause->code, error_name(ERROR_NOT_FOUND)) == 0;
-    if (!calls->shared || !(gone || is_outdated(cause))) {
+    if (!calls->shared || !(gone || is_outdated(event->json))) {
         call_finish(calls, call, report_failure(cause->code, cause->message));
         return;
     }
@@ -186,7 +186,7 @@ static void on_event(struct calls *calls, struct call *call, const struct sbx_ev
         call_finish(calls, call, report_of(calls, call, event->json));
         return;
     case SBX_EVENT_ERROR:
-        fail_call(calls, call, event->error);
+        fail_call(calls, call, event);
         return;
     case SBX_EVENT_APPROVAL:
         announce_approval(calls, call, event->job);

@@ -25,7 +25,7 @@ static void finish_outlet(struct job *job, struct outlet *outlet)
 
 void job_end(struct job *job, const struct error *err)
 {
-    static const struct error starved = {ERROR_LIMIT, "out of memory"};
+    static const struct error starved = {.code = ERROR_LIMIT, .text = "out of memory"};
     if (job->state == JOB_ENDING)
         return;
     if (job->state == JOB_APPROVAL)

@@ -190,9 +190,10 @@ static bool check_policy(struct resident *resident, struct error *err)
 struct resident *registry_find(const char *name, struct error *err)
 {
     struct resident *resident = find(name, false, err);
-    return resident && (resident->generation == server.generation || check_policy(resident, err))
-               ? resident
-               : NULL;
+    if (!resident || resident->generation == server.generation || check_policy(resident, err))
+        return resident;
+    err->outdated = err->code != ERROR_LIMIT;
+    return NULL;
 }
 
 void registry_review(struct resident *resident)

@@ -195,6 +195,7 @@ void sandbox_advance_entering(struct sandbox *sandbox, struct visit *visit)
         error_format(&err, ERROR_EXECUTION,
                      "the workspace or a granted path has changed since this sandbox was opened, "
                      "so nothing ran; close it and open another");
+        err.outdated = true;
         visit_refuse(visit, &err);
     } else if (needs_fit(sandbox, visit)) {
         visit->served = true;

@@ -115,6 +115,7 @@ void call_fail(struct call *call, const struct error *err)
     struct error shown;
     text_escape(&text, err->text);
     error_format(&shown, err->code, "%s", buf_text(&text));
+    shown.outdated = err->outdated;
     end(call, call->id ? rpc_error(call->id, &shown) : NULL);
 }
 

@@ -21,6 +21,7 @@ enum error_code {
 struct error {
     enum error_code code;
     char text[1536];
+    bool outdated; /* the open sandbox will take no more commands */
 };
 
 /* Fills `err`, truncating the text. The arguments may point into `err`. */

@@ -122,7 +122,9 @@ TEST(an_open_sandbox_takes_no_commands_under_rules_that_have_changed)
     daemon_reload(NO_FULL_ACCESS);
     assert_ok(client_run_in(client, sandbox, "true"));
     daemon_reload("{'version':1,'deny_read':['private']}");
-    assert_refused(client_run_in(client, sandbox, "true"), "POLICY_DENIED", "policy has changed");
+    const struct run refused = client_run_in(client, sandbox, "true");
+    assert_refused(refused, "POLICY_DENIED", "policy has changed");
+    assert_json(refused.error, "{'data':{'outdated':true}}");
 }
 
 TEST(a_reload_that_forbids_a_mode_reaches_open_sandboxes)
@@ -131,5 +133,7 @@ TEST(a_reload_that_forbids_a_mode_reaches_open_sandboxes)
     const char *sandbox = client_sandbox(client, FULL_ACCESS, NULL);
     assert_ok(client_run_in(client, sandbox, "true"));
     daemon_reload(NO_FULL_ACCESS);
-    assert_refused(client_run_in(client, sandbox, "true"), "POLICY_DENIED", "`modes`");
+    const struct run refused = client_run_in(client, sandbox, "true");
+    assert_refused(refused, "POLICY_DENIED", "`modes`");
+    assert_json(refused.error, "{'data':{'outdated':true}}");
 }
