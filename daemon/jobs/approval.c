@@ -10,7 +10,8 @@
 
 static size_t pending;
 
-/* Fingerprints, as the keys of an object, the oldest first. */
+/* Fingerprints, as the keys of an object, the oldest first. Each value is a digest of the
+ * resolved workspace that the command first ran in, or null until it has run. */
 static json_t *remembered;
 
 static void add_texts(struct buf *out, const struct strv *list)
@@ -65,7 +66,31 @@ static void remember(const struct job *job)
     if (json_object_size(remembered) >= APPROVALS_REMEMBERED_MAX)
         json_object_del(remembered, json_object_iter_key(json_object_iter(remembered)));
     if (fingerprint(job, key))
-        json_object_set_new(remembered, key, json_true());
+        json_object_set_new(remembered, key, json_null());
+}
+
+bool approval_confirm(struct job *job, const char *workspace, struct error *err)
+{
+    char key[SHA256_HEX_SIZE];
+    char place[SHA256_HEX_SIZE];
+    const bool answered = strcmp(job->approval, "always") == 0;
+    if (!answered && strcmp(job->approval, "remembered") != 0)
+        return true;
+    if (!fingerprint(job, key))
+        return error_no_memory(err);
+    sha256_hex(workspace, strlen(workspace), place);
+    const json_t *known = json_object_get(remembered, key);
+    if (json_is_null(known))
+        return json_object_set_new(remembered, key, json_string(place)) == 0 ||
+               error_no_memory(err);
+    if (answered || (known && strcmp(json_string_value(known), place) == 0))
+        return true;
+    json_object_del(remembered, key);
+    job->approval = "denied";
+    return error_set(err, ERROR_POLICY_DENIED,
+                     "the approval for this command does not hold in %s, so nothing ran; send "
+                     "it again to be asked",
+                     workspace);
 }
 
 void approval_ask(struct job *job)

@@ -12,6 +12,10 @@ bool approval_check(struct job *job, struct error *err);
 /* False also when an earlier "always" covers it, which is then noted in the job. */
 bool approval_is_needed(struct job *job);
 
+/* `workspace` is the job's, resolved. Fails, and forgets the answer, if a symlink has taken a
+ * remembered command to another one. */
+bool approval_confirm(struct job *job, const char *workspace, struct error *err);
+
 void approval_ask(struct job *job);
 void approval_answer(struct job *job, enum approval_answer answer);
 void approval_expire(struct job *job);

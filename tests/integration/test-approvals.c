@@ -200,6 +200,23 @@ TEST(always_covers_exactly_that_command_while_the_daemon_lives)
     ck_assert_str_eq(read_file("ran"), "x\nx\n");
 }
 
+TEST_EACH(always_does_not_follow_a_symlink_to_another_workspace, asking_modes)
+{
+    const char *mode = asking_modes[_i];
+    const char *place = fmt("{'approval':'unsafe','cwd':'%s/link'}", fx.workspace);
+    sh("mkdir a b; ln -s a link");
+    struct client *client = client_open();
+    assert_ok(answer(client, ask(client, mode, UNSAFE, place), "always"));
+    assert_json(run_with(mode, UNSAFE, place).result, "{'approval':'remembered'}");
+
+    sh("ln -sfn b link");
+    assert_refused(run_with(mode, UNSAFE, place), "POLICY_DENIED", "does not hold");
+    ck_assert(!exists("b/ran"));
+    assert_ok(answer(client, ask(client, mode, UNSAFE, place), "always"));
+    assert_json(run_with(mode, UNSAFE, place).result, "{'approval':'remembered'}");
+    ck_assert_str_eq(read_file("b/ran"), "x\nx\n");
+}
+
 TEST(always_tells_arguments_apart)
 {
     struct client *client = client_open();
