@@ -15,17 +15,26 @@ from pathlib import Path
 # What libcheck prints, and what Node's test runner prints as TAP.
 TOTAL = re.compile(r"^(?:\d+%: Checks: |# tests )(\d+)", re.MULTILINE)
 FAILURE = re.compile(r"^(?:\S+:\d+:[FE]:[^:]*:|\s*not ok \d+ - )([^:\n]+(?::\d+)?)", re.MULTILINE)
+EXCERPT_LINES = 10
+EXCERPT_LENGTH = 1000
+
+
+def excerpt(output: str) -> str:
+    lines = output[:EXCERPT_LENGTH].strip().splitlines()[:EXCERPT_LINES]
+    return "".join(f"    {line}\n" for line in lines)
 
 
 @dataclass
 class Program:
     tests: int = 1
-    failures: set[str] = field(default_factory=set)
+    failures: dict[str, str] = field(default_factory=dict)  # each with what it printed
 
     def add_run(self, passed: bool, output: str) -> None:
         self.tests = max(self.tests, sum(map(int, TOTAL.findall(output))))
         if not passed:
-            self.failures.update(FAILURE.findall(output) or ["the program as a whole"])
+            starts = {found[1]: found.start() for found in FAILURE.finditer(output)}
+            for name, start in (starts or {"the program as a whole": -EXCERPT_LENGTH}).items():
+                self.failures[name] = excerpt(output[start:])
 
 
 def read_logs(directory: Path) -> dict[str, Program]:
@@ -46,8 +55,8 @@ def main() -> int:
 
     passed = failed = 0
     for name, program in sorted(read_logs(arguments.logs).items()):
-        for failure in sorted(program.failures):
-            print(f"FAILED {name}: {failure}")
+        for failure, cause in sorted(program.failures.items()):
+            print(f"FAILED {name}: {failure}\n{cause}", end="")
         passed += max(program.tests - len(program.failures), 0)
         failed += len(program.failures)
     failed = failed or arguments.failed_steps
