@@ -77,13 +77,11 @@ static struct refusal translate(enum control_refusal kind, const char *target, b
         return (struct refusal){"socket", target, "host_socket", .grant = socket_grant(target)};
     case REFUSED_ABSTRACT_SOCKET:
         return (struct refusal){"socket", target, "abstract_socket", .grant = NULL};
-    case REFUSED_ADDRESS:
-        /* The name is what needs granting, and it is not known here. */
-        if (strrchr(target, ':') && strcmp(strrchr(target, ':'), ":53") == 0)
-            return (struct refusal){"network", target, "name_lookup", .grant = NULL};
-        /* With a proxy, the tool ignored it, and no pattern would help. */
-        return (struct refusal){"network", target, has_proxy ? "bypassed_proxy" : "no_network",
-                                .grant = json_pack("{s:s}", "network", "full")};
+    case REFUSED_ADDRESS: {
+        json_t *grant = NULL;
+        const char *rule = findings_direct_rule(target, has_proxy, &grant);
+        return (struct refusal){"network", target, rule, .grant = grant};
+    }
     case REFUSED_LOOPBACK:
         return (struct refusal){"network", target, "private_loopback",
                                 .grant = findings_host_grant(target)};

@@ -14,6 +14,7 @@
 struct scanner {
     struct watch *watch;
     const char *root;
+    struct scan_bounds bounds;
     struct buf path;
     struct scan_result *result;
     struct error *err;
@@ -96,7 +97,7 @@ static bool is_directory(DIR *listing, const struct dirent *entry)
 }
 
 /* Returns 0 or an errno. */
-static int read_names(const char *path, struct strv *found, struct strv *directories)
+static int read_names(const char *path, size_t most, struct strv *found, struct strv *directories)
 {
     AUTO_CLOSE int fd = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     DIR *listing = fd < 0 ? NULL : fdopendir(fd);
@@ -106,7 +107,7 @@ static int read_names(const char *path, struct strv *found, struct strv *directo
     for (const struct dirent *entry; (errno = 0, entry = readdir(listing));) {
         if (strcmp(entry->d_name, ".git") == 0 || secrets_is_env_file(entry->d_name))
             strv_add(found, entry->d_name);
-        else if (directories->count <= SCAN_DIRECTORIES_MAX && is_entered(path, entry->d_name) &&
+        else if (directories->count <= most && is_entered(path, entry->d_name) &&
                  is_directory(listing, entry))
             strv_add(directories, entry->d_name);
     }
@@ -175,7 +176,7 @@ static bool list(struct scanner *scanner, struct scan *node)
         forget(node);
     AUTO_STRV struct strv directories = {0};
     strv_free(&node->found);
-    int error = read_names(path, &node->found, &directories);
+    int error = read_names(path, scanner->bounds.directories, &node->found, &directories);
     if (!error && !adopt_children(node, &directories))
         error = ENOMEM;
     if (error) {
@@ -208,7 +209,7 @@ static bool visit(struct scanner *scanner, struct scan *node, struct buf *next)
     return true;
 }
 
-static bool walk(struct scanner *scanner, struct scan *root, unsigned depth_max)
+static bool walk(struct scanner *scanner, struct scan *root)
 {
     struct scan_result *result = scanner->result;
     AUTO_BUF struct buf level = {0};
@@ -216,11 +217,11 @@ static bool walk(struct scanner *scanner, struct scan *root, unsigned depth_max)
     for (size_t depth = 0, total = 0; level.length > 0 && !level.failed; depth++) {
         struct scan **nodes = (void *)level.data;
         const size_t count = level.length / sizeof(struct scan *);
-        result->deeper =
-            depth > depth_max || (depth > SCAN_DEPTH_MIN && total + count > SCAN_DIRECTORIES_EASY);
+        result->deeper = depth > scanner->bounds.depth ||
+                         (depth > SCAN_DEPTH_MIN && total + count > SCAN_DIRECTORIES_EASY);
         AUTO_BUF struct buf next = {0};
         for (size_t i = 0; i < count; i++) {
-            result->too_large |= !result->deeper && ++total > SCAN_DIRECTORIES_MAX;
+            result->too_large |= !result->deeper && ++total > scanner->bounds.directories;
             if (result->deeper || result->too_large)
                 forget(nodes[i]);
             else if (!visit(scanner, nodes[i], &next))
@@ -236,13 +237,14 @@ static bool walk(struct scanner *scanner, struct scan *root, unsigned depth_max)
            error_no_memory(scanner->err);
 }
 
-bool scan_run(struct scan *scan, struct watch *watch, const char *root, bool shallow,
+bool scan_run(struct scan *scan, struct watch *watch, const char *root, struct scan_bounds bounds,
               struct scan_result *result, struct error *err)
 {
-    struct scanner scanner = {.watch = watch, .root = root, .result = result, .err = err};
+    struct scanner scanner = {
+        .watch = watch, .root = root, .bounds = bounds, .result = result, .err = err};
     *result = (struct scan_result){0};
     confirm(&scanner, scan);
-    const bool done = walk(&scanner, scan, shallow ? 0 : SCAN_DEPTH_MAX);
+    const bool done = walk(&scanner, scan);
     buf_free(&scanner.path);
     if (!done)
         forget(scan);

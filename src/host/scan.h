@@ -31,11 +31,16 @@ struct scan_result {
     struct strv unlistable; /* directories that a command might get into all the same */
     unsigned depth;         /* of the deepest level that was listed */
     bool deeper;            /* there are directories below that */
-    bool too_large;         /* SCAN_DIRECTORIES_MAX was hit */
+    bool too_large;         /* the bound on directories was hit */
 };
 
-/* With `shallow`, lists the root alone. */
-bool scan_run(struct scan *scan, struct watch *watch, const char *root, bool shallow,
+/* At depth 0, only the root is listed. */
+struct scan_bounds {
+    unsigned depth;
+    size_t directories;
+};
+
+bool scan_run(struct scan *scan, struct watch *watch, const char *root, struct scan_bounds bounds,
               struct scan_result *result, struct error *err);
 
 void scan_result_free(struct scan_result *result);

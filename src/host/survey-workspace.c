@@ -141,8 +141,8 @@ static bool add_scanned(struct survey *survey, const char *root, struct scan *me
 {
     CLEANUP(scan_free) struct scan fresh = {0};
     CLEANUP(scan_result_free) struct scan_result result = {0};
-    bool ok =
-        scan_run(memory ? memory : &fresh, survey->watch, root, !memory, &result, survey->err);
+    const struct scan_bounds bounds = {memory ? SCAN_DEPTH_MAX : 0, SCAN_DIRECTORIES_MAX};
+    bool ok = scan_run(memory ? memory : &fresh, survey->watch, root, bounds, &result, survey->err);
     if (memory)
         warn_of_bounds(survey, &result);
     for (size_t i = 0; ok && i < result.found.count && !survey->facts->failed; i++)

@@ -63,6 +63,18 @@ json_t *findings_host_grant(const char *pattern)
     return pattern ? json_pack("{s:{s:[o]}}", "network", "allow", json_text(pattern)) : NULL;
 }
 
+const char *findings_direct_rule(const char *target, bool has_proxy, json_t **grant)
+{
+    const char *port = strrchr(target, ':');
+    *grant = NULL;
+    /* The name is what needs granting, and it is not known here. */
+    if (port && strcmp(port, ":53") == 0)
+        return "name_lookup";
+    /* With a proxy, the tool ignored it, and no pattern would help. */
+    *grant = json_pack("{s:s}", "network", "full");
+    return has_proxy ? "bypassed_proxy" : "no_network";
+}
+
 static json_t *path_grant(const struct facts *facts, const char *path)
 {
     if (path_below(path, facts->workspace))

@@ -27,6 +27,10 @@ void findings_deny_write(struct findings *findings, const struct facts *facts, c
 /* The grant of one host pattern. */
 json_t *findings_host_grant(const char *pattern);
 
+/* Why `target`, an address and port that is not on loopback, cannot be dialled directly. Sets
+ * `grant` to a new reference, or to NULL where no grant can be named. */
+const char *findings_direct_rule(const char *target, bool has_proxy, json_t **grant);
+
 /* `moved_to` may be NULL. */
 void findings_change(struct findings *findings, const char *path, const char *change,
                      const char *moved_to);

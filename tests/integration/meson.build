@@ -18,12 +18,6 @@ integration_tests = [
   'terminal',
   'open-sandboxes',
 
-  # The boundary
-
-  # Everyday tools
-
-  # The pool
-
   # sbxctl and libsbx
   'cli',
   'cli-exec',
@@ -49,15 +43,14 @@ integration_tests = [
   'proxy-rules',
   'proxy-upstream',
 
-  # Agents
-
   # Services and installation
   'doctor',
   'service',
-
 ]
 if is_linux
-  integration_tests += ['fail-closed-linux', 'limits-linux', 'exhaustion-linux', 'pool-linux']
+  foreach part : ['fail-closed', 'limits', 'exhaustion', 'pool', 'denials', 'prepared']
+    integration_tests += part + '-linux'
+  endforeach
 endif
 
 # What a program needs besides the harness, as NAME: {'sources': [...], 'dependencies': [...]}.
@@ -66,10 +59,6 @@ integration_extras = {
   'cli-tmux': {'sources': files('tmux.c')},
   'library': {'dependencies': declare_dependency(link_with: libsbx)},
 }
-
-if is_linux
-  integration_tests += ['denials-linux', 'prepared-linux']
-endif
 
 boundary_tests = ['caches', 'carve-outs', 'secrets', 'tools', 'workspaces']
 if is_linux

@@ -52,6 +52,22 @@ TEST(the_flag_wins_then_the_variable_then_the_runtime_directory)
     expect_service_at(fx.socket, spawn(.argv = ARGS(fx.sbxd), .env = ARGS("SBX_SOCKET")));
 }
 
+#ifdef __linux__
+/* On a /tmp of the test's own, since the real one may hold somebody's daemon. */
+TEST(without_a_runtime_directory_the_socket_is_private_under_tmp)
+{
+    const char *directory = fmt("/tmp/sbx-%u", geteuid());
+    const char *script = fmt("set -e; mkdir -m 777 %s; sbxctl exec -m " FULL_ACCESS " echo ran;"
+                             "stat -c %%a %s %s/sbx.sock; sbxctl stop >&2",
+                             directory, directory, directory);
+    struct process *session =
+        spawn(.argv = ARGS(fx.bwrap, "--dev-bind", "/", "/", "--tmpfs", "/tmp", "--bind", fx.build,
+                           fx.build, "--bind", fx.root, fx.root, "bash", "-c", script),
+              .env = ARGS("SBX_SOCKET", "XDG_RUNTIME_DIR"));
+    assert_prints(process_finish(session), "ran\n700\n600\n");
+}
+#endif
+
 TEST(a_relative_socket_path_starts_at_the_current_directory)
 {
     expect_service_at(fmt("%s/d é/s", fx.workspace),

@@ -11,12 +11,14 @@
 static struct scan memory;
 static struct scan_result result;
 static struct watch *watch;
+static size_t most_directories = SCAN_DIRECTORIES_MAX;
 
 static void release(void)
 {
     scan_free(&memory);
     scan_result_free(&result);
     watch_free(watch);
+    most_directories = SCAN_DIRECTORIES_MAX;
 }
 
 static int compare(const void *a, const void *b)
@@ -28,10 +30,11 @@ static int compare(const void *a, const void *b)
 static void expect_scan(bool shallow, const char *wanted)
 {
     struct error err;
+    const struct scan_bounds bounds = {shallow ? 0 : SCAN_DEPTH_MAX, most_directories};
     scan_result_free(&result);
     watch_poll(watch);
     watch_begin(watch);
-    ck_assert_msg(scan_run(&memory, watch, in_tree(""), shallow, &result, &err), "%s", err.text);
+    ck_assert_msg(scan_run(&memory, watch, in_tree(""), bounds, &result, &err), "%s", err.text);
     watch_end(watch);
     if (result.found.count > 0)
         qsort(result.found.items, result.found.count, sizeof(char *), compare);
@@ -80,6 +83,21 @@ START_TEST(a_wide_tree_is_still_searched_three_directories_down)
     ck_assert(result.deeper && result.depth == SCAN_DEPTH_MIN);
 }
 
+START_TEST(it_stops_at_its_number_of_directories_and_says_so)
+{
+    watch = _i ? watch_new() : NULL;
+    most_directories = 4;
+    shell("mkdir -p a b/c; touch .env a/.env b/c/.env");
+    expect_scan(false, ".env a/.env b/c/.env ");
+    ck_assert(!result.too_large);
+    shell("mkdir z");
+    expect_scan(false, ".env a/.env ");
+    ck_assert(result.too_large);
+    shell("rmdir z");
+    expect_scan(false, ".env a/.env b/c/.env ");
+    ck_assert(!result.too_large);
+}
+
 START_TEST(what_it_remembers_is_never_stale)
 {
     static const char *const steps[][2] = {
@@ -121,6 +139,7 @@ void unit_register(TCase *tests)
     tcase_add_test(tests, it_enters_no_link_and_nothing_that_is_protected_whole);
     tcase_add_test(tests, it_stops_at_its_depth_and_says_so);
     tcase_add_test(tests, a_wide_tree_is_still_searched_three_directories_down);
+    tcase_add_loop_test(tests, it_stops_at_its_number_of_directories_and_says_so, 0, 2);
     tcase_add_loop_test(tests, what_it_remembers_is_never_stale, 0, 2);
     tcase_add_loop_test(tests, a_directory_that_cannot_be_listed_is_reported_until_it_can, 0, 2);
 }

@@ -78,6 +78,26 @@ START_TEST(a_guard_is_no_repository_to_commit_to)
                 "{'allow_write':['.git']}");
 }
 
+static const struct {
+    const char *target;
+    bool has_proxy;
+    const char *rule, *grant;
+} dialled[] = {
+    {"192.0.2.1:443", false, "no_network", "{'network':'full'}"},
+    {"192.0.2.1:443", true, "bypassed_proxy", "{'network':'full'}"},
+    {"[2001:db8::53]:5353", true, "bypassed_proxy", "{'network':'full'}"},
+    {"192.0.2.1:53", false, "name_lookup", "null"},
+    {"[2001:db8::1]:53", true, "name_lookup", "null"},
+};
+
+START_TEST(a_refused_address_names_its_rule_and_grant)
+{
+    AUTO_JSON json_t *grant = NULL;
+    ck_assert_str_eq(findings_direct_rule(dialled[_i].target, dialled[_i].has_proxy, &grant),
+                     dialled[_i].rule);
+    expect_json(grant ? grant : json_null(), dialled[_i].grant);
+}
+
 START_TEST(a_denial_is_listed_once_and_can_be_taken_back)
 {
     AUTO_FINDINGS struct findings findings = {0};
@@ -174,6 +194,7 @@ void unit_register(TCase *tests)
     tcase_add_loop_test(tests, a_refused_write_names_its_rule_and_the_narrowest_grant, 0,
                         COUNT_OF(writes));
     tcase_add_test(tests, a_guard_is_no_repository_to_commit_to);
+    tcase_add_loop_test(tests, a_refused_address_names_its_rule_and_grant, 0, COUNT_OF(dialled));
     tcase_add_test(tests, a_denial_is_listed_once_and_can_be_taken_back);
     tcase_add_loop_test(tests, a_full_list_warns_even_after_many_warnings_of_the_survey, 0, 2);
     tcase_add_loop_test(tests, two_surveys_give_the_changes_between_them, 0, COUNT_OF(comparisons));
