@@ -13,11 +13,15 @@
 
 extern char **environ;
 
-/* Go takes any directory named .git for a repository, and then fails to describe it. */
 static void add_workarounds(const struct surroundings *surroundings, struct strv *entries)
 {
     const struct facts *facts = surroundings->facts;
-    for (size_t i = 0; surroundings->confinement == CONFINEMENT_BUBBLEWRAP && i < facts->count; i++)
+    if (surroundings->confinement != CONFINEMENT_BUBBLEWRAP)
+        return;
+    /* The cache is a mount of its own, so uv's hard links fail, with a warning each time. */
+    strv_add(entries, "UV_LINK_MODE=copy");
+    /* Go takes any directory named .git for a repository, and then fails to describe it. */
+    for (size_t i = 0; i < facts->count; i++)
         if (facts->items[i].role == FACT_GUARD &&
             strcmp(path_name(facts->items[i].path), ".git") == 0)
             strv_add(entries, "GOFLAGS=-buildvcs=false");

@@ -42,6 +42,18 @@ TEST(npm_fills_the_workspaces_cache)
     ck_assert(!exists("../home/.npm"));
 }
 
+#ifdef __linux__
+TEST(tools_are_spared_what_the_mounts_would_break_unless_the_request_says_otherwise)
+{
+    const char *command = "echo $UV_LINK_MODE,$GOFLAGS";
+    assert_prints(run(WORKSPACE_WRITE, command), "copy,-buildvcs=false\n");
+    assert_prints(run(FULL_ACCESS, command), ",\n");
+    sh("git init -q");
+    assert_prints(run_with(WORKSPACE_WRITE, command, "{'env':{'UV_LINK_MODE':'symlink'}}"),
+                  "symlink,\n");
+}
+#endif
+
 TEST(sbxctl_does_not_send_its_callers_caches)
 {
     setenv("npm_config_cache", fmt("%s/.npm", fx.home), 1);
