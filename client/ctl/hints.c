@@ -127,6 +127,8 @@ void hints_warnings(struct strv *lines, const json_t *result)
         strv_adopt(lines, buf_take(&line));
     }
     json_array_foreach (json_object_get(result, "warnings"), index, item) {
+        if (json_is_true(json_object_get(item, "repeated")))
+            continue;
         struct buf line = {0};
         buf_puts(&line, "warning: ");
         text_escape(&line, ctl_text(item, "message"));

@@ -140,6 +140,8 @@ static void put_notes(struct buf *out, const json_t *result, const char *workspa
         buf_putc(out, '\n');
     }
     json_array_foreach (json_object_get(result, "warnings"), i, item) {
+        if (json_is_true(json_object_get(item, "repeated")))
+            continue;
         buf_puts(out, "[sandbox] Warning: ");
         text_escape(out, ctl_text(item, "message"));
         buf_putc(out, '\n');

@@ -70,12 +70,15 @@ static void destroy(struct job *job)
 
 static void answer(struct job *job)
 {
+    static json_t *told;
     ++*(job->started ? &server.counters.finished : &server.counters.refused);
     table_remove(job);
-    if (job->error)
+    if (job->error) {
         call_fail(&job->call, job->error);
-    else
+    } else {
+        findings_mark_repeats(&job->visit.findings, job->terms.rules.workspace, &told);
         call_reply(&job->call, describe_result(job));
+    }
     destroy(job);
 }
 

@@ -2,6 +2,7 @@
 
 #include "src/base/json.h"
 #include "src/base/path.h"
+#include "src/base/sha256.h"
 #include "src/plan/layout.h"
 
 #include <string.h>
@@ -36,6 +37,37 @@ void findings_add_warnings(struct findings *findings, const struct facts *facts)
         AUTO_FREE char *code = strndup(warning, length);
         if (code)
             findings_warn(findings, code, warning + length + 1);
+    }
+}
+
+/* Remembers `text`, and returns whether it was known. */
+static bool was_told(json_t **told, const char *text)
+{
+    char key[SHA256_HEX_SIZE];
+    sha256_hex(text, strlen(text), key);
+    if (json_object_get(*told, key))
+        return true;
+    if (!*told)
+        *told = json_object();
+    if (json_object_size(*told) >= FINDINGS_TOLD_MAX)
+        json_object_del(*told, json_object_iter_key(json_object_iter(*told)));
+    json_object_set_new(*told, key, json_true());
+    return false;
+}
+
+void findings_mark_repeats(struct findings *findings, const char *workspace, json_t **told)
+{
+    for (size_t i = 0; i < json_array_size(findings->warnings); i++) {
+        json_t *warning = json_array_get(findings->warnings, i);
+        const char *code = NULL;
+        const char *message = NULL;
+        if (json_unpack(warning, "{s:s, s:s}", "code", &code, "message", &message) != 0 ||
+            strcmp(code, "scan_depth") != 0)
+            continue;
+        AUTO_BUF struct buf text = {0};
+        buf_printf(&text, "%s\n%s", message, workspace);
+        if (!text.failed && was_told(told, buf_text(&text)))
+            json_object_set_new(warning, "repeated", json_true());
     }
 }
 

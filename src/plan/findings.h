@@ -6,6 +6,7 @@
 #include <jansson.h>
 
 #define FINDINGS_MAX 64 /* of each kind */
+#define FINDINGS_TOLD_MAX 1024
 
 /* JSON arrays, each NULL until it is needed. */
 struct findings {
@@ -42,6 +43,10 @@ void findings_compare(struct findings *findings, const struct facts *before,
 /* Adds a warning once. */
 void findings_warn(struct findings *findings, const char *code, const char *message);
 void findings_add_warnings(struct findings *findings, const struct facts *facts);
+
+/* A deep workspace stays deep, so its warning is marked `repeated` after the first. `told`
+ * remembers the last FINDINGS_TOLD_MAX of those, and starts as NULL. */
+void findings_mark_repeats(struct findings *findings, const char *workspace, json_t **told);
 
 /* Adds the changes and warnings of `more`. */
 void findings_merge(struct findings *findings, const struct findings *more);

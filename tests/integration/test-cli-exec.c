@@ -346,3 +346,14 @@ TEST(warnings_reach_stderr)
     assert_contains(ended.err, "audit");
 }
 END_TEST
+
+TEST(a_deep_workspace_is_warned_of_once_and_marked_in_every_result)
+{
+    sh("mkdir -p 1/2/3/4/5/6/7 ../outside/1/2/3/4/5/6/7");
+    assert_contains(sbxctl("exec", "true").err, "6 directories down");
+    ck_assert_str_eq(sbxctl("exec", "-m", READ_ONLY, "true").err, "");
+    assert_json(run(READ_ONLY, "true").result,
+                "{'warnings':[{'code':'scan_depth','repeated':true}]}");
+    assert_contains(sbxctl("exec", "--cwd", fx.outside, "true").err, "6 directories down");
+}
+END_TEST

@@ -4,6 +4,7 @@
 #include "tests/unit/plan/sketch.h"
 #include "tests/unit/unit.h"
 
+#include <stdio.h>
 #include <string.h>
 
 #define AUTO_FINDINGS CLEANUP(findings_free)
@@ -177,6 +178,30 @@ START_TEST(two_surveys_give_the_changes_between_them)
     expect_json(changes, comparisons[_i].changes);
 }
 
+static bool is_repeat(json_t **told, const char *code, const char *message, int workspace)
+{
+    char path[32];
+    snprintf(path, sizeof(path), "/%d", workspace);
+    AUTO_FINDINGS struct findings findings = {0};
+    findings_warn(&findings, code, message);
+    findings_mark_repeats(&findings, path, told);
+    return json_is_true(json_object_get(json_array_get(findings.warnings, 0), "repeated"));
+}
+
+START_TEST(only_the_same_depth_warning_is_a_repeat_and_few_are_remembered)
+{
+    AUTO_JSON json_t *told = NULL;
+    ck_assert(!is_repeat(&told, "scan_depth", "six", 0));
+    ck_assert(is_repeat(&told, "scan_depth", "six", 0));
+    ck_assert(!is_repeat(&told, "scan_depth", "three", 0));
+    for (int i = 0; i < 2; i++)
+        ck_assert(!is_repeat(&told, "hard_link", "six", 0));
+    for (int i = 1; i <= FINDINGS_TOLD_MAX; i++)
+        ck_assert(!is_repeat(&told, "scan_depth", "six", i));
+    ck_assert_uint_eq(json_object_size(told), FINDINGS_TOLD_MAX);
+    ck_assert(!is_repeat(&told, "scan_depth", "six", 0));
+}
+
 START_TEST(merging_repeats_nothing)
 {
     AUTO_FINDINGS struct findings findings = {0};
@@ -198,5 +223,6 @@ void unit_register(TCase *tests)
     tcase_add_test(tests, a_denial_is_listed_once_and_can_be_taken_back);
     tcase_add_loop_test(tests, a_full_list_warns_even_after_many_warnings_of_the_survey, 0, 2);
     tcase_add_loop_test(tests, two_surveys_give_the_changes_between_them, 0, COUNT_OF(comparisons));
+    tcase_add_test(tests, only_the_same_depth_warning_is_a_repeat_and_few_are_remembered);
     tcase_add_test(tests, merging_repeats_nothing);
 }
