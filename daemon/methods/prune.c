@@ -6,6 +6,7 @@
 #include "proto/params.h"
 #include "src/base/json.h"
 #include "src/host/cache.h"
+#include "src/host/written.h"
 
 #include <errno.h>
 #include <string.h>
@@ -23,6 +24,8 @@ static void prune(struct work *work)
     struct chore *chore = CONTAINER_OF(work, struct chore, work);
     if (server.own.cache_dir && !cache_prune(server.own.cache_dir, &chore->pruning))
         chore->error = errno;
+    if (server.own.state_dir)
+        written_prune(server.own.state_dir);
 }
 
 static void finish(struct work *work)

@@ -191,7 +191,7 @@ void sandbox_advance_entering(struct sandbox *sandbox, struct visit *visit)
     } else if (!sandbox->used && !visit->prepared &&
                !view_same_sandbox(sandbox->box->view, visit->view)) {
         sandbox_drop_box(sandbox);
-    } else if (!strv_equal(&visit->view->argv, &sandbox->view->argv)) {
+    } else if (!view_same_grants(sandbox->box->view, visit->view)) {
         error_format(&err, ERROR_EXECUTION,
                      "the workspace or a granted path has changed since this sandbox was opened, "
                      "so nothing ran; close it and open another");

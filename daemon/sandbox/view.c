@@ -31,7 +31,14 @@ bool view_same_sandbox(const struct view *a, const struct view *b)
 {
     return a == b || a->confinement == CONFINEMENT_NONE ||
            (a->displaced == b->displaced && strv_equal(&a->argv, &b->argv) &&
-            mounts_equal(&a->mounts, &b->mounts) && facts_agree(&a->facts, &b->facts, FACT_SOCKET));
+            mounts_equal(&a->mounts, &b->mounts) &&
+            facts_agree(&a->facts, &b->facts, FACT_SOCKET, MATCH_FILES));
+}
+
+bool view_same_grants(const struct view *a, const struct view *b)
+{
+    return strv_equal(&a->argv, &b->argv) &&
+           facts_agree(&a->facts, &b->facts, FACT_SOCKET, MATCH_PATHS);
 }
 
 struct view *view_hold(struct view *view)

@@ -26,6 +26,9 @@ struct view *view_make(struct survey_input input, struct error *err);
 /* Whether a sandbox that was built for `a` is the one that would be built for `b`. */
 bool view_same_sandbox(const struct view *a, const struct view *b);
 
+/* Whether it at least opens the same paths, so that new mounts can bring it up to date. */
+bool view_same_grants(const struct view *a, const struct view *b);
+
 struct view *view_hold(struct view *view);
 
 /* Sets `*view` to NULL, which it also accepts. */

@@ -2,12 +2,10 @@
 #include "src/host/survey-parts.h"
 
 #include "src/base/path.h"
-#include "src/host/cache.h"
 #include "src/host/guard.h"
 #include "src/plan/layout.h"
 
 #include <string.h>
-#include <unistd.h>
 
 bool survey_find(struct survey *survey, const char *base, const char *path, struct lookup *found)
 {
@@ -24,27 +22,6 @@ bool survey_find(struct survey *survey, const char *base, const char *path, stru
     if (survey_is_writable(survey, found->path))
         survey_add(survey, found, FACT_HIDDEN, ORIGIN_DENY_READ);
     return true;
-}
-
-/* A directory was once a writable workspace if it has a cache for that mode. */
-static bool was_writable(const struct survey *survey, const char *directory)
-{
-    const char *root = survey->input->own->cache_dir;
-    AUTO_FREE char *cache = root ? cache_directory(root, directory, true, false) : NULL;
-    return cache && access(cache, F_OK) == 0;
-}
-
-const char *survey_planted_link(const struct survey *survey, const struct lookup *found)
-{
-    for (size_t i = 0; i < found->links.count; i++) {
-        AUTO_FREE char *directory = strdup(found->links.items[i]);
-        for (char *slash; directory && (slash = strrchr(directory, '/')) && slash != directory;) {
-            *slash = '\0';
-            if (!path_within(found->path, directory) && was_writable(survey, directory))
-                return found->links.items[i];
-        }
-    }
-    return NULL;
 }
 
 void survey_add(struct survey *survey, const struct lookup *found, enum fact_role role,

@@ -8,15 +8,6 @@
 #include <string.h>
 #include <sys/stat.h>
 
-/* A command may have planted such a link, so it does not say what the user meant. */
-static bool follows_workspace_link(const struct survey *survey, const struct lookup *found)
-{
-    for (size_t i = 0; i < found->links.count; i++)
-        if (path_below(found->links.items[i], survey->facts->workspace))
-            return true;
-    return false;
-}
-
 static bool is_denied(const struct survey *survey, const char *path)
 {
     const char *denied = survey_holder(&survey->denied, path);
@@ -72,14 +63,19 @@ static bool grant(struct survey *survey, const char *given, bool requested)
 {
     const char *workspace = survey->facts->workspace;
     AUTO_LOOKUP struct lookup found = {0};
-    strv_adopt(&survey->granted, rebase(survey, given));
-    if (!survey_find(survey, workspace, given, &found))
+    AUTO_FREE char *path = rebase(survey, given);
+    if (!path)
+        return error_no_memory(survey->err);
+    strv_add(&survey->granted, path);
+    if (!survey_find(survey, "/", path, &found))
         return false;
     const bool inside = path_within(found.path, workspace);
-    const bool linked = follows_workspace_link(survey, &found);
+    const bool linked = survey_planted_link(survey, &found) != NULL;
     const char *fault = survey_write_fault(survey, &found, requested);
-    if (!inside && (linked || survey_planted_link(survey, &found)))
-        fault = "is reached by a symlink that leads out of a workspace; name that place itself";
+    if (!inside && !requested && !survey_trusts(survey, &found))
+        return true;
+    if (!inside && linked)
+        fault = "is reached by a symlink that a command may have planted; name that place itself";
     const bool needed = !inside || (!linked && is_in_carve_out(survey, found.path));
     if (!fault && found.kind == FILE_MISSING && needed) {
         fault = "does not exist; create it first, or name its directory";
@@ -125,9 +121,15 @@ static bool grant_socket(struct survey *survey, const char *path)
     if (!survey_find(survey, "/", path, &found) ||
         !survey_find(survey, "/", survey->input->own->socket, &own))
         return false;
-    if (found.blocked || follows_workspace_link(survey, &found) ||
+    if (found.blocked || found.kind == FILE_REGULAR || !survey_trusts(survey, &found) ||
         survey_holder(&survey->hidden, found.path))
         return true;
+    /* A granted directory is readable too. */
+    if (found.kind == FILE_DIRECTORY && strv_contains(&survey->sealed, found.path))
+        return error_set(survey->err, ERROR_POLICY_DENIED,
+                         "the policy's `sockets` names %s, which holds credentials or sbx's own "
+                         "files; name the socket itself",
+                         path);
     if (path_within(own.path, found.path))
         return error_set(survey->err, ERROR_POLICY_DENIED,
                          "the policy's `sockets` covers sbxd's own socket, through which a command "
@@ -144,7 +146,7 @@ static bool grant_device(struct survey *survey, const char *path)
     if (!survey_find(survey, "/", path, &found))
         return false;
     if (!found.blocked && path_below(found.path, "/dev") && !path_within(found.path, "/dev/shm") &&
-        !path_within(found.path, "/dev/pts"))
+        !path_within(found.path, "/dev/pts") && survey_trusts(survey, &found))
         survey_add(survey, &found, FACT_DEVICE, ORIGIN_GRANT);
     return true;
 }

@@ -48,9 +48,6 @@ bool survey_guard(struct survey *survey, const struct lookup *found, const char 
 /* Whether it is missing, or may be another job's placeholder and so can go at any moment. */
 bool survey_is_vacant(const struct lookup *found, const char *text);
 
-/* A symlink on the way that lies where commands have written and leads out of there, or NULL. */
-const char *survey_planted_link(const struct survey *survey, const struct lookup *found);
-
 /* Shows a directory that only the private /tmp would hide. */
 void survey_reveal(struct survey *survey, const struct lookup *found, enum fact_origin origin);
 
@@ -62,6 +59,21 @@ bool survey_is_writable(const struct survey *survey, const char *path);
 
 /* The longest of `roots` that holds `path`, or NULL. */
 const char *survey_holder(const struct strv *roots, const char *path);
+
+/* survey-links.c */
+
+/* A symlink on the way that lies in the workspace or where commands have written, or NULL. No grant
+ * follows one, since even a link that stays inside can lead to a carve-out or a secret. */
+const char *survey_planted_link(const struct survey *survey, const struct lookup *found);
+
+/* For a grant of the policy's: whether there is no such link. Otherwise it adds a warning. */
+bool survey_trusts(struct survey *survey, const struct lookup *found);
+
+/* For workspaces: a symlink on the way that leads out of where commands have written, or NULL. */
+const char *survey_escaping_link(const struct survey *survey, const struct lookup *found);
+
+/* Remembers the writable directories listed so far. */
+void survey_note_written(struct survey *survey);
 
 /* survey-secrets.c: what must not be read, and then sbx's own files. */
 bool survey_secrets(struct survey *survey);

@@ -104,12 +104,8 @@ static bool reopen(struct survey *survey, const char *path)
     AUTO_LOOKUP struct lookup found = {0};
     if (!survey_find(survey, "/", path, &found))
         return false;
-    /* A command could aim a symlink in the workspace at any secret. */
-    for (size_t i = 0; i < found.links.count; i++)
-        if (path_below(found.links.items[i], survey->facts->workspace))
-            return true;
-    if (found.blocked || !can_hide(found.path) || survey_holder(&survey->hidden, found.path) ||
-        survey_holder(&survey->sealed, found.path))
+    if (found.blocked || !survey_trusts(survey, &found) || !can_hide(found.path) ||
+        survey_holder(&survey->hidden, found.path) || survey_holder(&survey->sealed, found.path))
         return true;
     strv_add(&survey->reopened, found.path);
     survey_add(survey, &found, FACT_READABLE, ORIGIN_GRANT);

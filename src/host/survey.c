@@ -29,6 +29,7 @@ static bool check_permitted(struct survey *survey)
         if (!survey_find(survey, "/", permitted->items[i], &root))
             return false;
         if (root.blocked || !path_within(survey->facts->workspace, root.path) ||
+            survey_escaping_link(survey, &root) ||
             (survey->permitted && path_within(root.path, survey->permitted)))
             continue;
         free(survey->permitted);
@@ -90,12 +91,11 @@ static bool check_workspace(const struct survey *survey)
 
 static bool check_links(const struct survey *survey, const struct lookup *workspace)
 {
-    const char *link = survey_planted_link(survey, workspace);
-    return !link ||
-           error_set(survey->err, ERROR_POLICY_DENIED,
-                     "%s is a symlink that leads out of another workspace, where a command "
-                     "may have planted it; if you mean %s, give that path",
-                     link, workspace->path);
+    const char *link = survey_escaping_link(survey, workspace);
+    return !link || error_set(survey->err, ERROR_POLICY_DENIED,
+                              "%s is a symlink that leads out of a directory where a command "
+                              "may have planted it; if you mean %s, give that path",
+                              link, workspace->path);
 }
 
 static bool check_cwd(const struct survey *survey)
@@ -139,6 +139,7 @@ static bool confine(struct survey *survey, const struct lookup *workspace, const
         survey_reveal(survey, cwd, ORIGIN_GRANT);
     if (!survey_aliases(survey))
         return false;
+    survey_note_written(survey);
     facts_sort(survey->facts);
     if (survey->facts->failed && survey->facts->capacity >= FACTS_MAX)
         return error_set(survey->err, ERROR_EXECUTION,

@@ -96,14 +96,16 @@ static const struct fact *next_in_role(const struct facts *facts, size_t *at, en
     return *at < facts->count ? &facts->items[(*at)++] : NULL;
 }
 
-bool facts_agree(const struct facts *a, const struct facts *b, enum fact_role role)
+bool facts_agree(const struct facts *a, const struct facts *b, enum fact_role role,
+                 enum facts_match match)
 {
     for (size_t i = 0, j = 0;;) {
         const struct fact *left = next_in_role(a, &i, role);
         const struct fact *right = next_in_role(b, &j, role);
         if (!left || !right)
             return !left && !right;
-        if (strcmp(left->path, right->path) != 0 || !fact_same_file(left, right))
+        if (strcmp(left->path, right->path) != 0 ||
+            (match == MATCH_FILES && !fact_same_file(left, right)))
             return false;
     }
 }

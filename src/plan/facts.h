@@ -77,7 +77,10 @@ bool fact_protects(const struct fact *fact);
 
 bool fact_same_file(const struct fact *a, const struct fact *b);
 
-/* Whether both list the very same files in this role. */
-bool facts_agree(const struct facts *a, const struct facts *b, enum fact_role role);
+enum facts_match { MATCH_PATHS, MATCH_FILES };
+
+/* Whether both list the same paths in this role, or also the very same files. */
+bool facts_agree(const struct facts *a, const struct facts *b, enum fact_role role,
+                 enum facts_match match);
 
 void facts_free(struct facts *facts);

@@ -60,7 +60,7 @@ integration_extras = {
   'library': {'dependencies': declare_dependency(link_with: libsbx)},
 }
 
-boundary_tests = ['caches', 'carve-outs', 'secrets', 'tools', 'workspaces']
+boundary_tests = ['caches', 'carve-outs', 'planted-links', 'secrets', 'tools', 'workspaces']
 if is_linux
   foreach part : ['allowed-sockets', 'debuggers', 'host-changes', 'host-sockets', 'kernel',
     'missing-names', 'scratch']

@@ -90,6 +90,34 @@ TEST(a_waiting_sandbox_follows_a_granted_socket)
     ck_assert(was_dialled(rebound) == has_datagrams());
 }
 
+TEST(an_open_sandbox_outlasts_a_granted_servers_restart_but_not_a_move)
+{
+    close(host_socket("../outside/a", SOCK_STREAM));
+    sh("ln -s a ../outside/link");
+    daemon_start(.policy = fmt("{'version':1,'sockets':['%s/link']}", fx.outside));
+    struct client *client = client_open();
+    const char *sandbox = client_sandbox(client, READ_ONLY, NULL);
+    sh("rm ../outside/a");
+    const int restarted = host_socket("../outside/a", SOCK_STREAM);
+    assert_ok(client_run_in(client, sandbox, sockets("connect ../outside/link")));
+    ck_assert(was_dialled(restarted));
+
+    client_exec_ready(client, NULL, "echo ready; sleep 600", fmt("{'sandbox':'%s'}", sandbox));
+    sh("ln -sfn b ../outside/link");
+    assert_json(client_run_in(client, sandbox, "true").error, "{'data':{'outdated':true}}");
+}
+
+TEST_LOOP(a_grant_does_not_follow_a_planted_link_to_another_socket, 2)
+{
+    const int listener = host_socket("../outside/host", SOCK_STREAM);
+    sh("mkdir ../shared");
+    daemon_start(.policy = fmt("{'version':1,'sockets':['%s/shared/app']}", fx.root));
+    assert_ok(run_with(WORKSPACE_WRITE, "ln -s ../outside/host ../shared/app",
+                       _i ? in_directory("../shared") : "{'allow_write':['../shared']}"));
+    const char *command = sockets("connect ../shared/app");
+    expect_unreached(run(READ_ONLY, command), listener, command);
+}
+
 TEST(files_move_into_a_writable_directory_whose_sockets_are_granted)
 {
     sh("mkdir granted; touch file");
