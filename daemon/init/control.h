@@ -8,14 +8,14 @@
 
 #define CONTROL_FD 3
 /* Raise it with any change here: an upgrade can put another sbx-init under a running daemon. */
-#define CONTROL_VERSION 2
+#define CONTROL_VERSION 3
 #define CONTROL_PORTS_MAX 33
 #define CONTROL_ORDER_MAX (16 * MIB) /* a payload from the daemon */
 #define CONTROL_REPORT_MAX 4352      /* a payload from sbx-init */
 
 enum control_type {
     /* From the daemon. */
-    CONTROL_CONFIGURE, /* control_config; perhaps a cgroup's member list */
+    CONTROL_CONFIGURE, /* control_config; a broker's socket lister; perhaps a cgroup's members */
     CONTROL_RUN,       /* control_run; without a terminal: stdout, stderr and perhaps stdin */
     CONTROL_SIGNAL,    /* int32_t signal */
     CONTROL_TERMINATE,

@@ -54,7 +54,9 @@ static bool read_settings(struct order *order, struct settings *settings)
         config->version != CONTROL_VERSION || config->flags >= CONTROL_FLAGS_END ||
         config->port_count > CONTROL_PORTS_MAX)
         return false;
-    settings->cgroup = order->fds[0];
+    const bool brokered = config->flags & CONTROL_BROKER;
+    settings->lister = brokered ? order->fds[0] : -1;
+    settings->cgroup = order->fds[brokered];
     settings->filter = malloc((size_t)config->filter_size + 1);
     return settings->filter && order_take(order, settings->filter, config->filter_size) &&
            (settings->roots = order_take_strings(order, config->root_count)) &&

@@ -8,4 +8,5 @@ struct settings {
     void *filter;
     char **roots, **sockets;
     int cgroup; /* a process joins by writing "0" here; or -1 */
+    int lister; /* of the host's Unix sockets; or -1 */
 };

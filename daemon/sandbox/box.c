@@ -223,9 +223,14 @@ static void spawned(struct work *work)
         return;
     }
     box->state = BOX_BOOTING;
-    const int members = fd_take(&launch->members);
-    tether_send(&box->tether, CONTROL_CONFIGURE, 0, launch->config.data, launch->config.length,
-                &members, members >= 0);
+    int fds[2];
+    size_t sent = 0;
+    if (launch->lister >= 0)
+        fds[sent++] = fd_take(&launch->lister);
+    if (launch->members >= 0)
+        fds[sent++] = fd_take(&launch->members);
+    tether_send(&box->tether, CONTROL_CONFIGURE, 0, launch->config.data, launch->config.length, fds,
+                sent);
     buf_free(&launch->config);
 }
 

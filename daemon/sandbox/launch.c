@@ -197,7 +197,10 @@ static bool spawn(struct launch *launch, char *const *argv, struct error *err)
 {
     int control[2] = {-1, -1};
     int diagnostics[2] = {-1, -1};
-    if (fd_socketpair(control) && fd_pipe(diagnostics) && fd_set_nonblocking(diagnostics[0]))
+    const bool brokered =
+        launch->view->confinement == CONFINEMENT_BUBBLEWRAP && server.backend.kernel.broker;
+    if ((!brokered || (launch->lister = kernel_socket_lister()) >= 0) && fd_socketpair(control) &&
+        fd_pipe(diagnostics) && fd_set_nonblocking(diagnostics[0]))
         launch->pid = spawn_supervisor(argv, control[1], diagnostics[1]);
     launch->control = control[0];
     launch->diagnostics = diagnostics[0];
@@ -220,7 +223,8 @@ bool launch_start(struct launch *launch, struct error *err)
 {
     const struct view *view = launch->view;
     AUTO_STRV struct strv argv = {0};
-    launch->control = launch->diagnostics = launch->members = launch->proxy_listener = -1;
+    launch->control = launch->diagnostics = launch->members = launch->lister = -1;
+    launch->proxy_listener = -1;
     if (!prepare_limits(launch, err) || !configure(launch, err))
         return false;
     switch (view->confinement) {
@@ -253,6 +257,7 @@ void launch_clear(struct launch *launch)
     fd_close(&launch->control);
     fd_close(&launch->diagnostics);
     fd_close(&launch->members);
+    fd_close(&launch->lister);
     fd_close(&launch->proxy_listener);
     buf_free(&launch->config);
     /* The kernel may take a moment to notice that the group's last process is gone. */

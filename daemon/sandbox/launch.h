@@ -17,6 +17,7 @@ struct launch {
     pid_t pid;
     int control, diagnostics;
     int members;       /* of the cgroup */
+    int lister;        /* of the host's Unix sockets, for the broker */
     struct buf config; /* the payload of CONTROL_CONFIGURE */
     struct limit_plan limits;
     uint64_t tasks; /* that were running, for LIMIT_HEADROOM */

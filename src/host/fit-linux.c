@@ -27,7 +27,7 @@
 #define STAGE "/dev/.sbx"
 #define CHILD_STACK (256 * KIB)
 #define TRIES_MAX 16
-#define FIRST_PAUSE_US 50U /* doubled each time, to about 3 s in all */
+#define FIRST_PAUSE_US 50U /* doubled each time, to 1.6 s in all */
 
 /* New pins go in one, and the old are then taken out of the other. */
 static const char *const pin_slots[] = {STAGE "/pins-a", STAGE "/pins-b"};
@@ -290,6 +290,10 @@ static bool take_step(struct fitter *fitter, const struct mount_step *step)
     if (step->action == MOUNT_VERIFY)
         return verify(fitter, step);
     for (int tries = 0; tries < TRIES_MAX; tries++) {
+        /* It is being removed or replaced. Until whoever does that gets to run again, the name is
+         * still found and takes no mount. */
+        if (tries > 0)
+            usleep(FIRST_PAUSE_US << (tries - 1));
         AUTO_CLOSE int target = mount_reach(AT_FDCWD, step->path);
         if (target < 0 && step->action > MOUNT_SEAL && has_vanished(errno)) {
             fitter->report->no_scratch |=
@@ -302,9 +306,6 @@ static bool take_step(struct fitter *fitter, const struct mount_step *step)
             return true;
         if (errno != ENOENT)
             return false;
-        /* It is being removed or replaced. Until whoever does that gets to run again, the name is
-         * still found and takes no mount. */
-        usleep(FIRST_PAUSE_US << tries);
     }
     errno = ENOENT;
     return false;

@@ -46,9 +46,14 @@ static bool can_list_unix_sockets(void)
         struct nlmsghdr header;
         int error;
     } reply;
-    AUTO_CLOSE int diag = unix_diag_ask(0, 0);
-    return diag >= 0 && recv(diag, &reply, sizeof(reply), 0) == sizeof(reply) &&
+    AUTO_CLOSE int diag = unix_diag_open();
+    return unix_diag_ask(diag, 0, 0, 0) && recv(diag, &reply, sizeof(reply), 0) == sizeof(reply) &&
            reply.header.nlmsg_type == NLMSG_DONE && reply.error == 0;
+}
+
+int kernel_socket_lister(void)
+{
+    return unix_diag_open();
 }
 
 struct kernel kernel_probe(void)

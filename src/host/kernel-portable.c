@@ -1,5 +1,7 @@
 #include "src/host/kernel.h"
 
+#include <errno.h>
+
 struct kernel kernel_probe(void)
 {
     return (struct kernel){0};
@@ -8,6 +10,12 @@ struct kernel kernel_probe(void)
 uint64_t kernel_task_count(void)
 {
     return 0;
+}
+
+int kernel_socket_lister(void)
+{
+    errno = ENOSYS;
+    return -1;
 }
 
 bool kernel_filter(const struct kernel *kernel, bool nested_userns, bool explain, struct buf *out,

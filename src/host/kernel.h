@@ -20,6 +20,9 @@ struct kernel kernel_probe(void);
 /* An upper bound on what counts against this user's RLIMIT_NPROC now, or 0 if unknown. */
 uint64_t kernel_task_count(void);
 
+/* A descriptor through which sbx-init can list the host's Unix sockets, or -1 with errno set. */
+int kernel_socket_lister(void);
+
 /* Appends the seccomp program for commands. */
 bool kernel_filter(const struct kernel *kernel, bool nested_userns, bool explain, struct buf *out,
                    struct error *err);

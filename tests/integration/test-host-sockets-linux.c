@@ -4,6 +4,8 @@
 #include <errno.h>
 #include <linux/filter.h>
 #include <linux/seccomp.h>
+#include <sched.h>
+#include <sys/mount.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 
@@ -103,6 +105,28 @@ TEST_EACH(it_makes_no_difference_how_the_socket_is_named_or_dialled, ways)
     const struct run confined = run(WORKSPACE_WRITE, command);
     ck_assert_str_eq(confined.err, "EACCES\n");
     expect_unreached(confined, listener, command);
+}
+
+static bool can_mount_btrfs(void)
+{
+    return geteuid() == 0 && access("/sys/fs/btrfs", F_OK) == 0 &&
+           access("/dev/loop-control", W_OK) == 0;
+}
+
+/* Each subvolume numbers its inodes from the same start. */
+TEST_LOOP(a_socket_with_the_inode_number_of_the_hosts_opens_nothing, can_mount_btrfs() ? 2 : 0)
+{
+    ck_assert(unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0);
+    sh("truncate -s 32M ../image; mkfs.btrfs -q --mixed ../image && mkdir disk && "
+       "mount -o loop ../image disk && btrfs subvolume create disk/sub && touch disk/{1..5}");
+    const int listener = host_socket("disk/host.sock", SOCK_STREAM);
+    const char *command = sockets("connect_beside_twin disk/host.sock disk/sub");
+    const struct run confined =
+        run_with(WORKSPACE_WRITE, command, _i ? "{'network':'full'}" : NULL);
+    ck_assert_str_eq(confined.out, "twin\nown works\n");
+    ck_assert_str_eq(confined.err, "EACCES\n");
+    expect_unreached(confined, listener, command);
+    ck_assert_int_eq(umount2("disk", MNT_DETACH), 0);
 }
 
 static void expect_pairs_confined(size_t sandbox)

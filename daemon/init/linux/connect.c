@@ -134,12 +134,18 @@ static bool is_granted(const struct intercepted *call, const char *path)
     return false;
 }
 
-/* Programs rely on ECONNREFUSED to clear a dead server's socket. A datagram probe tells without
- * reaching a live one. */
+/* Programs rely on ECONNREFUSED to clear a dead server's socket. A probe that is connected already
+ * tells without reaching a live one. */
 static bool is_stale(const struct address *address)
 {
-    AUTO_CLOSE int probe = fd_socket(AF_UNIX, SOCK_DGRAM);
-    return connect(probe, &address->any, address->length) != 0 && errno == ECONNREFUSED;
+    int pair[2];
+    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, pair) != 0)
+        return false;
+    const bool stale =
+        connect(pair[0], &address->any, address->length) != 0 && errno == ECONNREFUSED;
+    close(pair[0]);
+    close(pair[1]);
+    return stale;
 }
 
 static int connect_path(const struct intercepted *call, int fd, const struct address *given)
@@ -155,12 +161,12 @@ static int connect_path(const struct intercepted *call, int fd, const struct add
 
     struct address pinned = {.local.sun_family = AF_UNIX, .length = sizeof(pinned.local)};
     snprintf(pinned.local.sun_path, sizeof(pinned.local.sun_path), "/proc/self/fd/%d", file);
-    if (is_granted(call, path) || owner_of_file(file, on_host_network(call)))
+    if (is_granted(call, path) || owner_of_file(call->settings, file))
         return dial(call, fd, &pinned);
     if (is_stale(&pinned))
         return ECONNREFUSED;
     /* Our own server may have bound it since the first look. */
-    if (owner_of_file(file, on_host_network(call)))
+    if (owner_of_file(call->settings, file))
         return dial(call, fd, &pinned);
     broker_refused(call, REFUSED_HOST_SOCKET, path);
     return EACCES;
@@ -172,8 +178,8 @@ static int connect_abstract(const struct intercepted *call, int fd, const struct
     int type = 0;
     if (getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof(type)}) != 0)
         return errno;
-    const bool ours =
-        !on_host_network(call) || owner_of_abstract(type, address->local.sun_path, length);
+    const bool ours = !on_host_network(call) ||
+                      owner_of_abstract(call->settings, type, address->local.sun_path, length);
     const int error = ours ? dial(call, fd, address) : ECONNREFUSED;
 
     char target[sizeof(address->local.sun_path) + 1] = "@";

@@ -1,12 +1,13 @@
 /* Tells whether a Unix socket was bound inside this sandbox. Any doubt gives false. */
 #pragma once
 
+#include "daemon/init/settings.h"
+
 #include <stdbool.h>
 #include <stddef.h>
 
-/* `fd` is the socket's file, opened O_PATH. With `host_network`, the namespace shows the host's
- * sockets too, so one of our processes must also hold it. */
-bool owner_of_file(int fd, bool host_network);
+/* `fd` is the socket's file, opened O_PATH. */
+bool owner_of_file(const struct settings *settings, int fd);
 
 /* `name` starts with NUL. Only for the host's network namespace. */
-bool owner_of_abstract(int type, const char *name, size_t length);
+bool owner_of_abstract(const struct settings *settings, int type, const char *name, size_t length);

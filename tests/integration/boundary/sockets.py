@@ -70,6 +70,22 @@ def connect_beside_own(name):
         connect(name)
 
 
+def connect_beside_twin(name, directory):
+    """Binds in `directory` until its socket has the inode number of `name`."""
+    own = f"{directory}/own{os.getpid()}"
+    while True:
+        server = listen(own)
+        if os.stat(own).st_ino >= os.stat(name).st_ino:
+            break
+        server.close()
+        os.unlink(own)
+    print("twin" if os.stat(own).st_ino == os.stat(name).st_ino else "other", flush=True)
+    with listen(own + "-next"):
+        connect(own + "-next")
+    print("own works", flush=True)
+    connect(name)
+
+
 def send(name):
     unix("datagram").sendto(b"x", address(name))
 
