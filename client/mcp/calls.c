@@ -63,11 +63,39 @@ static void disconnect(struct calls *calls, const struct sbx_error *cause)
     }
 }
 
+/* The workspace was resolved at launch. Only the daemon knows whether a command may have planted a
+ * symlink on the way, so it is asked once about the path as it was named. */
+static bool check_workspace(struct calls *calls, struct sbx_error *error)
+{
+    const struct shell *shell = calls->shell;
+    if (!shell->given || calls->checked)
+        return true;
+    const char *pinned = ctl_text(shell->sandbox, "workspace");
+    AUTO_JSON json_t *params =
+        json_pack("{s:s, s:O, s:s}", "mode", ctl_text(shell->sandbox, "mode"), "cwd", shell->given,
+                  "command", "true");
+    AUTO_JSON json_t *plan = params ? ctl_call(calls->client, "plan", params, error) : NULL;
+    size_t i = 0;
+    const json_t *path = NULL;
+    json_array_foreach (json_object_get(plan, "paths"), i, path)
+        calls->checked |= strcmp(ctl_text(path, "rule"), "workspace") == 0 &&
+                          strcmp(ctl_text(path, "path"), pinned) == 0;
+    if (!params)
+        failure_no_memory(error);
+    else if (plan && !calls->checked)
+        failure_format(error, error_name(ERROR_POLICY_DENIED),
+                       "%s no longer leads to %s; restart `sbxctl mcp`",
+                       json_string_value(shell->given), pinned);
+    return calls->checked;
+}
+
 static bool connect_once(struct calls *calls, struct sbx_error *error)
 {
     if (calls->client)
         return true;
     calls->client = ctl_connect(calls->args, true, error);
+    if (calls->client && !check_workspace(calls, error))
+        disconnect(calls, NULL);
     if (calls->client && calls->shell->persistent) {
         calls->shared = ctl_call(calls->client, "sandbox.open", calls->shell->sandbox, error);
         if (!calls->shared)

@@ -15,6 +15,7 @@ struct calls {
     const struct shell *shell;
     struct sbx_client *client; /* made by the first call, and again after it is lost */
     json_t *shared;            /* with --persistent, {"sandbox":ID} on this connection */
+    bool checked;              /* the daemon has accepted the workspace as it was named */
     struct link running;
     size_t count;
 };

@@ -37,13 +37,17 @@ static bool put(json_t *object, const char *key, json_t *value, struct error *er
 
 /* Left out, the workspace would follow each call's `cwd`. It is resolved now, so that a command
  * cannot move it by replacing a symlink on the way there. */
-static bool pin_workspace(json_t *sandbox, const struct args *args, struct error *err)
+static bool pin_workspace(struct shell *shell, const struct args *args, struct error *err)
 {
+    json_t *sandbox = shell->sandbox;
     const char *given = ctl_text(sandbox, args_has(args, "workspace") ? "workspace" : "cwd");
     AUTO_FREE char *real = realpath(given, NULL);
     if (!real)
         return INVALID(err, "cannot use %s as the workspace: %s; name a directory with --workspace",
                        given, strerror(errno));
+    if (strcmp(given, real) != 0 && !has_mode(shell, "danger_full_access") &&
+        !(shell->given = json_string(given)))
+        return error_no_memory(err);
     AUTO_JSON json_t *workspace = options_string("the workspace", real, err);
     return workspace && put(sandbox, "workspace", json_incref(workspace), err) &&
            (args_has(args, "cwd") || put(sandbox, "cwd", json_incref(workspace), err));
@@ -67,8 +71,8 @@ bool shell_configure(struct shell *shell, const struct args *args, struct error 
     *shell = (struct shell){.sandbox = options_params(args, err),
                             .timeout_ms = LONGEST_TIMEOUT_MS,
                             .persistent = args_has(args, "persistent")};
-    if (!shell->sandbox || !pin_workspace(shell->sandbox, args, err) ||
-        !pin_cwd(shell->sandbox, err) || !args_duration(args, "timeout", &shell->timeout_ms, err) ||
+    if (!shell->sandbox || !pin_workspace(shell, args, err) || !pin_cwd(shell->sandbox, err) ||
+        !args_duration(args, "timeout", &shell->timeout_ms, err) ||
         !args_size(args, "max-output", &max_output, err))
         return false;
     if (max_output == 0 || max_output > LARGEST_OUTPUT)
@@ -81,7 +85,8 @@ bool shell_configure(struct shell *shell, const struct args *args, struct error 
 void shell_free(struct shell *shell)
 {
     json_decref(shell->sandbox);
-    shell->sandbox = NULL;
+    json_decref(shell->given);
+    shell->sandbox = shell->given = NULL;
 }
 
 static uint64_t bounded_timeout(const struct shell *shell, uint64_t ms)

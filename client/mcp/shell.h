@@ -11,6 +11,7 @@ extern const struct flag shell_flags[];
 
 struct shell {
     json_t *sandbox;     /* the params of `sandbox.open`, always with a `workspace` */
+    json_t *given;       /* that workspace as it was named, if that was through a symlink */
     uint64_t timeout_ms; /* the most that a call may ask for; 0 for no bound */
     size_t max_output;   /* bytes kept of each stream */
     bool persistent;     /* all calls share one sandbox */

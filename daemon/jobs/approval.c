@@ -11,7 +11,7 @@
 static size_t pending;
 
 /* Fingerprints, as the keys of an object, the oldest first. Each value is a digest of the
- * resolved workspace that the command first ran in, or null until it has run. */
+ * resolved workspace and directory that the command first ran in, or null until it has run. */
 static json_t *remembered;
 
 static void add_texts(struct buf *out, const struct strv *list)
@@ -69,16 +69,19 @@ static void remember(const struct job *job)
         json_object_set_new(remembered, key, json_null());
 }
 
-bool approval_confirm(struct job *job, const char *workspace, struct error *err)
+bool approval_confirm(struct job *job, const struct facts *facts, struct error *err)
 {
     char key[SHA256_HEX_SIZE];
     char place[SHA256_HEX_SIZE];
     const bool answered = strcmp(job->approval, "always") == 0;
     if (!answered && strcmp(job->approval, "remembered") != 0)
         return true;
-    if (!fingerprint(job, key))
+    AUTO_BUF struct buf paths = {0};
+    buf_append(&paths, facts->workspace, strlen(facts->workspace) + 1);
+    buf_puts(&paths, facts->cwd);
+    if (paths.failed || !fingerprint(job, key))
         return error_no_memory(err);
-    sha256_hex(workspace, strlen(workspace), place);
+    sha256_hex(paths.data, paths.length, place);
     const json_t *known = json_object_get(remembered, key);
     if (json_is_null(known))
         return json_object_set_new(remembered, key, json_string(place)) == 0 ||
@@ -90,7 +93,15 @@ bool approval_confirm(struct job *job, const char *workspace, struct error *err)
     return error_set(err, ERROR_POLICY_DENIED,
                      "the approval for this command does not hold in %s, so nothing ran; send "
                      "it again to be asked",
-                     workspace);
+                     facts->cwd);
+}
+
+void approval_release(const struct job *job)
+{
+    char key[SHA256_HEX_SIZE];
+    if (strcmp(job->approval, "always") == 0 && fingerprint(job, key) &&
+        json_is_null(json_object_get(remembered, key)))
+        json_object_del(remembered, key);
 }
 
 void approval_ask(struct job *job)

@@ -12,9 +12,12 @@ bool approval_check(struct job *job, struct error *err);
 /* False also when an earlier "always" covers it, which is then noted in the job. */
 bool approval_is_needed(struct job *job);
 
-/* `workspace` is the job's, resolved. Fails, and forgets the answer, if a symlink has taken a
- * remembered command to another one. */
-bool approval_confirm(struct job *job, const char *workspace, struct error *err);
+/* For a job whose paths have been resolved. Fails, and forgets the answer, if a symlink has taken
+ * a remembered command to another workspace or directory. */
+bool approval_confirm(struct job *job, const struct facts *facts, struct error *err);
+
+/* For a job that ends. Its "always" is forgotten if it never got as far as approval_confirm. */
+void approval_release(const struct job *job);
 
 void approval_ask(struct job *job);
 void approval_answer(struct job *job, enum approval_answer answer);

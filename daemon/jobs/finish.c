@@ -30,6 +30,7 @@ void job_end(struct job *job, const struct error *err)
         return;
     if (job->state == JOB_APPROVAL)
         approval_withdraw(job);
+    approval_release(job);
     job->state = JOB_ENDING;
     job->ended_at = event_now_ms();
     if (err) {

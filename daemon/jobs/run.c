@@ -87,7 +87,7 @@ static void on_admitted(struct visit *visit)
     const struct limit_host host = launch_limit_host(visit->view->confinement);
     queue_note_built(job);
     job->limits = visit->sandbox->box->launch.limits;
-    if (!approval_confirm(job, visit->view->facts.workspace, &err) ||
+    if (!approval_confirm(job, &visit->view->facts, &err) ||
         (job->terms.inside && !limits_tighten(&host, job->request.limits, &job->limits, &err))) {
         job_end(job, &err);
         return;

@@ -30,6 +30,7 @@ static void apply_gate(struct terms *terms)
         return;
     if (!terms->verdict.safe) {
         terms->gate = rules->mode == MODE_READ_ONLY ? GATE_SHUT : GATE_ASK;
+        rules->resolve_cwd = true;
     } else if (rules->mode != MODE_DANGER_FULL_ACCESS && !rules_only_read(rules)) {
         /* A wrong verdict must not be a way round the question. */
         rules_make_read_only(rules);

@@ -85,7 +85,8 @@ static uint32_t add_paths(struct buf *out, const struct facts *facts, enum fact_
     return count;
 }
 
-/* Scratch space is mounted later, perhaps over its carve-out, so its rule goes above both. */
+/* Scratch space is mounted later, so its rule goes on the carve-out. One that an overlay will
+ * cover lies in a writable root. */
 static uint32_t add_scratch_roots(struct buf *out, const struct facts *facts)
 {
     uint32_t count = 0;
@@ -93,10 +94,9 @@ static uint32_t add_scratch_roots(struct buf *out, const struct facts *facts)
         if (facts->items[i].role != FACT_SCRATCH)
             continue;
         AUTO_FREE char *carve_out = path_parent(facts->items[i].path);
-        AUTO_FREE char *above = carve_out ? path_parent(carve_out) : NULL;
-        out->failed |= !above;
-        if (above)
-            buf_append(out, above, strlen(above) + 1);
+        out->failed |= !carve_out;
+        if (carve_out)
+            buf_append(out, carve_out, strlen(carve_out) + 1);
         count++;
     }
     return count;

@@ -148,7 +148,8 @@ struct site *site_get(const struct rules *rules)
 {
     /* Commands anywhere in a workspace share its survey; sbx-init checks their own directories. */
     struct rules shared = *rules;
-    if (path_within(rules->cwd, rules->workspace) && !strstr(rules->cwd, "/.."))
+    if (!rules->resolve_cwd && path_within(rules->cwd, rules->workspace) &&
+        !strstr(rules->cwd, "/.."))
         shared.cwd = shared.workspace;
     AUTO_BUF struct buf key = {0};
     rules_key(&shared, &key);

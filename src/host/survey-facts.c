@@ -19,7 +19,7 @@ bool survey_find(struct survey *survey, const char *base, const char *path, stru
                          "%s cannot be searched, so what must be protected in it cannot be found "
                          "and nothing ran; restore its permissions with chmod u+rwx",
                          found->path);
-    if (survey_is_writable(survey, found->path))
+    if (facts_writable(survey->facts, found->path))
         survey_add(survey, found, FACT_HIDDEN, ORIGIN_DENY_READ);
     return true;
 }
@@ -52,7 +52,7 @@ void survey_forbid(struct survey *survey, const struct lookup *found, enum fact_
     facts_add(survey->facts, &(struct fact){.path = found->path,
                                             .role = role,
                                             .origin = origin,
-                                            .evict = survey_is_writable(survey, found->path)});
+                                            .evict = facts_writable(survey->facts, found->path)});
 }
 
 void survey_protect(struct survey *survey, const struct lookup *found, enum fact_role role,
@@ -114,16 +114,6 @@ bool survey_is_lifted(const struct survey *survey, const char *path)
     return strv_contains(&survey->granted, path) || strv_contains(lifted, path_name(path)) ||
            (path_below(path, workspace) &&
             strv_contains(lifted, path + strlen(workspace) + (workspace[1] != '\0')));
-}
-
-bool survey_is_writable(const struct survey *survey, const char *path)
-{
-    for (size_t i = 0; i < survey->facts->count; i++) {
-        const struct fact *fact = &survey->facts->items[i];
-        if (fact->role == FACT_WRITABLE && path_below(path, fact->path))
-            return true;
-    }
-    return false;
 }
 
 const char *survey_holder(const struct strv *roots, const char *path)

@@ -140,7 +140,13 @@ static bool follow_worktree_setting(struct survey *survey, const char *data, str
     return survey_find(survey, data, value, found);
 }
 
-/* A command may have written this `.git`, so the repository that it names must name it back. */
+bool survey_is_repository_data(const char *path)
+{
+    return strstr(path, "/.git/") || strcmp(path_name(path), ".git") == 0;
+}
+
+/* A command may have written this `.git`, so the repository that it names must name it back. That
+ * proves nothing where a command could have dressed an ordinary directory up as one. */
 static bool check_belonging(struct survey *survey, const char *directory,
                             const struct repository *repository, bool *belongs)
 {
@@ -157,13 +163,16 @@ static bool check_belonging(struct survey *survey, const char *directory,
             return false;
         *belongs = repository->named.path && strcmp(holder, worktrees) == 0 && back.path &&
                    strcmp(back.path, entry) == 0;
-    } else if (path_below(data, directory)) {
+    } else if (strcmp(data, entry) == 0) {
         *belongs = true;
     } else {
         if (!follow_worktree_setting(survey, data, &back))
             return false;
         *belongs = back.path && strcmp(back.path, directory) == 0;
     }
+    *belongs =
+        *belongs && (survey_is_repository_data(common) || !survey_was_written(survey, common));
+    *belongs |= strv_contains(&survey->granted, common) && path_within(data, common);
     *belongs = *belongs && !survey_write_fault(survey, repository->common, false) &&
                !survey_write_fault(survey, repository->data, false);
     if (strcmp(common, entry) == 0)

@@ -70,9 +70,9 @@ static bool grant(struct survey *survey, const char *given, bool requested)
     if (!survey_find(survey, "/", path, &found))
         return false;
     const bool inside = path_within(found.path, workspace);
-    const bool linked = survey_planted_link(survey, &found) != NULL;
+    const bool linked = survey_doubtful_link(survey, &found) != NULL;
     const char *fault = survey_write_fault(survey, &found, requested);
-    if (!inside && !requested && !survey_trusts(survey, &found))
+    if (!inside && !requested && !survey_trusts(survey, &found, &survey->rules->writable_roots))
         return true;
     if (!inside && linked)
         fault = "is reached by a symlink that a command may have planted; name that place itself";
@@ -121,7 +121,8 @@ static bool grant_socket(struct survey *survey, const char *path)
     if (!survey_find(survey, "/", path, &found) ||
         !survey_find(survey, "/", survey->input->own->socket, &own))
         return false;
-    if (found.blocked || found.kind == FILE_REGULAR || !survey_trusts(survey, &found) ||
+    if (found.blocked || found.kind == FILE_REGULAR ||
+        !survey_trusts(survey, &found, &survey->rules->sockets) ||
         survey_holder(&survey->hidden, found.path))
         return true;
     /* A granted directory is readable too. */
@@ -146,7 +147,8 @@ static bool grant_device(struct survey *survey, const char *path)
     if (!survey_find(survey, "/", path, &found))
         return false;
     if (!found.blocked && path_below(found.path, "/dev") && !path_within(found.path, "/dev/shm") &&
-        !path_within(found.path, "/dev/pts") && survey_trusts(survey, &found))
+        !path_within(found.path, "/dev/pts") &&
+        survey_trusts(survey, &found, &survey->rules->devices))
         survey_add(survey, &found, FACT_DEVICE, ORIGIN_GRANT);
     return true;
 }

@@ -54,23 +54,24 @@ void survey_reveal(struct survey *survey, const struct lookup *found, enum fact_
 /* Whether the policy or a grant opens the protected name at `path`, which is unresolved. */
 bool survey_is_lifted(const struct survey *survey, const char *path);
 
-/* Whether one of the writable roots listed so far holds `path`. */
-bool survey_is_writable(const struct survey *survey, const char *path);
-
 /* The longest of `roots` that holds `path`, or NULL. */
 const char *survey_holder(const struct strv *roots, const char *path);
 
 /* survey-links.c */
 
-/* A symlink on the way that lies in the workspace or where commands have written, or NULL. No grant
- * follows one, since even a link that stays inside can lead to a carve-out or a secret. */
+/* Whether commands have been able to write to resolved `path`, or to a directory above it. */
+bool survey_was_written(const struct survey *survey, const char *path);
+
+/* A symlink on the way that lies in such a place, or NULL. Even one that stays inside can lead to
+ * a carve-out or a secret. */
 const char *survey_planted_link(const struct survey *survey, const struct lookup *found);
 
-/* For a grant of the policy's: whether there is no such link. Otherwise it adds a warning. */
-bool survey_trusts(struct survey *survey, const struct lookup *found);
+/* For grants: the same, or one in the workspace. */
+const char *survey_doubtful_link(const struct survey *survey, const struct lookup *found);
 
-/* For workspaces: a symlink on the way that leads out of where commands have written, or NULL. */
-const char *survey_escaping_link(const struct survey *survey, const struct lookup *found);
+/* For one of the policy's `grants`: whether there is no such link, or they name its target too.
+ * Otherwise it adds a warning. */
+bool survey_trusts(struct survey *survey, const struct lookup *found, const struct strv *grants);
 
 /* Remembers the writable directories listed so far. */
 void survey_note_written(struct survey *survey);
@@ -94,6 +95,9 @@ bool survey_outer(struct survey *survey);
 
 /* survey-git.c: the `.git` in resolved `directory`. `own` is for the workspace's repository. */
 bool survey_repository(struct survey *survey, const char *directory, bool own);
+
+/* Whether resolved `path` is a `.git`, or in one. */
+bool survey_is_repository_data(const char *path);
 
 /* survey-aliases.c */
 void survey_note_aliases(struct survey *survey, const struct lookup *found, enum fact_role role,

@@ -104,8 +104,9 @@ static bool reopen(struct survey *survey, const char *path)
     AUTO_LOOKUP struct lookup found = {0};
     if (!survey_find(survey, "/", path, &found))
         return false;
-    if (found.blocked || !survey_trusts(survey, &found) || !can_hide(found.path) ||
-        survey_holder(&survey->hidden, found.path) || survey_holder(&survey->sealed, found.path))
+    if (found.blocked || !survey_trusts(survey, &found, &survey->rules->allow_read) ||
+        !can_hide(found.path) || survey_holder(&survey->hidden, found.path) ||
+        survey_holder(&survey->sealed, found.path))
         return true;
     strv_add(&survey->reopened, found.path);
     survey_add(survey, &found, FACT_READABLE, ORIGIN_GRANT);
@@ -138,7 +139,7 @@ static bool protect_own(struct survey *survey, const char *path)
     AUTO_LOOKUP struct lookup found = {0};
     if (!survey_find(survey, "/", path, &found))
         return false;
-    if (found.blocked && !survey_is_writable(survey, found.path))
+    if (found.blocked && !facts_writable(survey->facts, found.path))
         return true;
     found.dangling = found.kind == FILE_MISSING;
     survey_protect(survey, &found, FACT_READ_ONLY, ORIGIN_SBX);
@@ -158,7 +159,8 @@ static bool protect_config(struct survey *survey, const char *path)
     AUTO_LOOKUP struct lookup found = {0};
     if (!survey_find(survey, "/", path, &found))
         return false;
-    if (found.kind == FILE_MISSING && !survey->input->dry && survey_is_writable(survey, found.path))
+    if (found.kind == FILE_MISSING && !survey->input->dry &&
+        facts_writable(survey->facts, found.path))
         file_make_directories(found.path);
     return protect_own(survey, path);
 }

@@ -22,6 +22,11 @@ static bool add_scratch(struct survey *survey, const char *name, const struct lo
     if (survey->rules->mode != MODE_WORKSPACE_WRITE || carve_out->kind != FILE_DIRECTORY ||
         carve_out->blocked || path_within(survey->facts->workspace, carve_out->path))
         return true;
+    /* A command can aim the link anywhere, and an overlay needs a Landlock rule above its target.
+     */
+    const bool outside = !facts_writable(survey->facts, carve_out->path);
+    if (outside && strcmp(path_name(carve_out->path), path_name(name)) != 0)
+        return true;
     for (size_t i = 0; i < scratch->count; i++) {
         AUTO_LOOKUP struct lookup found = {0};
         if (!path_below(scratch->items[i], name) ||
@@ -30,7 +35,7 @@ static bool add_scratch(struct survey *survey, const char *name, const struct lo
         if (!survey_find(survey, carve_out->path, path_name(scratch->items[i]), &found))
             return false;
         if (found.links.count == 0 && !found.blocked &&
-            (found.kind == FILE_MISSING || found.kind == FILE_DIRECTORY))
+            ((found.kind == FILE_MISSING && !outside) || found.kind == FILE_DIRECTORY))
             survey_add(survey, &found, FACT_SCRATCH, ORIGIN_CARVE_OUT);
         /* An overlay has to be told when the host installs a package. */
         if (found.kind == FILE_MISSING)
@@ -152,11 +157,11 @@ static bool add_scanned(struct survey *survey, const char *root, struct scan *me
     return ok;
 }
 
-/* Sets `*top` to the nearest directory, from the workspace up, that has a repository. */
-static bool find_repository(struct survey *survey, bool guarded, char **top)
+/* Sets `*top` to the nearest directory, from `start` up, that has a repository. */
+static bool find_repository(struct survey *survey, const char *start, bool skip_first, char **top)
 {
-    char *directory = strdup(survey->facts->workspace);
-    for (bool skip = guarded; directory; skip = false) {
+    char *directory = strdup(start);
+    for (bool skip = skip_first; directory; skip = false) {
         AUTO_FREE char *current = directory;
         AUTO_LOOKUP struct lookup found = {0};
         if (!skip && !survey_find(survey, current, ".git", &found))
@@ -173,20 +178,33 @@ static bool find_repository(struct survey *survey, bool guarded, char **top)
     return error_no_memory(survey->err);
 }
 
-/* A package in a monorepo needs the repository around it, but not that repository's secrets. */
-static bool add_surroundings(struct survey *survey, const char *top)
+/* A package in a monorepo needs the repository around it. */
+static bool reveal_repository(struct survey *survey, const char *top)
 {
     AUTO_LOOKUP struct lookup found = {0};
     if (!survey_find(survey, top, ".", &found))
         return false;
     survey_reveal(survey, &found, ORIGIN_REPOSITORY);
-    for (char *directory = path_parent(survey->facts->workspace); directory;) {
-        AUTO_FREE char *current = directory;
-        if (!add_scanned(survey, current, NULL))
+    return true;
+}
+
+/* It does not need that repository's secrets. A command may have planted the nearest `.git`, so
+ * this goes on to the outermost. */
+static bool mask_surroundings(struct survey *survey)
+{
+    AUTO_FREE char *directory = strdup(survey->facts->workspace);
+    while (directory) {
+        AUTO_FREE char *top = NULL;
+        if (!find_repository(survey, directory, true, &top))
             return false;
-        if (strcmp(current, top) == 0)
+        if (!top)
             return true;
-        directory = path_parent(current);
+        while (path_below(directory, top)) {
+            char *slash = strrchr(directory, '/');
+            slash[slash == directory] = '\0';
+            if (!add_scanned(survey, directory, NULL))
+                return false;
+        }
     }
     return error_no_memory(survey->err);
 }
@@ -218,13 +236,13 @@ bool survey_workspace(struct survey *survey)
             return false;
 
     AUTO_FREE char *top = NULL;
-    if (!find_repository(survey, guarded, &top))
+    if (!find_repository(survey, workspace, guarded, &top))
         return false;
     const bool around = top && strcmp(top, workspace) != 0;
     if (!guarded && (!top || around) && !survey_repository(survey, workspace, false))
         return false;
     return (!top || survey_repository(survey, top, true)) &&
-           (!around || add_surroundings(survey, top)) &&
+           (!around || reveal_repository(survey, top)) && mask_surroundings(survey) &&
            add_scanned(survey, workspace, survey->input->scan) &&
            add_granted_projects(survey, earlier);
 }

@@ -29,7 +29,7 @@ static bool check_permitted(struct survey *survey)
         if (!survey_find(survey, "/", permitted->items[i], &root))
             return false;
         if (root.blocked || !path_within(survey->facts->workspace, root.path) ||
-            survey_escaping_link(survey, &root) ||
+            survey_planted_link(survey, &root) ||
             (survey->permitted && path_within(root.path, survey->permitted)))
             continue;
         free(survey->permitted);
@@ -43,11 +43,6 @@ static bool check_permitted(struct survey *survey)
                survey->facts->workspace, permitted->items[0]);
 }
 
-static bool is_in_repository_data(const char *path)
-{
-    return strstr(path, "/.git/") || strcmp(path_name(path), ".git") == 0;
-}
-
 static bool check_writable(const struct survey *survey)
 {
     const char *workspace = survey->facts->workspace;
@@ -57,7 +52,7 @@ static bool check_writable(const struct survey *survey)
                          "workspace_write refuses %s, which is the home directory or above it; "
                          "use a project directory as the workspace, or use read_only",
                          workspace);
-    if (is_in_repository_data(workspace))
+    if (survey_is_repository_data(workspace))
         return error_set(survey->err, ERROR_POLICY_DENIED,
                          "workspace_write refuses %s, which is inside a .git; use the "
                          "repository's working tree as the workspace, or use read_only",
@@ -91,11 +86,12 @@ static bool check_workspace(const struct survey *survey)
 
 static bool check_links(const struct survey *survey, const struct lookup *workspace)
 {
-    const char *link = survey_escaping_link(survey, workspace);
-    return !link || error_set(survey->err, ERROR_POLICY_DENIED,
-                              "%s is a symlink that leads out of a directory where a command "
-                              "may have planted it; if you mean %s, give that path",
-                              link, workspace->path);
+    const char *link = survey_planted_link(survey, workspace);
+    return !link ||
+           error_set(
+               survey->err, ERROR_POLICY_DENIED,
+               "%s is a symlink that a command may have planted; if you mean %s, give that path",
+               link, workspace->path);
 }
 
 static bool check_cwd(const struct survey *survey)
@@ -135,7 +131,7 @@ static bool confine(struct survey *survey, const struct lookup *workspace, const
         !check_links(survey, workspace) || !survey_grants(survey) || !survey_own_files(survey) ||
         !survey_workspace(survey) || !survey_outer(survey))
         return false;
-    if (!path_within(cwd->path, workspace->path))
+    if (!path_within(cwd->path, workspace->path) && !survey_doubtful_link(survey, cwd))
         survey_reveal(survey, cwd, ORIGIN_GRANT);
     if (!survey_aliases(survey))
         return false;

@@ -52,7 +52,9 @@ void facts_sort(struct facts *facts)
         struct fact next = facts->items[i];
         if (last->role == next.role && strcmp(last->path, next.path) == 0) {
             last->evict |= next.evict;
-            last->origin = next.origin;
+            /* A link that a grant needs is shown, whatever else holds it in place. */
+            if (last->role != FACT_LINK || last->origin > ORIGIN_CACHE)
+                last->origin = next.origin;
             free(next.path);
             free(next.target);
         } else {
@@ -81,6 +83,14 @@ bool fact_protects(const struct fact *fact)
 {
     return fact->role == FACT_READ_ONLY || fact->role == FACT_HIDDEN || fact->role == FACT_LINK ||
            fact->role == FACT_GUARD;
+}
+
+bool facts_writable(const struct facts *facts, const char *path)
+{
+    for (size_t i = 0; i < facts->count; i++)
+        if (facts->items[i].role == FACT_WRITABLE && path_below(path, facts->items[i].path))
+            return true;
+    return false;
 }
 
 bool fact_same_file(const struct fact *a, const struct fact *b)

@@ -75,6 +75,9 @@ const char *fact_origin_name(enum fact_origin origin);
 /* Whether the role keeps commands from changing the path. */
 bool fact_protects(const struct fact *fact);
 
+/* Whether a writable root holds `path`, whatever protects it there. */
+bool facts_writable(const struct facts *facts, const char *path);
+
 bool fact_same_file(const struct fact *a, const struct fact *b);
 
 enum facts_match { MATCH_PATHS, MATCH_FILES };

@@ -9,13 +9,14 @@
 /* Only a file that can be written can be given another name. */
 #define WRITES "file-write* file-link"
 
-/* macOS has no overlays, so scratch space is written in place. */
+/* macOS has no overlays, so scratch space is written in place, and never where a link leads out. */
 bool seatbelt_is_root(const struct seatbelt_input *input, const struct fact *fact)
 {
     if (fact->role == FACT_WRITABLE && fact->origin == ORIGIN_CACHE)
         return true;
     return input->rules->mode == MODE_WORKSPACE_WRITE &&
-           (fact->role == FACT_WRITABLE || fact->role == FACT_SCRATCH);
+           (fact->role == FACT_WRITABLE ||
+            (fact->role == FACT_SCRATCH && facts_writable(input->facts, fact->path)));
 }
 
 static bool is_protected(const struct fact *fact)

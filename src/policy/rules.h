@@ -37,6 +37,7 @@ struct rules {
     uint64_t default_processes; /* applied where possible when limits.processes is 0 */
     uint64_t tmp_size;
     enum approval_gate approval;
+    bool resolve_cwd; /* on the host, even inside the workspace */
 };
 
 /* For a request without `sandbox`. Fails with ERROR_POLICY_DENIED or ERROR_INVALID_PARAMS, and
@@ -60,7 +61,7 @@ bool rules_only_read(const struct rules *rules);
 void rules_drop_writes(struct rules *rules);
 
 /* Appends bytes that are equal for two rules exactly when they describe the same sandbox.
- * `approval` is no part of that. */
+ * `approval` and `resolve_cwd` are no part of that. */
 void rules_key(const struct rules *rules, struct buf *out);
 
 json_t *rules_to_json(const struct rules *rules);

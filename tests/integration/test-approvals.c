@@ -200,10 +200,11 @@ TEST(always_covers_exactly_that_command_while_the_daemon_lives)
     ck_assert_str_eq(read_file("ran"), "x\nx\n");
 }
 
-TEST_EACH(always_does_not_follow_a_symlink_to_another_workspace, asking_modes)
+TEST_LOOP(always_does_not_follow_a_symlink_to_another_place, 2 * COUNT_OF(asking_modes))
 {
-    const char *mode = asking_modes[_i];
-    const char *place = fmt("{'approval':'unsafe','cwd':'%s/link'}", fx.workspace);
+    const char *mode = asking_modes[_i / 2];
+    const char *place = fmt("{'approval':'unsafe','cwd':'%s/link','workspace':'%s%s'}",
+                            fx.workspace, fx.workspace, _i % 2 ? "/link" : "");
     sh("mkdir a b; ln -s a link");
     struct client *client = client_open();
     assert_ok(answer(client, ask(client, mode, UNSAFE, place), "always"));
@@ -215,6 +216,15 @@ TEST_EACH(always_does_not_follow_a_symlink_to_another_workspace, asking_modes)
     assert_ok(answer(client, ask(client, mode, UNSAFE, place), "always"));
     assert_json(run_with(mode, UNSAFE, place).result, "{'approval':'remembered'}");
     ck_assert_str_eq(read_file("b/ran"), "x\nx\n");
+}
+
+TEST(always_is_forgotten_if_the_command_could_not_start)
+{
+    const char *place = fmt("{'cwd':'%s/missing'}", fx.workspace);
+    struct client *client = client_open();
+    assert_refused(answer(client, ask(client, WORKSPACE_WRITE, UNSAFE, place), "always"),
+                   "INVALID_PARAMS", "does not exist");
+    ask(client, WORKSPACE_WRITE, UNSAFE, place);
 }
 
 TEST(always_tells_arguments_apart)

@@ -1,5 +1,7 @@
-/* No grant follows a symlink that a command may have planted, whichever workspace uses it next. */
+/* No symlink or `.git` that a command plants widens a later command, in whichever workspace. */
 #include "tests/integration/boundary/checks.h"
+
+#include <fcntl.h>
 
 /* In which commands get to write to ../shared: as a workspace, by request, and by a profile. */
 #define WAYS 3
@@ -62,6 +64,117 @@ TEST(a_planted_link_permits_no_workspace)
     assert_refused(run_with(WORKSPACE_WRITE, "true", in_directory(fx.outside)), "POLICY_DENIED",
                    "`workspaces`");
 }
+
+TEST(a_planted_link_makes_no_carve_out_a_workspace)
+{
+    write_file(".claude/settings.json", "kept");
+    assert_ok(run(WORKSPACE_WRITE, "ln -s .claude app"));
+    assert_refused(run_with(WORKSPACE_WRITE, "echo > settings.json",
+                            in_directory(fmt("%s/app", fx.workspace))),
+                   "POLICY_DENIED", "may have planted");
+    ck_assert_str_eq(read_file(".claude/settings.json"), "kept");
+}
+
+TEST(a_link_in_the_place_of_a_moved_workspace_is_the_users_own)
+{
+    const char *old = fmt("{'cwd':'%s/old'}", fx.root);
+    make_directory("../old");
+    assert_ok(run_with(WORKSPACE_WRITE, "true", old));
+    sh("mv ../old ../new; ln -s new ../old");
+    assert_ok(run_with(WORKSPACE_WRITE, "touch file", old));
+    ck_assert(exists("../new/file"));
+}
+
+TEST(a_planted_repository_unmasks_no_secret_above_it)
+{
+    sh("git init -q; mkdir package");
+    write_file(".env", SECRET);
+    assert_ok(run(WORKSPACE_WRITE, "echo > package/.git"));
+    assert_hidden_with(WORKSPACE_WRITE, fmt("cat %s/.env", fx.workspace), in_directory("package"),
+                       SECRET);
+}
+
+static const char *const forgeries[] = {
+    "echo gitdir: lib > .git; dress lib",
+    "echo gitdir: lib/.git > .git",
+    "echo gitdir: lib > .git; dress lib; printf '[core]\\n\\tworktree = ..\\n' > lib/config",
+    "echo gitdir: .. > .git; dress ..; printf '[core]\\n\\tworktree = packages\\n' > ../config",
+    "echo gitdir: lib/worktrees/a > .git; dress lib; mkdir -p lib/worktrees/a; "
+    "echo ../.. > lib/worktrees/a/commondir; echo $PWD/.git > lib/worktrees/a/gitdir",
+};
+
+TEST_EACH(a_forged_repository_is_not_opened_for_commits, forgeries)
+{
+    sh("git init -q; mkdir -p packages/app; git init -q packages/lib");
+    assert_ok(
+        run(WORKSPACE_WRITE,
+            fmt("dress() { touch $1/HEAD; mkdir $1/objects; }; cd packages; %s", forgeries[_i])));
+    const char *extra = fmt("{'cwd':'%s/packages/app','profile':'git-commit'}", fx.workspace);
+    assert_refused(run_with(WORKSPACE_WRITE, "touch ../lib/.git/new", extra), "POLICY_DENIED",
+                   "cannot tell");
+    ck_assert(!exists("packages/lib/.git/new"));
+}
+
+TEST(a_bare_repository_is_opened_until_commands_could_have_forged_it_and_then_by_name)
+{
+    const char *commit =
+        "git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m a";
+    sh(fmt("git init -q ../first; cd ../first; %s; git clone -q --bare . ../outside/bare; "
+           "git -C ../outside/bare worktree add -q %s",
+           commit, fx.workspace));
+    for (int i = 0; i < 2; i++)
+        assert_ok(run_with(WORKSPACE_WRITE, commit, "{'profile':'git-commit'}"));
+    assert_ok(run_with(WORKSPACE_WRITE, "true", in_directory(fx.outside)));
+    daemon_stop();
+    daemon_start();
+    assert_refused(run_with(WORKSPACE_WRITE, commit, "{'profile':'git-commit'}"), "POLICY_DENIED",
+                   "`allow_write`");
+    assert_ok(run_with(WORKSPACE_WRITE, commit,
+                       fmt("{'profile':'git-commit','allow_write':['%s/bare']}", fx.outside)));
+}
+
+static const char *const dotfiles[] = {"tool", "git"};
+
+TEST_EACH(a_linked_setting_is_shown_if_its_target_is_named_too, dotfiles)
+{
+    const char *name = dotfiles[_i];
+    write_file(fmt("../home/dot/%s/settings", name), "shown");
+    sh(fmt("mkdir -p ~/.config; ln -s ../dot/%s ~/.config", name));
+    daemon_start(.policy =
+                     fmt("{'version':1,'deny_read':['~'],'allow_read':['~/.config/%s','~/dot/%s']}",
+                         name, name));
+    assert_ok(run_with(WORKSPACE_WRITE, "true", in_directory("../home/.config")));
+    const struct run ended = run(READ_ONLY, fmt("cat ~/.config/%s/settings", name));
+    assert_prints(ended, "shown");
+    assert_quiet(ended);
+}
+
+#ifdef __linux__
+TEST_LOOP(a_planted_node_modules_opens_no_fifo, 2)
+{
+    sh("cd ../outside; mkdir -p {other,node_modules}/.cache; mkfifo fifo other/fifo");
+    assert_ok(run(WORKSPACE_WRITE,
+                  fmt("ln -s ../outside/%s node_modules", _i ? "other" : "node_modules")));
+    for (const char *const *fifo = ARGS("../outside/fifo", "../outside/other/fifo"); *fifo;
+         fifo++) {
+        ck_assert_int_ge(open(*fifo, O_RDWR | O_CLOEXEC), 0);
+        if (int_at(daemon_status(), "features.landlock") > 0)
+            assert_denied(WORKSPACE_WRITE, fmt("echo > %s", *fifo));
+    }
+}
+
+TEST(a_planted_cwd_reveals_nothing_of_the_hosts_tmp)
+{
+    write_file(fmt("%s/file", fixture_tmp()), SECRET);
+    assert_ok(run(WORKSPACE_WRITE, fmt("ln -s %s link", fixture_tmp())));
+    assert_refused(run_with(READ_ONLY, "cat file",
+                            fmt("{'workspace':'%s','cwd':'%s/link'}", fx.outside, fx.workspace)),
+                   "INVALID_PARAMS", "`cwd`");
+    assert_prints(run_with(READ_ONLY, "cat file",
+                           fmt("{'workspace':'%s','cwd':'%s'}", fx.outside, fixture_tmp())),
+                  SECRET);
+}
+#endif
 
 TEST(where_commands_wrote_is_remembered_for_as_long_as_it_exists)
 {

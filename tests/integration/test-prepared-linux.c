@@ -105,7 +105,8 @@ TEST(a_planted_link_does_not_redirect_a_later_workspace)
     assert_ok(run(WORKSPACE_WRITE, "ln -s ../outside web && mkdir real && ln -s real near"));
     assert_refused(run_with(WORKSPACE_WRITE, "touch a", in("web", "")), "POLICY_DENIED", "symlink");
     ck_assert(!exists("../outside/a"));
-    assert_ok(run_with(WORKSPACE_WRITE, "touch a", in("near", "")));
+    assert_refused(run_with(WORKSPACE_WRITE, "touch a", in("near", "")), "POLICY_DENIED", "/real");
+    assert_ok(run_with(WORKSPACE_WRITE, "touch a", in("real", "")));
 }
 
 TEST(a_link_named_like_a_secret_does_not_hide_the_system)

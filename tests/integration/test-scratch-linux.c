@@ -59,7 +59,7 @@ static const char *const modules[] = {
     "mkdir node_modules",
     "mkdir -p node_modules/.cache; touch node_modules/.cache/hosts",
     "mkdir -p node_modules/{.cache,.vite,.vite-temp}",
-    "mkdir ../outside/modules; ln -s ../outside/modules node_modules",
+    "mkdir -p ../outside/node_modules/{.cache,.vite,.vite-temp}; ln -s ../outside/node_modules",
     "mkdir 'a:b,c'; ln -s 'a:b,c' node_modules",
 };
 

@@ -98,7 +98,16 @@ test("a command cannot move the workspace by replacing a symlink to it", async (
   const agent = await startAgent(fx, ["--workspace", "self"]);
   await agent.succeeds(`rm self && ln -s ${fx.outside} self`);
   assert.equal((await agent.shell(`touch ${fx.outside}/file`)).isError, true);
-  await (await startAgent(fx, ["--workspace", "self"])).succeeds(`touch ${fx.outside}/file`);
+  const relaunched = await startAgent(fx, ["--workspace", "self"]);
+  const { text } = await relaunched.shell(`touch ${fx.outside}/file`);
+  assert.match(text, /^POLICY_DENIED: .*may have planted/);
+
+  const early = await startAgent(fx, ["--workspace", "self"]);
+  rmSync(`${fx.workspace}/self`);
+  fx.write("self/file", "");
+  assert.match((await early.shell(`touch ${fx.outside}/file`)).text, /no longer leads/);
+  assert.ok(!fx.has("../outside/file"));
+  await (await startAgent(fx, ["--workspace", fx.outside])).succeeds(`touch ${fx.outside}/file`);
 });
 
 if (process.platform === "linux") {

@@ -148,7 +148,8 @@ static bool is_stale(const struct address *address)
     return stale;
 }
 
-static int connect_path(const struct intercepted *call, int fd, const struct address *given)
+static int connect_path(const struct intercepted *call, int fd, int type,
+                        const struct address *given)
 {
     char name[sizeof(given->local.sun_path) + 1] = {0};
     char path[PATH_MAX];
@@ -161,23 +162,21 @@ static int connect_path(const struct intercepted *call, int fd, const struct add
 
     struct address pinned = {.local.sun_family = AF_UNIX, .length = sizeof(pinned.local)};
     snprintf(pinned.local.sun_path, sizeof(pinned.local.sun_path), "/proc/self/fd/%d", file);
-    if (is_granted(call, path) || owner_of_file(call->settings, file))
+    if (is_granted(call, path) || owner_of_file(call->settings, type, file))
         return dial(call, fd, &pinned);
     if (is_stale(&pinned))
         return ECONNREFUSED;
     /* Our own server may have bound it since the first look. */
-    if (owner_of_file(call->settings, file))
+    if (owner_of_file(call->settings, type, file))
         return dial(call, fd, &pinned);
     broker_refused(call, REFUSED_HOST_SOCKET, path);
     return EACCES;
 }
 
-static int connect_abstract(const struct intercepted *call, int fd, const struct address *address)
+static int connect_abstract(const struct intercepted *call, int fd, int type,
+                            const struct address *address)
 {
     const size_t length = address->length - offsetof(struct sockaddr_un, sun_path);
-    int type = 0;
-    if (getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof(type)}) != 0)
-        return errno;
     const bool ours = !on_host_network(call) ||
                       owner_of_abstract(call->settings, type, address->local.sun_path, length);
     const int error = ours ? dial(call, fd, address) : ECONNREFUSED;
@@ -237,8 +236,11 @@ int broker_connect(const struct intercepted *call)
         if (address.length <= offsetof(struct sockaddr_un, sun_path) ||
             address.length > sizeof(address.local))
             return EINVAL;
-        return address.local.sun_path[0] ? connect_path(call, fd, &address)
-                                         : connect_abstract(call, fd, &address);
+        int type = 0;
+        if (getsockopt(fd, SOL_SOCKET, SO_TYPE, &type, &(socklen_t){sizeof(type)}) != 0)
+            return errno;
+        return address.local.sun_path[0] ? connect_path(call, fd, type, &address)
+                                         : connect_abstract(call, fd, type, &address);
     }
     const int error = dial(call, fd, &address);
     if ((family == AF_INET || family == AF_INET6) && !on_host_network(call))

@@ -133,7 +133,9 @@ static struct matches search(int diag, uint32_t sequence, const struct wanted *w
                              bool count_held)
 {
     struct matches matches = {0};
-    if (!unix_diag_ask(diag, sequence, ~0U, wanted->name ? UDIAG_SHOW_NAME : UDIAG_SHOW_VFS))
+    /* Most sockets are connected, and only a datagram socket can be dialled then. */
+    const uint32_t states = wanted->type == SOCK_DGRAM ? ~0U : ~(1U << TCP_ESTABLISHED);
+    if (!unix_diag_ask(diag, sequence, states, wanted->name ? UDIAG_SHOW_NAME : UDIAG_SHOW_VFS))
         return matches;
     for (;;) {
         _Alignas(struct nlmsghdr) char reply[16 * KIB];
@@ -191,9 +193,9 @@ static bool is_ours(const struct settings *settings, const struct wanted *wanted
     return outside.complete && outside.all == 0;
 }
 
-bool owner_of_file(const struct settings *settings, int fd)
+bool owner_of_file(const struct settings *settings, int type, int fd)
 {
-    struct wanted wanted = {.fd = fd};
+    struct wanted wanted = {.type = type, .fd = fd};
     struct statvfs mount;
     /* Nothing in here can have bound a socket on a read-only mount. */
     return fstat(fd, &wanted.file) == 0 && fstatvfs(fd, &mount) == 0 &&

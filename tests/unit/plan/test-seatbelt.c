@@ -25,6 +25,7 @@ static const struct fact survey[] = {
     FACT("/w/.env", HIDDEN, ENV_FILE, REGULAR),
     FACT("/w/node_modules", READ_ONLY, CARVE_OUT, DIRECTORY),
     FACT("/w/node_modules/.vite", SCRATCH, CARVE_OUT, MISSING),
+    FACT("/other/node_modules/.vite", SCRATCH, CARVE_OUT, DIRECTORY),
     FACT("/w/.mcp.json", READ_ONLY, CARVE_OUT, MISSING),
     FACT("/w/data/agent-sessions", READ_ONLY, CARVE_OUT, MISSING),
     FACT("/w/.codex", GUARD, CARVE_OUT, MISSING),
@@ -178,6 +179,7 @@ START_TEST(carve_outs_are_read_only)
            MAY(IN_WORKSPACE_WRITE, CREATE, "/w/node_modules2"),
            MAY(IN_WORKSPACE_WRITE, CREATE, "/w/.gitignore"),
            MAY(IN_WORKSPACE_WRITE, CREATE, "/w/node_modules/.vite/a"),
+           MAY(NEVER, CREATE, "/other/node_modules/.vite/a"),
            MAY(NEVER, WRITE, "/w/shared/claude/settings.json"));
 }
 
