@@ -53,10 +53,10 @@ static void tell(struct session *session, const char *method, json_t *params)
     json_decref(params);
 }
 
+/* The command runs before its start is heard of. Earlier still, the daemon keeps the signal. */
 static void send_signal(struct session *session, int number)
 {
-    if (session->started)
-        tell(session, "signal", json_pack("{s:i}", "signal", number));
+    tell(session, "signal", json_pack("{s:i}", "signal", number));
 }
 
 static void cancel(struct session *session)
@@ -396,15 +396,15 @@ void session_run(struct sbx_client *client, const json_t *params, struct session
     struct session session = {
         .client = client,
         .outcome = outcome,
-        .id = ctl_send(client, "exec", params, &outcome->error),
         .outputs = {relay_to(STDOUT_FILENO), relay_to(STDERR_FILENO)},
         .prompt = PROMPT_NONE,
     };
-    outcome->failed = session.id < 0;
+    set_up(&session, params);
+    if (!outcome->failed)
+        session.id = ctl_send(client, "exec", params, &outcome->error);
+    outcome->failed |= session.id < 0;
     if (outcome->failed)
         return;
-    /* The daemon is at work meanwhile. Until then a signal ends the connection, and so the job. */
-    set_up(&session, params);
     while (!is_over(&session))
         take_turn(&session);
     tidy_screen(&session);

@@ -21,6 +21,11 @@ static struct job *job_of(struct visit *visit)
     return CONTAINER_OF(visit, struct job, visit);
 }
 
+static uint64_t bit_of(int signal)
+{
+    return UINT64_C(1) << (signal - 1);
+}
+
 /* Fills in the command's ends: stdout, stderr and perhaps stdin. Returns their number, or -1. */
 static int make_pipes(struct job *job, int theirs[3])
 {
@@ -76,7 +81,7 @@ static void on_recorded(struct audit_waiter *waiter, const char *failure)
     else
         alarm_clear(job->alarm);
     for (int signal = 1; signal <= SIGNALS_MAX; signal++)
-        if (job->pending_signals >> (signal - 1) & 1)
+        if (job->pending_signals & bit_of(signal))
             job_signal(job, signal);
 }
 
@@ -267,10 +272,16 @@ void job_cancel(struct job *job, enum job_fate fate)
 void job_signal(struct job *job, int signal)
 {
     const int32_t number = signal;
-    if (job->state == JOB_RUNNING)
+    /* As in the kernel, the later of a stop and SIGCONT cancels the earlier. */
+    const uint64_t stops = bit_of(SIGSTOP) | bit_of(SIGTSTP) | bit_of(SIGTTIN) | bit_of(SIGTTOU);
+    if (job->state == JOB_RUNNING) {
         sandbox_send(&job->visit, CONTROL_SIGNAL, &number, sizeof(number), NULL, 0);
-    else if (signal >= 1 && signal <= SIGNALS_MAX)
-        job->pending_signals |= UINT64_C(1) << (signal - 1);
+    } else if (signal >= 1 && signal <= SIGNALS_MAX) {
+        job->pending_signals &= ~(signal == SIGCONT        ? stops
+                                  : bit_of(signal) & stops ? bit_of(SIGCONT)
+                                                           : 0);
+        job->pending_signals |= bit_of(signal);
+    }
 }
 
 void job_resize(struct job *job, struct terminal_size size)

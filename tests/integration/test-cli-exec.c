@@ -337,6 +337,19 @@ TEST(a_protected_path_that_appears_is_reported)
 END_TEST
 #endif
 
+TEST(a_signal_that_comes_before_the_start_is_passed_on)
+{
+    daemon_start_tuned("'max_jobs':1");
+    struct client *client = client_open();
+    const int first = client_exec_ready(client, READ_ONLY, "echo ready; sleep 600", NULL);
+    struct process *queued = spawn(.argv = ARGS(fx.sbxctl, "exec", "sleep", "600"));
+    WAIT_FOR(daemon_counter("queued") == 1);
+    kill(process_pid(queued), SIGUSR1);
+    client_act(client, "cancel", first, NULL);
+    assert_exit(process_finish(queued), 128 + SIGUSR1);
+}
+END_TEST
+
 TEST(warnings_reach_stderr)
 {
     make_directory(fmt("%s/audit.jsonl", fx.state));

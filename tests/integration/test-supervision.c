@@ -293,6 +293,18 @@ TEST_LOOP(a_stopping_daemon_ends_its_jobs_and_answers_them, 2 * SUPERVISIONS)
     assert_prints(unconfined("ls -A"), "");
 }
 
+TEST(a_stop_that_is_taken_back_before_the_start_leaves_the_command_running)
+{
+    daemon_start_tuned("'max_jobs':1");
+    struct client *client = client_open();
+    const int first = client_exec(client, READ_ONLY, "sleep 600", NULL);
+    const int queued = client_exec(client, READ_ONLY, "sleep 0.1; echo ran", NULL);
+    assert_json(client_act(client, "signal", queued, "{'signal':'STOP'}"), "{'result':{}}");
+    assert_json(client_act(client, "signal", queued, "{'signal':'CONT'}"), "{'result':{}}");
+    client_act(client, "cancel", first, NULL);
+    assert_prints(client_finish(client, queued), "ran\n");
+}
+
 TEST_LOOP(a_signal_reaches_the_whole_group_by_any_spelling, SUPERVISIONS)
 {
     const char *mode = start_supervision(_i, PATIENT);
