@@ -39,15 +39,24 @@ core = declare_dependency(
   include_directories: root,
   dependencies: [jansson, seccomp])
 
+jitter = []
+if get_option('jitter')
+  wraps = []
+  foreach call : ['kill', 'poll', 'recvmsg', 'rmdir', 'sendmsg', 'waitpid', 'write']
+    wraps += '-Wl,--wrap=' + call
+  endforeach
+  jitter = declare_dependency(sources: 'tests/jitter.c', link_args: wraps)
+endif
+
 # Each of these sets a list of sources. The programs are declared here so that they are
 # siblings in the build directory, where they find each other.
 subdir('daemon')
 subdir('client')
 
-sbxd = executable('sbxd', sbxd_sources, proxy_sources, dependencies: [core, libuv, threads],
-  install: true)
+sbxd = executable('sbxd', sbxd_sources, proxy_sources,
+  dependencies: [core, libuv, threads, jitter], install: true)
 sbx_init = executable('sbx-init', init_sources,
-  dependencies: [core, threads, cc.find_library('util', required: false)],
+  dependencies: [core, threads, jitter, cc.find_library('util', required: false)],
   install: true, install_dir: get_option('libexecdir'))
 
 libsbx = shared_library('sbx', libsbx_sources, 'client/lib/locate-library.c',
@@ -65,7 +74,7 @@ ctl = declare_dependency(
   link_with: static_library('sbxctl', libsbx_sources, sbxctl_sources,
     dependencies: core.partial_dependency(compile_args: true, includes: true)),
   dependencies: [jansson_archive, core, threads])
-sbxctl = executable('sbxctl', 'client/ctl/main.c', dependencies: ctl, install: true)
+sbxctl = executable('sbxctl', 'client/ctl/main.c', dependencies: [ctl, jitter], install: true)
 
 if is_linux
   configure_file(input: 'apparmor/sbx-bwrap', output: 'sbx-bwrap', copy: true,

@@ -111,7 +111,7 @@ foreach name : integration_tests
   extras = integration_extras.get(name, {})
   test(name,
     executable('test-' + name, 'test-@0@.c'.format(name), extras.get('sources', []),
-      dependencies: [harness, extras.get('dependencies', [])]),
+      dependencies: [harness, jitter, extras.get('dependencies', [])]),
     depends: [get_variable('sbxd', []), get_variable('sbx_init', []), get_variable('sbxctl', [])],
     suite: 'integration', timeout: 400)
 endforeach
