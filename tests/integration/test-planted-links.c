@@ -99,8 +99,8 @@ static const char *const forgeries[] = {
     "echo gitdir: lib/.git > .git",
     "echo gitdir: lib > .git; dress lib; printf '[core]\\n\\tworktree = ..\\n' > lib/config",
     "echo gitdir: .. > .git; dress ..; printf '[core]\\n\\tworktree = packages\\n' > ../config",
-    "echo gitdir: lib/worktrees/a > .git; dress lib; mkdir -p lib/worktrees/a; "
-    "echo ../.. > lib/worktrees/a/commondir; echo $PWD/.git > lib/worktrees/a/gitdir",
+    ("echo gitdir: lib/worktrees/a > .git; dress lib; mkdir -p lib/worktrees/a; "
+     "echo ../.. > lib/worktrees/a/commondir; echo $PWD/.git > lib/worktrees/a/gitdir"),
 };
 
 TEST_EACH(a_forged_repository_is_not_opened_for_commits, forgeries)
