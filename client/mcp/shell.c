@@ -53,7 +53,8 @@ static bool pin_workspace(struct shell *shell, const struct args *args, struct e
            (args_has(args, "cwd") || put(sandbox, "cwd", json_incref(workspace), err));
 }
 
-/* A call's relative `cwd` starts here, and is compared with the resolved workspace as text. */
+/* A call's relative `cwd` starts here, and is compared with the resolved workspace as text. One
+ * outside the workspace stays as it was named, for the daemon to judge its symlinks. */
 static bool pin_cwd(json_t *sandbox, struct error *err)
 {
     const char *given = ctl_text(sandbox, "cwd");
@@ -61,6 +62,8 @@ static bool pin_cwd(json_t *sandbox, struct error *err)
     if (!real)
         return INVALID(err, "cannot start in %s: %s; name a directory with --cwd", given,
                        strerror(errno));
+    if (!path_within(real, ctl_text(sandbox, "workspace")))
+        return true;
     json_t *cwd = options_string("--cwd", real, err);
     return cwd && put(sandbox, "cwd", cwd, err);
 }

@@ -30,8 +30,8 @@ static bool fingerprint(const struct job *job, char hex[SHA256_HEX_SIZE])
     rules_key(&job->terms.rules, &all);
     add_texts(&all, &job->terms.env);
     add_texts(&all, &request->argv);
-    buf_printf(&all, "%d %d %s", request->stdin_mode != STDIN_CLOSED, request->tty.rows > 0,
-               request->script ? request->script : "");
+    buf_printf(&all, "%d %d %d %s", job->terms.inside, request->stdin_mode != STDIN_CLOSED,
+               request->tty.rows > 0, request->script ? request->script : "");
     sha256_hex(buf_text(&all), all.length, hex);
     return !all.failed;
 }

@@ -148,8 +148,7 @@ struct site *site_get(const struct rules *rules)
 {
     /* Commands anywhere in a workspace share its survey; sbx-init checks their own directories. */
     struct rules shared = *rules;
-    if (!rules->resolve_cwd && path_within(rules->cwd, rules->workspace) &&
-        !strstr(rules->cwd, "/.."))
+    if (!rules->resolve_cwd && rules_cwd_is_inside(rules))
         shared.cwd = shared.workspace;
     AUTO_BUF struct buf key = {0};
     rules_key(&shared, &key);

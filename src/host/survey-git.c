@@ -145,8 +145,17 @@ bool survey_is_repository_data(const char *path)
     return strstr(path, "/.git/") || strcmp(path_name(path), ".git") == 0;
 }
 
-/* A command may have written this `.git`, so the repository that it names must name it back. That
- * proves nothing where a command could have dressed an ordinary directory up as one. */
+/* Whether opening it adds nothing to what the workspace's commands could write without a `.git`. */
+static bool is_ordinary_subdirectory(const struct survey *survey, const char *path)
+{
+    const struct facts *facts = survey->facts;
+    for (size_t i = 0; i < facts->count; i++)
+        if (fact_protects(&facts->items[i]) && path_within(path, facts->items[i].path))
+            return false;
+    return path_below(path, facts->workspace) && !survey_is_repository_data(path);
+}
+
+/* A command may have written this `.git`, so the repository that it names must name it back. */
 static bool check_belonging(struct survey *survey, const char *directory,
                             const struct repository *repository, bool *belongs)
 {
@@ -171,7 +180,8 @@ static bool check_belonging(struct survey *survey, const char *directory,
         *belongs = back.path && strcmp(back.path, directory) == 0;
     }
     *belongs =
-        *belongs && (survey_is_repository_data(common) || !survey_was_written(survey, common));
+        *belongs && !survey_doubtful_link(survey, &back) && !survey_could_be_forged(survey, common);
+    *belongs |= !repository->shared.path && is_ordinary_subdirectory(survey, data);
     *belongs |= strv_contains(&survey->granted, common) && path_within(data, common);
     *belongs = *belongs && !survey_write_fault(survey, repository->common, false) &&
                !survey_write_fault(survey, repository->data, false);
@@ -216,6 +226,42 @@ static bool open_for_commits(struct survey *survey, const struct lookup *directo
     return true;
 }
 
+static bool close_checkout(struct survey *survey, const char *common, const char *entry)
+{
+    AUTO_LOOKUP struct lookup back = {0};
+    AUTO_LOOKUP struct lookup checkout = {0};
+    if (!follow_pointer(survey, entry, "gitdir", "", &back))
+        return false;
+    AUTO_FREE char *directory = back.path ? path_parent(back.path) : NULL;
+    if (!directory)
+        return !back.path || error_no_memory(survey->err);
+    if (!path_below(directory, common) || strcmp(directory, survey->facts->workspace) == 0)
+        return true;
+    if (!survey_find(survey, "/", directory, &checkout))
+        return false;
+    survey_add(survey, &checkout, FACT_READ_ONLY, ORIGIN_REPOSITORY);
+    return true;
+}
+
+/* A bare repository often holds its worktrees, which are no part of a commit. */
+static bool close_checkouts(struct survey *survey, const char *common)
+{
+    AUTO_FREE char *worktrees = path_join(common, "worktrees");
+    if (!worktrees)
+        return error_no_memory(survey->err);
+    watch_entry(survey->watch, worktrees, WATCH_ANY_ENTRY);
+    DIR *listing = opendir(worktrees);
+    bool ok = true;
+    for (const struct dirent *entry; ok && listing && (entry = readdir(listing));) {
+        AUTO_FREE char *path = path_join(worktrees, entry->d_name);
+        if (entry->d_name[strspn(entry->d_name, ".")])
+            ok = path ? close_checkout(survey, common, path) : error_no_memory(survey->err);
+    }
+    if (listing)
+        closedir(listing);
+    return ok;
+}
+
 static bool allow_commits(struct survey *survey, const char *directory,
                           const struct repository *repository)
 {
@@ -232,6 +278,7 @@ static bool allow_commits(struct survey *survey, const char *directory,
     if (repository->data != &repository->entry)
         survey_protect(survey, &repository->entry, FACT_READ_ONLY, ORIGIN_REPOSITORY);
     return open_for_commits(survey, repository->common) &&
+           (!repository->shared.path || close_checkouts(survey, common)) &&
            (repository->data == repository->common || open_for_commits(survey, repository->data));
 }
 

@@ -72,8 +72,11 @@ static bool grant(struct survey *survey, const char *given, bool requested)
     const bool inside = path_within(found.path, workspace);
     const bool linked = survey_doubtful_link(survey, &found) != NULL;
     const char *fault = survey_write_fault(survey, &found, requested);
-    if (!inside && !requested && !survey_trusts(survey, &found, &survey->rules->writable_roots))
+    if (!inside && linked && !requested) {
+        if (survey_trusts(survey, &found, &survey->rules->writable_roots))
+            survey_add_links(survey, &found, ORIGIN_GRANT);
         return true;
+    }
     if (!inside && linked)
         fault = "is reached by a symlink that a command may have planted; name that place itself";
     const bool needed = !inside || (!linked && is_in_carve_out(survey, found.path));

@@ -9,24 +9,38 @@
 #include <stdio.h>
 #include <string.h>
 
-bool survey_was_written(const struct survey *survey, const char *path)
+/* Whether commands have been able to write to resolved `path`, or to a directory above it. */
+static bool was_written(const struct survey *survey, const char *path)
 {
     const char *state_dir = survey->input->own->state_dir;
     char directory[PATH_MAX];
     snprintf(directory, sizeof(directory), "%s", path);
     for (char *slash; state_dir && (slash = strrchr(directory, '/')); *slash = '\0')
-        if (written_has(state_dir, directory))
+        if (written_has(state_dir, directory, WRITTEN_FREELY) ||
+            written_has(state_dir, directory, WRITTEN_AS_REPOSITORY))
             return true;
     return false;
 }
 
+static bool lies_where_written(const struct survey *survey, const char *path)
+{
+    AUTO_FREE char *directory = path_parent(path);
+    return !directory || was_written(survey, directory);
+}
+
+bool survey_could_be_forged(const struct survey *survey, const char *repository)
+{
+    const char *state_dir = survey->input->own->state_dir;
+    return !survey_is_repository_data(repository) &&
+           (lies_where_written(survey, repository) ||
+            (state_dir && written_has(state_dir, repository, WRITTEN_FREELY)));
+}
+
 const char *survey_planted_link(const struct survey *survey, const struct lookup *found)
 {
-    for (size_t i = 0; i < found->links.count; i++) {
-        AUTO_FREE char *directory = path_parent(found->links.items[i]);
-        if (!directory || survey_was_written(survey, directory))
+    for (size_t i = 0; i < found->links.count; i++)
+        if (lies_where_written(survey, found->links.items[i]))
             return found->links.items[i];
-    }
     return NULL;
 }
 
@@ -50,21 +64,16 @@ bool survey_trusts(struct survey *survey, const struct lookup *found, const stru
     return false;
 }
 
-/* A bare repository is left out: having been written is what would tell a forged one from it. */
-static bool is_remembered(const struct fact *fact)
-{
-    return fact->role == FACT_WRITABLE && fact->kind == FILE_DIRECTORY &&
-           fact->origin != ORIGIN_CACHE &&
-           (fact->origin != ORIGIN_REPOSITORY || survey_is_repository_data(fact->path));
-}
-
 void survey_note_written(struct survey *survey)
 {
     const char *state_dir = survey->input->own->state_dir;
     struct facts *facts = survey->facts;
     for (size_t i = 0; state_dir && !survey->input->dry && i < facts->count; i++) {
         const struct fact *fact = &facts->items[i];
-        if (is_remembered(fact) && !written_note(state_dir, fact->path))
+        const enum written_kind kind =
+            fact->origin == ORIGIN_REPOSITORY ? WRITTEN_AS_REPOSITORY : WRITTEN_FREELY;
+        if (fact->role == FACT_WRITABLE && fact->kind == FILE_DIRECTORY &&
+            fact->origin != ORIGIN_CACHE && !written_note(state_dir, fact->path, kind))
             strv_addf(&facts->warnings,
                       "unprotected later grants may follow symlinks made in %s, because %s cannot "
                       "be written (%s); make room there",

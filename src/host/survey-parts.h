@@ -59,11 +59,11 @@ const char *survey_holder(const struct strv *roots, const char *path);
 
 /* survey-links.c */
 
-/* Whether commands have been able to write to resolved `path`, or to a directory above it. */
-bool survey_was_written(const struct survey *survey, const char *path);
+/* Whether a command could have dressed an ordinary directory up as this resolved repository. */
+bool survey_could_be_forged(const struct survey *survey, const char *repository);
 
-/* A symlink on the way that lies in such a place, or NULL. Even one that stays inside can lead to
- * a carve-out or a secret. */
+/* A symlink on the way that lies where commands have been able to write, or NULL. Even one that
+ * stays in there can lead to a carve-out or a secret. */
 const char *survey_planted_link(const struct survey *survey, const struct lookup *found);
 
 /* For grants: the same, or one in the workspace. */

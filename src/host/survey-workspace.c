@@ -188,9 +188,9 @@ static bool reveal_repository(struct survey *survey, const char *top)
     return true;
 }
 
-/* It does not need that repository's secrets. A command may have planted the nearest `.git`, so
- * this goes on to the outermost. */
-static bool mask_surroundings(struct survey *survey)
+/* It needs neither that repository's secrets nor to change its hooks. A command may have planted
+ * the `.git` in `nearest`, so this goes on to the outermost. */
+static bool protect_surroundings(struct survey *survey, const char *nearest)
 {
     AUTO_FREE char *directory = strdup(survey->facts->workspace);
     while (directory) {
@@ -199,6 +199,8 @@ static bool mask_surroundings(struct survey *survey)
             return false;
         if (!top)
             return true;
+        if (strcmp(top, nearest) != 0 && !survey_repository(survey, top, false))
+            return false;
         while (path_below(directory, top)) {
             char *slash = strrchr(directory, '/');
             slash[slash == directory] = '\0';
@@ -242,7 +244,8 @@ bool survey_workspace(struct survey *survey)
     if (!guarded && (!top || around) && !survey_repository(survey, workspace, false))
         return false;
     return (!top || survey_repository(survey, top, true)) &&
-           (!around || reveal_repository(survey, top)) && mask_surroundings(survey) &&
+           (!around || reveal_repository(survey, top)) &&
+           (!top || protect_surroundings(survey, top)) &&
            add_scanned(survey, workspace, survey->input->scan) &&
            add_granted_projects(survey, earlier);
 }

@@ -126,7 +126,8 @@ static bool confine(struct survey *survey, const struct lookup *workspace, const
     const bool writes = survey->rules->mode == MODE_WORKSPACE_WRITE;
     survey_add(survey, workspace, writes ? FACT_WRITABLE : FACT_READABLE, ORIGIN_WORKSPACE);
     survey_add_links(survey, workspace, ORIGIN_WORKSPACE);
-    survey_add_links(survey, cwd, ORIGIN_WORKSPACE);
+    if (!rules_cwd_is_inside(survey->rules))
+        survey_add_links(survey, cwd, ORIGIN_WORKSPACE);
     if (!find_home(survey) || !survey_secrets(survey) || !check_workspace(survey) ||
         !check_links(survey, workspace) || !survey_grants(survey) || !survey_own_files(survey) ||
         !survey_workspace(survey) || !survey_outer(survey))

@@ -13,27 +13,28 @@
 
 #define MARKS "written"
 
-static char *mark_of(const char *state_dir, const char *directory)
+static char *mark_of(const char *state_dir, const char *directory, enum written_kind kind)
 {
     char hash[SHA256_HEX_SIZE];
     struct buf mark = {0};
     sha256_hex(directory, strlen(directory), hash);
-    buf_printf(&mark, "%s/" MARKS "/%.32s", state_dir, hash);
+    buf_printf(&mark, "%s/" MARKS "/%.32s%s", state_dir, hash,
+               kind == WRITTEN_FREELY ? "" : ".git");
     return buf_take(&mark);
 }
 
-bool written_note(const char *state_dir, const char *directory)
+bool written_note(const char *state_dir, const char *directory, enum written_kind kind)
 {
-    AUTO_FREE char *mark = mark_of(state_dir, directory);
+    AUTO_FREE char *mark = mark_of(state_dir, directory, kind);
     AUTO_FREE char *marks = path_join(state_dir, MARKS);
     return mark && marks && file_make_directories(marks) &&
            (symlink(directory, mark) == 0 || errno == EEXIST);
 }
 
-bool written_has(const char *state_dir, const char *directory)
+bool written_has(const char *state_dir, const char *directory, enum written_kind kind)
 {
     struct stat info;
-    AUTO_FREE char *mark = mark_of(state_dir, directory);
+    AUTO_FREE char *mark = mark_of(state_dir, directory, kind);
     return !mark || lstat(mark, &info) == 0 || (errno != ENOENT && errno != ENOTDIR);
 }
 

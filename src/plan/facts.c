@@ -52,8 +52,8 @@ void facts_sort(struct facts *facts)
         struct fact next = facts->items[i];
         if (last->role == next.role && strcmp(last->path, next.path) == 0) {
             last->evict |= next.evict;
-            /* A link that a grant needs is shown, whatever else holds it in place. */
-            if (last->role != FACT_LINK || last->origin > ORIGIN_CACHE)
+            /* The workspace stays known as such, and so does a link that a grant needs shown. */
+            if (last->origin > (last->role == FACT_LINK ? ORIGIN_CACHE : ORIGIN_WORKSPACE))
                 last->origin = next.origin;
             free(next.path);
             free(next.target);

@@ -2,6 +2,7 @@
 #include "src/policy/rules.h"
 
 #include "src/base/json.h"
+#include "src/base/path.h"
 
 #include <string.h>
 
@@ -174,6 +175,11 @@ static bool copy_text(char **to, const char *from)
 {
     *to = from ? strdup(from) : NULL;
     return *to || !from;
+}
+
+bool rules_cwd_is_inside(const struct rules *rules)
+{
+    return path_within(rules->cwd, rules->workspace) && !strstr(rules->cwd, "/..");
 }
 
 bool rules_copy(struct rules *to, const struct rules *from)

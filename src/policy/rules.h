@@ -57,6 +57,9 @@ void rules_make_read_only(struct rules *rules);
 /* Whether rules_make_read_only would take nothing away. */
 bool rules_only_read(const struct rules *rules);
 
+/* Whether `cwd`, as it is written, starts in the workspace and never climbs. */
+bool rules_cwd_is_inside(const struct rules *rules);
+
 /* Removes what only workspace_write has. */
 void rules_drop_writes(struct rules *rules);
 

@@ -218,6 +218,30 @@ TEST_LOOP(always_does_not_follow_a_symlink_to_another_place, 2 * COUNT_OF(asking
     ck_assert_str_eq(read_file("b/ran"), "x\nx\n");
 }
 
+TEST(always_in_an_open_sandbox_is_apart_from_always_outside_it)
+{
+    make_directory("sub");
+    struct client *client = client_open();
+    const char *alone =
+        fmt("{'approval':'unsafe','workspace':'%s','cwd':'%s/sub'}", fx.workspace, fx.workspace);
+    const char *inside = fmt("{'approval':'unsafe','sandbox':'%s','cwd':'%s/sub'}",
+                             client_sandbox(client, WORKSPACE_WRITE, NULL), fx.workspace);
+    assert_ok(answer(client, ask(client, NULL, UNSAFE, inside), "always"));
+    assert_ok(answer(client, ask(client, WORKSPACE_WRITE, UNSAFE, alone), "always"));
+    assert_json(run_with(NULL, UNSAFE, inside).result, "{'approval':'remembered'}");
+    assert_json(run_with(WORKSPACE_WRITE, UNSAFE, alone).result, "{'approval':'remembered'}");
+}
+
+TEST(a_linked_directory_changes_nothing_else_about_an_approved_command)
+{
+    sh("mkdir -p node_modules/.store/b; ln -s .store/b node_modules/b");
+    const char *place =
+        fmt("{'workspace':'%s','cwd':'%s/node_modules/b'}", fx.workspace, fx.workspace);
+    const char *command = fmt("mkdir -p %s/node_modules/.vite/a", fx.workspace);
+    struct client *client = client_open();
+    assert_ok(answer(client, ask(client, WORKSPACE_WRITE, command, place), "once"));
+}
+
 TEST(always_is_forgotten_if_the_command_could_not_start)
 {
     const char *place = fmt("{'cwd':'%s/missing'}", fx.workspace);

@@ -6,6 +6,8 @@
 /* In which commands get to write to ../shared: as a workspace, by request, and by a profile. */
 #define WAYS 3
 
+#define COMMIT "git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m a"
+
 static void start(const char *grant)
 {
     make_directory("../shared");
@@ -117,20 +119,76 @@ TEST_EACH(a_forged_repository_is_not_opened_for_commits, forgeries)
 
 TEST(a_bare_repository_is_opened_until_commands_could_have_forged_it_and_then_by_name)
 {
-    const char *commit =
-        "git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m a";
     sh(fmt("git init -q ../first; cd ../first; %s; git clone -q --bare . ../outside/bare; "
            "git -C ../outside/bare worktree add -q %s",
-           commit, fx.workspace));
+           COMMIT, fx.workspace));
     for (int i = 0; i < 2; i++)
-        assert_ok(run_with(WORKSPACE_WRITE, commit, "{'profile':'git-commit'}"));
+        assert_ok(run_with(WORKSPACE_WRITE, COMMIT, "{'profile':'git-commit'}"));
     assert_ok(run_with(WORKSPACE_WRITE, "true", in_directory(fx.outside)));
     daemon_stop();
     daemon_start();
-    assert_refused(run_with(WORKSPACE_WRITE, commit, "{'profile':'git-commit'}"), "POLICY_DENIED",
+    assert_refused(run_with(WORKSPACE_WRITE, COMMIT, "{'profile':'git-commit'}"), "POLICY_DENIED",
                    "`allow_write`");
-    assert_ok(run_with(WORKSPACE_WRITE, commit,
+    assert_ok(run_with(WORKSPACE_WRITE, COMMIT,
                        fmt("{'profile':'git-commit','allow_write':['%s/bare']}", fx.outside)));
+}
+
+static const char *committing_in(const char *directory)
+{
+    return fmt("{'profile':'git-commit','cwd':'%s/%s'}", fx.workspace, directory);
+}
+
+TEST(a_bare_repository_gives_away_neither_its_other_worktrees_nor_their_names)
+{
+    sh("git init -q first; cd first; " COMMIT "; git clone -q --bare . ../bare; cd ../bare; "
+       "git worktree add -q -b a main; git worktree add -q -b b other; mkdir main/package");
+    const char *package = committing_in("bare/main/package");
+    assert_ok(run_with(WORKSPACE_WRITE, COMMIT " && touch own", package));
+    assert_denied_with(WORKSPACE_WRITE, fmt("touch %s/bare/main/file", fx.workspace), package);
+    assert_denied_with(WORKSPACE_WRITE, fmt("echo >> %s/bare/other/.git", fx.workspace),
+                       committing_in("bare/main"));
+    assert_ok(run_with(WORKSPACE_WRITE, fmt(COMMIT " && ln -s %s ../next", fx.outside),
+                       committing_in("bare/main")));
+    assert_refused(run_with(WORKSPACE_WRITE, "true", fmt("{'cwd':'%s/bare/next'}", fx.workspace)),
+                   "POLICY_DENIED", "may have planted");
+}
+
+TEST(a_repository_kept_in_the_workspace_under_another_name_takes_commits)
+{
+    sh("git init -q --separate-git-dir .store");
+    for (int i = 0; i < 2; i++)
+        assert_ok(run_with(WORKSPACE_WRITE, COMMIT, committing_in(".")));
+    assert_denied_with(WORKSPACE_WRITE, "echo >> .store/config", committing_in("."));
+}
+
+TEST(a_planted_link_does_not_revive_a_removed_worktree)
+{
+    sh(fmt("mkdir package; cd ../outside; git init -q; " COMMIT
+           "; git worktree add -q %s/old; rm -r %s/old",
+           fx.workspace, fx.workspace));
+    assert_ok(run(
+        WORKSPACE_WRITE,
+        fmt("ln -s package old; echo gitdir: %s/.git/worktrees/old > package/.git", fx.outside)));
+    assert_refused(run_with(WORKSPACE_WRITE, COMMIT, committing_in("package")), "POLICY_DENIED",
+                   "cannot tell");
+}
+
+TEST(a_planted_repository_uncovers_no_hook_of_the_real_one)
+{
+    sh("git init -q; mkdir -p package .git/hooks; touch package/hook; ln -s ../../package/hook "
+       ".git/hooks/pre-commit");
+    assert_ok(run(WORKSPACE_WRITE, "echo > package/.git"));
+    assert_denied_with(WORKSPACE_WRITE, "echo >> hook", in_directory("package"));
+}
+
+TEST(a_linked_writable_root_works_if_its_target_is_named_too)
+{
+    sh("mkdir ~/shared ~/real; ln -s ../real ~/shared/link");
+    daemon_start(.policy =
+                     "{'version':1,'deny_read':['~'],'writable_roots':['~/shared/link','~/real']}");
+    assert_ok(run_with(WORKSPACE_WRITE, "true", in_directory("../home/shared")));
+    assert_ok(run(WORKSPACE_WRITE, "touch ~/shared/link/file"));
+    ck_assert(exists("../home/real/file"));
 }
 
 static const char *const dotfiles[] = {"tool", "git"};

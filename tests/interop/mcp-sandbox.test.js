@@ -76,6 +76,8 @@ for (const flags of [[], ["--persistent"]]) {
     }
     if (process.platform === "linux") {
       assert.doesNotMatch((await agent.shell("cat file", { cwd: "link" })).text, /hunter2/);
+      const led = await startAgent(fx, [...flags, "--workspace", ".", "--cwd", "link"]);
+      assert.doesNotMatch((await led.shell("cat file")).text, /hunter2/);
     }
     assert.match((await agent.succeeds("cat file", { cwd: "link/../sub" })).text, /in sub/);
 
@@ -90,6 +92,13 @@ test("a relative cwd works from a default that was named through a symlink", asy
   symlinkSync(fx.workspace, `${fx.root}/alias`);
   const agent = await startAgent(fx, ["--cwd", `${fx.root}/alias`]);
   assert.match((await agent.succeeds("cat file", { cwd: "sub" })).text, /in sub/);
+});
+
+test("a workspace that the policy also grants can be named through a symlink", async (fx) => {
+  await fx.reloadPolicy(await fx.startDaemon(), { allow_read: [fx.workspace] });
+  symlinkSync(fx.workspace, `${fx.root}/alias`);
+  const agent = await startAgent(fx, ["--mode", "read_only", "--workspace", `${fx.root}/alias`]);
+  await agent.succeeds("ls");
 });
 
 test("a command cannot move the workspace by replacing a symlink to it", async (fx) => {
