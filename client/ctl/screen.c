@@ -56,6 +56,16 @@ bool screen_follow(struct screen *screen, const char *data, size_t length)
     return draws;
 }
 
+bool screen_is_alternate(const struct screen *screen)
+{
+    for (size_t i = 0; i < COUNT_OF(modes); i++) {
+        const unsigned number = modes[i].number;
+        if ((screen->changed & 1U << i) && (number == 47 || number == 1047 || number == 1049))
+            return true;
+    }
+    return false;
+}
+
 void screen_undo(const struct screen *screen, struct buf *out)
 {
     if (screen->changed)

@@ -16,6 +16,9 @@ struct screen {
  * whether it holds a line feed without a carriage return, which only a program that draws sends. */
 bool screen_follow(struct screen *screen, const char *data, size_t length);
 
+/* Whether a full-screen program has switched to the alternate screen. */
+bool screen_is_alternate(const struct screen *screen);
+
 /* Appends what switches those modes back. */
 void screen_undo(const struct screen *screen, struct buf *out);
 

@@ -112,6 +112,9 @@ static void draw(struct session *session, const char *data, size_t length)
 {
     if (screen_follow(&session->screen, data, length) && session->adds_returns)
         terminal_take(STDOUT_FILENO, TERMINAL_DRAWING);
+    /* Keys that come before the program first reads would be echoed over its picture. */
+    if (session->feed.from_terminal && screen_is_alternate(&session->screen))
+        terminal_take(STDOUT_FILENO, TERMINAL_SILENT);
     AUTO_BUF struct buf plain = {0};
     if (session->adds_returns && terminal_held() == TERMINAL_UNTOUCHED)
         screen_drop_returns(data, length, &plain);

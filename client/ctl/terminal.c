@@ -80,6 +80,8 @@ static void apply(void)
         cfmakeraw(&settings);
     else
         settings.c_oflag &= ~(tcflag_t)OPOST;
+    if (held == TERMINAL_SILENT)
+        settings.c_lflag &= ~(tcflag_t)ECHO;
     tcsetattr(held_fd, TCSANOW, &settings);
 }
 

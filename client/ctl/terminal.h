@@ -8,7 +8,8 @@
 enum terminal_hold {
     TERMINAL_UNTOUCHED,
     TERMINAL_DRAWING, /* output passes unchanged */
-    TERMINAL_RAW,     /* and so do keys */
+    TERMINAL_SILENT,  /* besides, typing is not echoed, though it is left unread */
+    TERMINAL_RAW,     /* keys pass unchanged too */
 };
 
 struct terminal_extent {

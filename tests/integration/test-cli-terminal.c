@@ -129,6 +129,21 @@ TEST_EACH(typing_ahead_is_left_for_the_shell, ways)
     assert_ok(process_finish(job));
 }
 END_TEST
+
+TEST(typing_is_not_echoed_over_a_full_screen_and_is_still_left_for_the_shell)
+{
+    struct process *job =
+        start("sbxctl exec -c 'printf \"\\e[?1049hup\"; until [ -e go ]; do sleep 0.02; "
+              "done'; read -r line; echo \"shell got ${line^^}\"");
+    await("up");
+    type("ahead\n");
+    write_file("go", "");
+    await("shell got AHEAD");
+    assert_lacks(terminal.shown, "ahead");
+    assert_ok(process_finish(job));
+    ck_assert(is_as_it_was());
+}
+END_TEST
 #endif
 
 TEST_EACH(a_command_that_reads_gets_what_was_typed, ways)
