@@ -12,6 +12,13 @@ struct aliased {
     uint64_t names;
 };
 
+struct repository {
+    struct lookup entry;  /* the `.git` itself */
+    struct lookup named;  /* the directory that a `.git` file names */
+    struct lookup shared; /* the main repository of a worktree */
+    const struct lookup *data, *common;
+};
+
 struct survey {
     const struct survey_input *input;
     const struct rules *rules;
@@ -98,6 +105,17 @@ bool survey_repository(struct survey *survey, const char *directory, bool own);
 
 /* Whether resolved `path` is a `.git`, or in one. */
 bool survey_is_repository_data(const char *path);
+
+/* Looks up the path that a file holds after `prefix`. `found->path` stays NULL if there is none. */
+bool survey_follow_pointer(struct survey *survey, const char *base, const char *name,
+                           const char *prefix, struct lookup *found);
+
+/* Whether a write grant names it, or it has been opened for commits. */
+bool survey_is_granted(const struct survey *survey, const struct lookup *found);
+
+/* survey-commits.c: opens the repository of the checkout in `directory`, or fails. */
+bool survey_allow_commits(struct survey *survey, const char *directory,
+                          const struct repository *repository);
 
 /* survey-aliases.c */
 void survey_note_aliases(struct survey *survey, const struct lookup *found, enum fact_role role,
