@@ -23,7 +23,7 @@ static void add_texts(struct buf *out, const struct strv *list)
 
 /* Covers all that decides what the command does, so an answer never stretches to another. Of its
  * input, only whether there can be any is known; an approval's `stdin` and `tty` say so. */
-static bool fingerprint(const struct job *job, char hex[SHA256_HEX_SIZE])
+static bool take_fingerprint(struct job *job)
 {
     const struct request *request = &job->request;
     AUTO_BUF struct buf all = {0};
@@ -32,7 +32,8 @@ static bool fingerprint(const struct job *job, char hex[SHA256_HEX_SIZE])
     add_texts(&all, &request->argv);
     buf_printf(&all, "%d %d %d %s", job->terms.inside, request->stdin_mode != STDIN_CLOSED,
                request->tty.rows > 0, request->script ? request->script : "");
-    sha256_hex(buf_text(&all), all.length, hex);
+    if (!all.failed)
+        sha256_hex(buf_text(&all), all.length, job->fingerprint);
     return !all.failed;
 }
 
@@ -49,10 +50,9 @@ bool approval_check(struct job *job, struct error *err)
 
 bool approval_is_needed(struct job *job)
 {
-    char key[SHA256_HEX_SIZE];
     if (job->terms.gate != GATE_ASK)
         return false;
-    if (!fingerprint(job, key) || !json_object_get(remembered, key))
+    if (!take_fingerprint(job) || !json_object_get(remembered, job->fingerprint))
         return true;
     job->approval = "remembered";
     return false;
@@ -60,18 +60,17 @@ bool approval_is_needed(struct job *job)
 
 static void remember(const struct job *job)
 {
-    char key[SHA256_HEX_SIZE];
     if (!remembered)
         remembered = json_object();
     if (json_object_size(remembered) >= APPROVALS_REMEMBERED_MAX)
         json_object_del(remembered, json_object_iter_key(json_object_iter(remembered)));
-    if (fingerprint(job, key))
-        json_object_set_new(remembered, key, json_null());
+    if (*job->fingerprint)
+        json_object_set_new(remembered, job->fingerprint, json_null());
 }
 
 bool approval_confirm(struct job *job, const struct facts *facts, struct error *err)
 {
-    char key[SHA256_HEX_SIZE];
+    const char *key = job->fingerprint;
     char place[SHA256_HEX_SIZE];
     const bool answered = strcmp(job->approval, "always") == 0;
     if (!answered && strcmp(job->approval, "remembered") != 0)
@@ -79,7 +78,7 @@ bool approval_confirm(struct job *job, const struct facts *facts, struct error *
     AUTO_BUF struct buf paths = {0};
     buf_append(&paths, facts->workspace, strlen(facts->workspace) + 1);
     buf_puts(&paths, facts->cwd);
-    if (paths.failed || !fingerprint(job, key))
+    if (paths.failed)
         return error_no_memory(err);
     sha256_hex(paths.data, paths.length, place);
     const json_t *known = json_object_get(remembered, key);
@@ -98,10 +97,9 @@ bool approval_confirm(struct job *job, const struct facts *facts, struct error *
 
 void approval_release(const struct job *job)
 {
-    char key[SHA256_HEX_SIZE];
-    if (strcmp(job->approval, "always") == 0 && fingerprint(job, key) &&
-        json_is_null(json_object_get(remembered, key)))
-        json_object_del(remembered, key);
+    if (strcmp(job->approval, "always") == 0 &&
+        json_is_null(json_object_get(remembered, job->fingerprint)))
+        json_object_del(remembered, job->fingerprint);
 }
 
 void approval_ask(struct job *job)

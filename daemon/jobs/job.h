@@ -5,6 +5,7 @@
 #include "daemon/jobs/input.h"
 #include "daemon/jobs/output.h"
 #include "daemon/jobs/terms.h"
+#include "src/base/sha256.h"
 
 enum job_state { JOB_APPROVAL, JOB_QUEUED, JOB_STARTING, JOB_RUNNING, JOB_ENDING };
 enum job_fate { FATE_NATURAL, FATE_TIMED_OUT, FATE_CANCELLED };
@@ -16,9 +17,10 @@ struct job {
     char *id_text;
     struct request request;
     struct terms terms;
-    const char *approval; /* as in a result */
-    uint64_t expires_at;  /* of the wait for it */
-    size_t weight;        /* charged while it waits */
+    const char *approval;              /* as in a result */
+    uint64_t expires_at;               /* of the wait for it */
+    char fingerprint[SHA256_HEX_SIZE]; /* of what was asked, which a reload does not change */
+    size_t weight;                     /* charged while it waits */
 
     enum job_state state;
     enum job_fate fate;

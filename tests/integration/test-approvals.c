@@ -251,6 +251,21 @@ TEST(always_is_forgotten_if_the_command_could_not_start)
     ask(client, WORKSPACE_WRITE, UNSAFE, place);
 }
 
+TEST(always_keeps_its_workspace_across_a_reload_during_the_wait)
+{
+    const char *place = fmt("{'approval':'unsafe','cwd':'%s/link'}", fx.workspace);
+    sh("mkdir a b; ln -s a link");
+    struct client *client = client_open();
+    const int id = ask(client, FULL_ACCESS, UNSAFE, place);
+    daemon_reload("{'version':1,'limits':{'file_size':1000000}}");
+    assert_ok(answer(client, id, "always"));
+
+    daemon_reload("{'version':1}");
+    sh("ln -sfn b link");
+    assert_refused(run_with(FULL_ACCESS, UNSAFE, place), "POLICY_DENIED", "does not hold");
+    ck_assert(exists("a/ran") && !exists("b/ran"));
+}
+
 TEST(always_tells_arguments_apart)
 {
     struct client *client = client_open();
