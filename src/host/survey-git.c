@@ -109,6 +109,18 @@ bool survey_is_repository_data(const char *path)
     return strstr(path, "/.git/") || strcmp(path_name(path), ".git") == 0;
 }
 
+bool survey_is_worktree(struct survey *survey, const char *directory, bool *is)
+{
+    CLEANUP(repository_free) struct repository repository = {0};
+    AUTO_LOOKUP struct lookup back = {0};
+    if (!read_repository(survey, directory, &repository) ||
+        (repository.named.path && repository.shared.path &&
+         !survey_follow_pointer(survey, repository.named.path, "gitdir", "", &back)))
+        return false;
+    *is = back.path && strcmp(back.path, repository.entry.path) == 0;
+    return true;
+}
+
 bool survey_is_granted(const struct survey *survey, const struct lookup *found)
 {
     return found->path && strv_contains(&survey->granted, found->path);

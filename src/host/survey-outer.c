@@ -6,15 +6,6 @@
 
 #include <string.h>
 
-/* Agents keep worktrees inside their own settings directories, such as .claude/worktrees. */
-static bool is_worktree(struct survey *survey, bool *is)
-{
-    AUTO_LOOKUP struct lookup found = {0};
-    const bool looked = survey_find(survey, survey->facts->workspace, ".git", &found);
-    *is = found.kind == FILE_REGULAR;
-    return looked;
-}
-
 static bool apply(struct survey *survey, const char *outer, const char *name, enum fact_role role)
 {
     const char *workspace = survey->facts->workspace;
@@ -29,7 +20,8 @@ static bool apply(struct survey *survey, const char *outer, const char *name, en
                            role == FACT_HIDDEN ? ORIGIN_DENY_READ : ORIGIN_CARVE_OUT);
         return true;
     }
-    if (role == FACT_READ_ONLY && !is_worktree(survey, &exempt))
+    /* Agents keep worktrees inside their own settings directories, such as .claude/worktrees. */
+    if (role == FACT_READ_ONLY && !survey_is_worktree(survey, workspace, &exempt))
         return false;
     return exempt || (role == FACT_READ_ONLY && survey->rules->mode == MODE_READ_ONLY) ||
            error_set(

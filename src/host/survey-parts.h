@@ -106,6 +106,9 @@ bool survey_repository(struct survey *survey, const char *directory, bool own);
 /* Whether resolved `path` is a `.git`, or in one. */
 bool survey_is_repository_data(const char *path);
 
+/* Whether resolved `directory` is a linked worktree that its repository names back. */
+bool survey_is_worktree(struct survey *survey, const char *directory, bool *is);
+
 /* Looks up the path that a file holds after `prefix`. `found->path` stays NULL if there is none. */
 bool survey_follow_pointer(struct survey *survey, const char *base, const char *name,
                            const char *prefix, struct lookup *found);

@@ -30,6 +30,44 @@ TEST_EACH(workspaces_is_checked_after_symlinks, all_modes)
     assert_ok(run_with(all_modes[_i], "true", in_directory(fmt("%s/sub", fx.workspace))));
 }
 
+static const char *below(const char *directory)
+{
+    return in_directory(fmt("%s/%s", fx.workspace, directory));
+}
+
+TEST(a_narrower_workspace_keeps_the_rules_of_a_permitted_one)
+{
+    write_file("secrets/key", "hush");
+    sh("mkdir -p ci/jobs src");
+    daemon_start(.policy = fmt("{'version':1,'workspaces':[%s],'deny_read':['secrets'],'carve_outs'"
+                               ":{'add':['ci/jobs']}}",
+                               quoted(fx.workspace)));
+    const struct run reading =
+        run_with(WORKSPACE_WRITE, "touch a; cat ../secrets/key", below("src"));
+    assert_lacks(reading.out, "hush");
+    ck_assert(exists("src/a"));
+    assert_exit(run_with(WORKSPACE_WRITE, "touch a && touch jobs/a", below("ci")), 1);
+    ck_assert(exists("ci/a") && !exists("ci/jobs/a"));
+    assert_refused(run_with(WORKSPACE_WRITE, "touch a", below("ci/jobs")), "POLICY_DENIED",
+                   "protects");
+    assert_refused(run_with(READ_ONLY, "cat key", below("secrets")), "POLICY_DENIED", "protects");
+    assert_prints(unconfined("touch ci/jobs/a; cat secrets/key"), "hush");
+}
+
+TEST(only_a_worktree_can_be_a_workspace_inside_a_carve_out)
+{
+    sh("git init -q; git -c user.name=a -c user.email=a@example.test commit -qm a --allow-empty;"
+       "git worktree add -q .claude/worktrees/task; cp -r .claude/worktrees/task .claude/copy;"
+       "git init -q --separate-git-dir .git/module .claude/module");
+    daemon_start(.policy = fmt(POLICY("'workspaces':[%s]"), quoted(fx.workspace)));
+    assert_ok(run_with(WORKSPACE_WRITE, "touch a", below(".claude/worktrees/task")));
+    assert_refused(run_with(WORKSPACE_WRITE, "touch a", below(".claude/module")), "POLICY_DENIED",
+                   "protects");
+    assert_refused(run_with(WORKSPACE_WRITE, "touch a", below(".claude/copy")), "POLICY_DENIED",
+                   "protects");
+    assert_ok(unconfined("touch .claude/module/a .claude/copy/a"));
+}
+
 TEST(carve_outs_are_added_and_lifted)
 {
     sh("mkdir -p ci/größe .next .claude; echo one > .env.test; echo hush > .env");

@@ -187,25 +187,6 @@ TEST(a_command_cannot_reach_the_daemons_limit_on_descriptors)
     assert_prints(run(FULL_ACCESS, "ulimit -Hn"), "1024\n");
 }
 
-TEST(a_narrower_workspace_keeps_the_rules_of_a_permitted_one)
-{
-    write_file("secrets/key", "hush");
-    sh("mkdir -p ci/jobs src");
-    daemon_start(.policy = fmt("{'version':1,'workspaces':[%s],'deny_read':['secrets'],'carve_outs'"
-                               ":{'add':['ci/jobs']}}",
-                               quoted(fx.workspace)));
-    const struct run reading =
-        run_with(WORKSPACE_WRITE, "touch a; cat ../secrets/key", in("src", ""));
-    assert_lacks(reading.out, "hush");
-    ck_assert(exists("src/a"));
-    assert_exit(run_with(WORKSPACE_WRITE, "touch a && touch jobs/a", in("ci", "")), 1);
-    ck_assert(exists("ci/a") && !exists("ci/jobs/a"));
-    assert_refused(run_with(WORKSPACE_WRITE, "touch a", in("ci/jobs", "")), "POLICY_DENIED",
-                   "protects");
-    assert_refused(run_with(READ_ONLY, "cat key", in("secrets", "")), "POLICY_DENIED", "protects");
-    assert_prints(unconfined("touch ci/jobs/a; cat secrets/key"), "hush");
-}
-
 TEST(a_port_below_1024_can_be_granted)
 {
     assert_prints(run_with(READ_ONLY, "grep -c ':0050 .* 0A ' /proc/net/tcp",
