@@ -77,14 +77,18 @@ static void report(struct strv *list, const struct scan *node, const char *name)
     strv_adopt(list, buf_take(&path));
 }
 
+bool scan_is_kernel_directory(const char *name)
+{
+    return strcmp(name, "proc") == 0 || strcmp(name, "sys") == 0 || strcmp(name, "dev") == 0;
+}
+
 static bool is_entered(const char *directory, const char *name)
 {
     static const char *const skipped[] = {".", "..", "node_modules", ".next"};
     for (size_t i = 0; i < COUNT_OF(skipped); i++)
         if (strcmp(name, skipped[i]) == 0)
             return false;
-    return directory[1] ||
-           (strcmp(name, "proc") != 0 && strcmp(name, "sys") != 0 && strcmp(name, "dev") != 0);
+    return directory[1] || !scan_is_kernel_directory(name);
 }
 
 static bool is_directory(DIR *listing, const struct dirent *entry)

@@ -43,5 +43,8 @@ struct scan_bounds {
 bool scan_run(struct scan *scan, struct watch *watch, const char *root, struct scan_bounds bounds,
               struct scan_result *result, struct error *err);
 
+/* Whether `name`, in the root of the file system, is the kernel's and holds nobody's files. */
+bool scan_is_kernel_directory(const char *name);
+
 void scan_result_free(struct scan_result *result);
 void scan_free(struct scan *scan);

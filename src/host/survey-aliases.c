@@ -83,7 +83,8 @@ static void search_directory(struct search *search, int fd, unsigned depth)
     }
     const size_t length = search->path.length;
     for (const struct dirent *entry; (entry = readdir(listing));) {
-        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0)
+        if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0 ||
+            (length == 0 && scan_is_kernel_directory(entry->d_name)))
             continue;
         buf_truncate(&search->path, length);
         buf_printf(&search->path, "/%s", entry->d_name);

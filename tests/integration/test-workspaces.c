@@ -11,7 +11,9 @@ static void expect_refused(const char *workspace, const char *reason)
     assert_refused(refused, "POLICY_DENIED", reason);
     assert_refused(refused, "POLICY_DENIED", "or use read_only");
     ck_assert(!exists(marker));
-    assert_prints(run_with(READ_ONLY, "echo ran", in_directory(workspace)), "ran\n");
+    /* The real root holds other people's files, and other tests' fixtures. */
+    if (strcmp(workspace, "/") != 0)
+        assert_prints(run_with(READ_ONLY, "echo ran", in_directory(workspace)), "ran\n");
 }
 
 TEST(the_home_directory_and_above_are_refused)
@@ -22,6 +24,36 @@ TEST(the_home_directory_and_above_are_refused)
         expect_refused(*path, "use a project directory");
     assert_ok(run_with(WORKSPACE_WRITE, "touch made", in_directory("../home/project")));
 }
+
+#ifdef __linux__
+/* Runs `script` in a root directory that has only the fixture and what sbx needs. */
+static struct run in_a_small_root(const char *script)
+{
+    static const char enter[] =
+        "libraries=$(ldd \"$1\"/sbx{d,ctl} \"$2\" /bin/bash | grep -o '/[^ ]*[.]so[^ ]*');"
+        "for path in /etc /bin /usr/bin /sys \"$1\"/sbx{d,ctl,-init} \"$2\" $libraries; do"
+        "  shown+=(--ro-bind \"$path\" \"$path\"); done;"
+        "\"$2\" \"${shown[@]}\" --bind /proc /proc --dev /dev --dir /tmp --bind \"$3\" \"$3\""
+        "  --chdir / bash -c \"trap 'sbxctl stop >&2' EXIT; $4\"";
+    return process_finish(
+        spawn(.argv = ARGS("bash", "-c", enter, "-", fx.build, fx.bwrap, fx.root, script)));
+}
+
+TEST(the_root_directory_can_be_read_and_the_kernels_files_are_not_searched)
+{
+    sh("echo hush > .env; ln .env other; echo plain > third");
+    const struct run reading = in_a_small_root(
+        fmt("sbxctl exec -m " READ_ONLY " cat %s/{.env,other,third}", fx.workspace));
+    assert_contains(reading.out, "plain");
+    assert_lacks(reading.out, "hush");
+    assert_prints(unconfined("cat other"), "hush\n");
+
+    const struct run plan = in_a_small_root("sbxctl plan --json -m " READ_ONLY " true");
+    assert_contains(plan.out, fmt("%s/other", fx.workspace));
+    assert_lacks(plan.out, "/proc/1/");
+    assert_lacks(plan.out, "/sys/kernel");
+}
+#endif
 
 TEST(a_home_directory_behind_a_link_is_refused)
 {
