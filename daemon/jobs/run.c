@@ -215,24 +215,29 @@ static void on_left(struct visit *visit)
     later_schedule(&job_of(visit)->step);
 }
 
-/* The policy was reloaded while the job waited. An approval that it has still stands. */
+/* The policy was reloaded while the job waited. An answer that it was given still stands; one
+ * that was remembered has to cover its new grants. */
 static bool renew_terms(struct job *job, struct error *err)
 {
     struct terms terms;
     const bool settled = terms_settle(&job->request, &terms, err);
-    const bool asked = job->terms.gate == GATE_ASK;
+    const bool remembered = strcmp(job->approval, "remembered") == 0;
+    const bool asked = job->terms.gate == GATE_ASK && !remembered;
     if (!settled) {
         terms_free(&terms);
         return false;
     }
     terms_free(&job->terms);
     job->terms = terms;
+    job->terms.rules.resolve_cwd |= asked;
+    if (remembered)
+        job->approval = "not_required";
     if (!approval_check(job, err))
         return false;
     return asked || !approval_is_needed(job) ||
            error_set(err, ERROR_POLICY_DENIED,
-                     "the policy began to require approval while this command was queued; send it "
-                     "again");
+                     "the policy changed while this command was queued, and it now needs approval; "
+                     "send it again");
 }
 
 void job_start(struct job *job)

@@ -266,6 +266,36 @@ TEST(always_keeps_its_workspace_across_a_reload_during_the_wait)
     ck_assert(exists("a/ran") && !exists("b/ran"));
 }
 
+TEST(always_keeps_its_directory_when_the_gate_is_lifted_during_the_wait)
+{
+    const char *place = fmt("{'workspace':'%s','cwd':'%s/sub'}", fx.workspace, fx.workspace);
+    sh("mkdir sub");
+    daemon_start(.policy = FLOOR);
+    struct client *client = client_open();
+    const int id = client_exec(client, WORKSPACE_WRITE, UNSAFE, place);
+    assert_json(client_next(client), "{'method':'approval'}");
+    daemon_reload("{'version':1}");
+    assert_ok(answer(client, id, "always"));
+    daemon_reload(FLOOR);
+    assert_json(run_with(WORKSPACE_WRITE, UNSAFE, place).result, "{'approval':'remembered'}");
+}
+
+TEST(always_does_not_stretch_to_grants_added_while_the_command_is_queued)
+{
+    daemon_start_tuned("'max_jobs':1");
+    struct client *client = client_open();
+    assert_ok(answer(client, ask(client, WORKSPACE_WRITE, UNSAFE, NULL), "always"));
+    const int blocker = client_exec(client, READ_ONLY, "sleep 600", NULL);
+    assert_json(client_next(client), "{'method':'started'}");
+    const int queued = client_exec(client, WORKSPACE_WRITE, UNSAFE, GATE);
+    WAIT_FOR(json_array_size(at(daemon_call("jobs", NULL), "jobs")) == 2);
+    daemon_reload(
+        fmt("{'version':1,'daemon':{'max_jobs':1},'writable_roots':[%s]}", quoted(fx.outside)));
+    client_act(client, "cancel", blocker, NULL);
+    assert_refused(client_finish(client, queued), "POLICY_DENIED", "send it again");
+    assert_prints(unconfined("cat ran"), "x\n");
+}
+
 TEST(always_tells_arguments_apart)
 {
     struct client *client = client_open();
