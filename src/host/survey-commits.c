@@ -36,14 +36,24 @@ static bool follow_worktree_setting(struct survey *survey, const char *data, str
     return survey_find(survey, data, value, found);
 }
 
-/* Whether opening it adds nothing to what the workspace's commands could write without a `.git`. */
-static bool is_ordinary_subdirectory(const struct survey *survey, const char *path)
+static bool refuse(const struct survey *survey, const char *repository, const char *checkout)
+{
+    return error_set(survey->err, ERROR_POLICY_DENIED,
+                     "the git-commit profile cannot tell that %s is the repository of %s; if it "
+                     "is, name it in `allow_write`",
+                     repository, checkout);
+}
+
+bool survey_confirm_commits(const struct survey *survey)
 {
     const struct facts *facts = survey->facts;
-    for (size_t i = 0; i < facts->count; i++)
-        if (fact_protects(&facts->items[i]) && path_within(path, facts->items[i].path))
-            return false;
-    return path_below(path, facts->workspace) && !survey_is_repository_data(path);
+    for (size_t i = 0; survey->unproven && i < facts->count; i++) {
+        const struct fact *fact = &facts->items[i];
+        if (fact_protects(fact) && fact->role != FACT_LINK &&
+            path_within(survey->unproven, fact->path))
+            return refuse(survey, survey->unproven, facts->workspace);
+    }
+    return true;
 }
 
 /* A command may have written this `.git`, so the repository that it names must name it back. */
@@ -54,26 +64,30 @@ static bool check_belonging(struct survey *survey, const char *directory,
     const char *common = repository->common->path;
     AUTO_LOOKUP struct lookup back = {0};
     AUTO_FREE char *entry = path_join(directory, ".git");
-    AUTO_FREE char *worktrees = path_join(common, "worktrees");
-    AUTO_FREE char *holder = path_parent(data);
-    if (!entry || !worktrees || !holder)
+    if (!entry)
         return error_no_memory(survey->err);
     if (repository->shared.path) {
-        if (!survey_follow_pointer(survey, data, "gitdir", "", &back))
+        if (!survey_names_worktree(survey, directory, repository, belongs))
             return false;
-        *belongs = repository->named.path && strcmp(holder, worktrees) == 0 && back.path &&
-                   strcmp(back.path, entry) == 0;
     } else if (strcmp(data, entry) == 0) {
         *belongs = true;
     } else {
         if (!follow_worktree_setting(survey, data, &back))
             return false;
-        *belongs = back.path && strcmp(back.path, directory) == 0;
+        *belongs =
+            back.path && strcmp(back.path, directory) == 0 && !survey_doubtful_link(survey, &back);
     }
-    *belongs =
-        *belongs && !survey_doubtful_link(survey, &back) && !survey_could_be_forged(survey, common);
-    *belongs |= !repository->shared.path && is_ordinary_subdirectory(survey, data);
+    *belongs = *belongs && !survey_could_be_forged(survey, common);
     *belongs |= strv_contains(&survey->granted, common) && path_within(data, common);
+    /* Opening an ordinary subdirectory adds nothing to what commands could write without a `.git`.
+     */
+    if (!*belongs && !repository->shared.path && path_below(data, survey->facts->workspace) &&
+        !survey_is_repository_data(data)) {
+        survey->unproven = strdup(data);
+        if (!survey->unproven)
+            return error_no_memory(survey->err);
+        *belongs = true;
+    }
     *belongs = *belongs && !survey_write_fault(survey, repository->common, false) &&
                !survey_write_fault(survey, repository->data, false);
     if (strcmp(common, entry) == 0)
@@ -125,7 +139,8 @@ static bool close_checkout(struct survey *survey, const char *common, const char
         return true;
     if (!survey_find(survey, "/", directory, &checkout))
         return false;
-    survey_add(survey, &checkout, FACT_READ_ONLY, ORIGIN_REPOSITORY);
+    if (!survey_is_granted(survey, &checkout))
+        survey_add(survey, &checkout, FACT_READ_ONLY, ORIGIN_REPOSITORY);
     return true;
 }
 
@@ -156,10 +171,7 @@ bool survey_allow_commits(struct survey *survey, const char *directory,
         return false;
     const char *common = repository->common->path;
     if (!belongs)
-        return error_set(survey->err, ERROR_POLICY_DENIED,
-                         "the git-commit profile cannot tell that %s is the repository of %s; if "
-                         "it is, name it in `allow_write`",
-                         common, directory);
+        return refuse(survey, common, directory);
     survey->facts->git_writable = true;
     if (repository->data != &repository->entry)
         survey_protect(survey, &repository->entry, FACT_READ_ONLY, ORIGIN_REPOSITORY);

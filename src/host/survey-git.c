@@ -109,15 +109,49 @@ bool survey_is_repository_data(const char *path)
     return strstr(path, "/.git/") || strcmp(path_name(path), ".git") == 0;
 }
 
-bool survey_is_worktree(struct survey *survey, const char *directory, bool *is)
+/* Whether `common` is the repository of resolved `start`, or of a directory above it. */
+static bool is_repository_around(struct survey *survey, const char *common, const char *start,
+                                 bool *is)
+{
+    AUTO_FREE char *directory = strdup(start);
+    if (!directory)
+        return error_no_memory(survey->err);
+    for (;;) {
+        CLEANUP(repository_free) struct repository repository = {0};
+        if (!read_repository(survey, directory, &repository))
+            return false;
+        *is = strcmp(repository.common->path, common) == 0;
+        if (*is || !directory[1])
+            return true;
+        char *slash = strrchr(directory, '/');
+        slash[slash == directory] = '\0';
+    }
+}
+
+bool survey_is_worktree(struct survey *survey, const char *directory, const char *project, bool *is)
 {
     CLEANUP(repository_free) struct repository repository = {0};
+    return read_repository(survey, directory, &repository) &&
+           survey_names_worktree(survey, directory, &repository, is) &&
+           (!*is || is_repository_around(survey, repository.common->path, project, is));
+}
+
+bool survey_names_worktree(struct survey *survey, const char *directory,
+                           const struct repository *repository, bool *does)
+{
+    *does = false;
+    if (!repository->named.path || !repository->shared.path)
+        return true;
     AUTO_LOOKUP struct lookup back = {0};
-    if (!read_repository(survey, directory, &repository) ||
-        (repository.named.path && repository.shared.path &&
-         !survey_follow_pointer(survey, repository.named.path, "gitdir", "", &back)))
+    AUTO_FREE char *entry = path_join(directory, ".git");
+    AUTO_FREE char *worktrees = path_join(repository->shared.path, "worktrees");
+    AUTO_FREE char *holder = path_parent(repository->named.path);
+    if (!entry || !worktrees || !holder)
+        return error_no_memory(survey->err);
+    if (!survey_follow_pointer(survey, repository->named.path, "gitdir", "", &back))
         return false;
-    *is = back.path && strcmp(back.path, repository.entry.path) == 0;
+    *does = strcmp(holder, worktrees) == 0 && back.path && strcmp(back.path, entry) == 0 &&
+            !survey_doubtful_link(survey, &back);
     return true;
 }
 
@@ -146,6 +180,10 @@ bool survey_repository(struct survey *survey, const char *directory, bool own)
     if (own && complete && survey->rules->git_commit &&
         !(survey->facts->home && path_within(survey->facts->home, directory)))
         return survey_allow_commits(survey, directory, &repository);
+
+    /* Another checkout has as good a claim to it. */
+    if (!own && survey->unproven && strcmp(repository.data->path, survey->unproven) == 0)
+        survey_add(survey, repository.data, FACT_READ_ONLY, ORIGIN_REPOSITORY);
 
     struct lookup *parts[] = {&repository.entry, &repository.named, &repository.shared};
     for (size_t i = 0; i < COUNT_OF(parts); i++) {

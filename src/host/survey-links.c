@@ -2,6 +2,7 @@
 #include "src/host/survey-parts.h"
 
 #include "src/base/path.h"
+#include "src/base/text.h"
 #include "src/host/written.h"
 
 #include <errno.h>
@@ -9,23 +10,26 @@
 #include <stdio.h>
 #include <string.h>
 
-/* Whether commands have been able to write to resolved `path`, or to a directory above it. */
-static bool was_written(const struct survey *survey, const char *path)
+/* For a path below a repository: commits leave these parts closed. */
+static bool is_closed_to_commits(const char *rest)
+{
+    return text_starts_with(rest, "/modules/") || text_starts_with(rest, "/worktrees/");
+}
+
+/* Whether commands have been able to write to a directory above resolved `path`. */
+static bool lies_where_written(const struct survey *survey, const char *path)
 {
     const char *state_dir = survey->input->own->state_dir;
     char directory[PATH_MAX];
     snprintf(directory, sizeof(directory), "%s", path);
-    for (char *slash; state_dir && (slash = strrchr(directory, '/')); *slash = '\0')
+    for (char *slash; state_dir && (slash = strrchr(directory, '/')) && slash > directory;) {
+        *slash = '\0';
         if (written_has(state_dir, directory, WRITTEN_FREELY) ||
-            written_has(state_dir, directory, WRITTEN_AS_REPOSITORY))
+            (written_has(state_dir, directory, WRITTEN_AS_REPOSITORY) &&
+             !is_closed_to_commits(path + (slash - directory))))
             return true;
+    }
     return false;
-}
-
-static bool lies_where_written(const struct survey *survey, const char *path)
-{
-    AUTO_FREE char *directory = path_parent(path);
-    return !directory || was_written(survey, directory);
 }
 
 bool survey_could_be_forged(const struct survey *survey, const char *repository)

@@ -21,7 +21,7 @@ static bool apply(struct survey *survey, const char *outer, const char *name, en
         return true;
     }
     /* Agents keep worktrees inside their own settings directories, such as .claude/worktrees. */
-    if (role == FACT_READ_ONLY && !survey_is_worktree(survey, workspace, &exempt))
+    if (role == FACT_READ_ONLY && !survey_is_worktree(survey, workspace, outer, &exempt))
         return false;
     return exempt || (role == FACT_READ_ONLY && survey->rules->mode == MODE_READ_ONLY) ||
            error_set(

@@ -25,7 +25,8 @@ struct survey {
     struct watch *watch;
     struct facts *facts;
     struct error *err;
-    char *permitted;     /* the outermost of the policy's `workspaces` that holds it, or NULL */
+    char *permitted; /* the outermost of the policy's `workspaces` that holds it, or NULL */
+    char *unproven;  /* a subdirectory opened for commits on the word of a `.git` alone, or NULL */
     struct strv granted; /* what write grants name, as text, from the resolved workspace on */
     struct strv denied, reopened, hidden; /* deny_read, allow_read and hidden, resolved */
     struct strv sealed;                   /* credential stores and sbx's own directories */
@@ -106,8 +107,14 @@ bool survey_repository(struct survey *survey, const char *directory, bool own);
 /* Whether resolved `path` is a `.git`, or in one. */
 bool survey_is_repository_data(const char *path);
 
-/* Whether resolved `directory` is a linked worktree that its repository names back. */
-bool survey_is_worktree(struct survey *survey, const char *directory, bool *is);
+/* Whether `repository`, as read in resolved `directory`, lists that as a linked worktree. */
+bool survey_names_worktree(struct survey *survey, const char *directory,
+                           const struct repository *repository, bool *does);
+
+/* Whether `directory` is a linked worktree of the repository around `project`. Both are resolved.
+ */
+bool survey_is_worktree(struct survey *survey, const char *directory, const char *project,
+                        bool *is);
 
 /* Looks up the path that a file holds after `prefix`. `found->path` stays NULL if there is none. */
 bool survey_follow_pointer(struct survey *survey, const char *base, const char *name,
@@ -119,6 +126,9 @@ bool survey_is_granted(const struct survey *survey, const struct lookup *found);
 /* survey-commits.c: opens the repository of the checkout in `directory`, or fails. */
 bool survey_allow_commits(struct survey *survey, const char *directory,
                           const struct repository *repository);
+
+/* Once all protected paths are listed: fails if one of them holds `unproven`. */
+bool survey_confirm_commits(const struct survey *survey);
 
 /* survey-aliases.c */
 void survey_note_aliases(struct survey *survey, const struct lookup *found, enum fact_role role,

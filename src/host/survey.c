@@ -130,7 +130,7 @@ static bool confine(struct survey *survey, const struct lookup *workspace, const
         survey_add_links(survey, cwd, ORIGIN_WORKSPACE);
     if (!find_home(survey) || !survey_secrets(survey) || !check_workspace(survey) ||
         !check_links(survey, workspace) || !survey_grants(survey) || !survey_own_files(survey) ||
-        !survey_workspace(survey) || !survey_outer(survey))
+        !survey_workspace(survey) || !survey_outer(survey) || !survey_confirm_commits(survey))
         return false;
     if (!path_within(cwd->path, workspace->path) && !survey_doubtful_link(survey, cwd))
         survey_reveal(survey, cwd, ORIGIN_GRANT);
@@ -179,6 +179,7 @@ bool survey_run(const struct survey_input *input, struct facts *facts, struct er
     watch_end(input->watch);
 
     free(survey.permitted);
+    free(survey.unproven);
     strv_free(&survey.granted);
     strv_free(&survey.denied);
     strv_free(&survey.reopened);

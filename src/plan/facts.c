@@ -4,9 +4,9 @@
 
 #include <string.h>
 
-const char *const facts_git_settings[] = {"config",  "config.worktree", "commondir",
-                                          "gitdir",  "hooks",           "info",
-                                          "modules", "worktrees",       NULL};
+const char *const facts_git_settings[] = {
+    "config", "config.worktree", "commondir", "gitdir", "hooks",
+    "info",   "modules",         "worktrees", ".git",   NULL};
 
 void facts_add(struct facts *facts, const struct fact *fact)
 {

@@ -119,3 +119,49 @@ TEST_EACH(an_ignored_secret_does_not_get_in_the_way, checkouts)
     assert_ok(committing("git add -A && git commit -m second"));
     assert_prints(unconfined("git ls-tree --name-only HEAD"), ".gitignore\na\n");
 }
+
+/* `directory` becomes a worktree of ../outside/bare. */
+static void check_out_bare(const char *directory)
+{
+    check_out(0);
+    sh(fmt("rm -rf .git a .env.tracked; git clone -q --bare ../outside/main ../outside/bare;"
+           "git -C ../outside/bare worktree add -q -b own %s",
+           directory));
+}
+
+static const char *const planted_in[] = {COMMON, OWN};
+
+/* Git looks for DIRECTORY/.git before it takes DIRECTORY for a repository. */
+TEST_EACH(no_repository_can_be_planted_in_the_real_one, planted_in)
+{
+    check_out_bare(fx.workspace);
+    const char *plant =
+        fmt("cp -rT ../outside/main/.git %s/.git && git config -f %s/.git/config sbx.planted yes",
+            planted_in[_i], planted_in[_i]);
+    const char *planted = fmt("git -C %s config sbx.planted", planted_in[_i]);
+    assert_exit(committing(plant), 1);
+    assert_exit(unconfined(planted), 1);
+    assert_ok(committing("git -C " COMMON " log --oneline && git commit --allow-empty -m second"));
+    assert_prints(unconfined("find ../outside/bare -name .git"), "");
+    assert_prints(unconfined(fmt("%s && %s", plant, planted)), "yes\n");
+}
+
+TEST(a_submodule_of_a_bare_repositorys_worktree_takes_commits)
+{
+    check_out_bare(fx.workspace);
+    sh("git -c protocol.file.allow=always submodule -q add \"$PWD/../outside/main\" sub");
+    assert_ok(committing("git commit -m second"));
+    assert_ok(run_with(WORKSPACE_WRITE, "git commit --allow-empty -m inner",
+                       fmt("{'profile':'git-commit','cwd':'%s/sub'}", fx.workspace)));
+}
+
+TEST(another_worktree_inside_a_bare_repository_can_be_granted)
+{
+    check_out_bare("own");
+    sh("git -C ../outside/bare worktree add -q other");
+    const char *place = fmt("'profile':'git-commit','cwd':'%s/bare/own'", fx.outside);
+    const char *granted = fmt("{%s,'allow_write':['%s/bare/other']}", place, fx.outside);
+    assert_exit(run_with(WORKSPACE_WRITE, "touch ../other/b", fmt("{%s}", place)), 1);
+    assert_ok(run_with(WORKSPACE_WRITE, "touch ../other/b", granted));
+    assert_denied_with(WORKSPACE_WRITE, fmt("echo >> %s/bare/other/.git", fx.outside), granted);
+}

@@ -161,6 +161,27 @@ TEST(a_repository_kept_in_the_workspace_under_another_name_takes_commits)
     assert_denied_with(WORKSPACE_WRITE, "echo >> .store/config", committing_in("."));
 }
 
+static const struct {
+    const char *rules, *making;
+} vaults[] = {
+    {",'deny_read':['ci/kept']", "git init -q --bare ci/kept/vault"},
+    {",'carve_outs':{'add':['ci/kept']}", "git init -q --bare ci/kept/vault"},
+    {"", "git init -q --separate-git-dir ci/kept ci/lib; git init -q --bare ci/kept/vault"},
+    {"", "mkdir ci/kept; git init -q --separate-git-dir ci/kept/vault ci/lib"},
+};
+
+TEST_EACH(a_planted_pointer_opens_no_protected_repository_in_the_workspace, vaults)
+{
+    sh(fmt("mkdir ci; %s; git init -q --bare ci/plain", vaults[_i].making));
+    daemon_start(.policy = fmt("{'version':1,'workspaces':[%s]%s}", quoted(fx.workspace),
+                               vaults[_i].rules));
+    assert_ok(run(WORKSPACE_WRITE, "echo gitdir: kept/vault > ci/.git"));
+    assert_refused(run_with(WORKSPACE_WRITE, "touch kept/vault/a", committing_in("ci")),
+                   "POLICY_DENIED", "cannot tell");
+    sh("echo gitdir: plain > ci/.git");
+    assert_ok(run_with(WORKSPACE_WRITE, "touch plain/a", committing_in("ci")));
+}
+
 TEST(a_planted_link_does_not_revive_a_removed_worktree)
 {
     sh(fmt("mkdir package; cd ../outside; git init -q; " COMMIT

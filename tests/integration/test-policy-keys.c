@@ -54,9 +54,11 @@ TEST(a_narrower_workspace_keeps_the_rules_of_a_permitted_one)
     assert_prints(unconfined("touch ci/jobs/a; cat secrets/key"), "hush");
 }
 
+#define FIRST_COMMIT "git -c user.name=a -c user.email=a@example.test commit -qm a --allow-empty"
+
 TEST(only_a_worktree_can_be_a_workspace_inside_a_carve_out)
 {
-    sh("git init -q; git -c user.name=a -c user.email=a@example.test commit -qm a --allow-empty;"
+    sh("git init -q; " FIRST_COMMIT ";"
        "git worktree add -q .claude/worktrees/task; cp -r .claude/worktrees/task .claude/copy;"
        "git init -q --separate-git-dir .git/module .claude/module");
     daemon_start(.policy = fmt(POLICY("'workspaces':[%s]"), quoted(fx.workspace)));
@@ -66,6 +68,23 @@ TEST(only_a_worktree_can_be_a_workspace_inside_a_carve_out)
     assert_refused(run_with(WORKSPACE_WRITE, "touch a", below(".claude/copy")), "POLICY_DENIED",
                    "protects");
     assert_ok(unconfined("touch .claude/module/a .claude/copy/a"));
+}
+
+static const char *const false_worktrees[] = {
+    "mkdir x; echo gitdir: x > .git; echo .. > x/commondir; echo ../.git > x/gitdir",
+    "git init -q ../x; cd ../x; " FIRST_COMMIT "; git worktree add -q --detach ../.claude",
+    "ln -s ../real/.git .git",
+};
+
+TEST_EACH(a_command_cannot_dress_a_new_carve_out_up_as_a_worktree, false_worktrees)
+{
+    sh("git init -q; " FIRST_COMMIT "; git worktree add -q real");
+    daemon_start(.policy = fmt(POLICY("'workspaces':[%s]"), quoted(fx.workspace)));
+    assert_ok(
+        run(WORKSPACE_WRITE, fmt("set -e; mkdir .claude; cd .claude; %s", false_worktrees[_i])));
+    assert_refused(run_with(WORKSPACE_WRITE, "touch a", below(".claude")), "POLICY_DENIED",
+                   "protects");
+    assert_ok(unconfined("touch .claude/a"));
 }
 
 TEST(carve_outs_are_added_and_lifted)
