@@ -13,6 +13,14 @@
 
 extern char **environ;
 
+static bool is_git_guard_around(const struct fact *fact, const char *workspace)
+{
+    if (fact->role != FACT_GUARD || strcmp(path_name(fact->path), ".git") != 0)
+        return false;
+    AUTO_FREE char *directory = path_parent(fact->path);
+    return !directory || path_within(workspace, directory);
+}
+
 static void add_workarounds(const struct surroundings *surroundings, struct strv *entries)
 {
     const struct facts *facts = surroundings->facts;
@@ -22,8 +30,7 @@ static void add_workarounds(const struct surroundings *surroundings, struct strv
     strv_add(entries, "UV_LINK_MODE=copy");
     /* Go takes any directory named .git for a repository, and then fails to describe it. */
     for (size_t i = 0; i < facts->count; i++)
-        if (facts->items[i].role == FACT_GUARD &&
-            strcmp(path_name(facts->items[i].path), ".git") == 0)
+        if (is_git_guard_around(&facts->items[i], facts->workspace))
             strv_add(entries, "GOFLAGS=-buildvcs=false");
 }
 

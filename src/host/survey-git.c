@@ -133,7 +133,7 @@ bool survey_is_worktree(struct survey *survey, const char *directory, const char
     CLEANUP(repository_free) struct repository repository = {0};
     return read_repository(survey, directory, &repository) &&
            survey_names_worktree(survey, directory, &repository, is) &&
-           (!*is || is_repository_around(survey, repository.common->path, project, is));
+           (!*is || !project || is_repository_around(survey, repository.common->path, project, is));
 }
 
 bool survey_names_worktree(struct survey *survey, const char *directory,
@@ -160,6 +160,14 @@ bool survey_is_granted(const struct survey *survey, const struct lookup *found)
     return found->path && strv_contains(&survey->granted, found->path);
 }
 
+/* Whether another checkout has a better claim to the subdirectory that was opened for commits. A
+ * worktree does not, unless a command could have planted the `.git` that opened it. */
+static bool is_contested(const struct survey *survey, const struct repository *other)
+{
+    return survey->unproven && strcmp(other->common->path, survey->unproven) == 0 &&
+           (!other->shared.path || survey_lies_where_written(survey, survey->facts->workspace));
+}
+
 bool survey_repository(struct survey *survey, const char *directory, bool own)
 {
     CLEANUP(repository_free) struct repository repository = {0};
@@ -181,9 +189,8 @@ bool survey_repository(struct survey *survey, const char *directory, bool own)
         !(survey->facts->home && path_within(survey->facts->home, directory)))
         return survey_allow_commits(survey, directory, &repository);
 
-    /* Another checkout has as good a claim to it. */
-    if (!own && survey->unproven && strcmp(repository.data->path, survey->unproven) == 0)
-        survey_add(survey, repository.data, FACT_READ_ONLY, ORIGIN_REPOSITORY);
+    if (!own && is_contested(survey, &repository))
+        survey_add(survey, repository.common, FACT_READ_ONLY, ORIGIN_REPOSITORY);
 
     struct lookup *parts[] = {&repository.entry, &repository.named, &repository.shared};
     for (size_t i = 0; i < COUNT_OF(parts); i++) {

@@ -16,8 +16,7 @@ static bool is_closed_to_commits(const char *rest)
     return text_starts_with(rest, "/modules/") || text_starts_with(rest, "/worktrees/");
 }
 
-/* Whether commands have been able to write to a directory above resolved `path`. */
-static bool lies_where_written(const struct survey *survey, const char *path)
+bool survey_lies_where_written(const struct survey *survey, const char *path)
 {
     const char *state_dir = survey->input->own->state_dir;
     char directory[PATH_MAX];
@@ -36,14 +35,14 @@ bool survey_could_be_forged(const struct survey *survey, const char *repository)
 {
     const char *state_dir = survey->input->own->state_dir;
     return !survey_is_repository_data(repository) &&
-           (lies_where_written(survey, repository) ||
+           (survey_lies_where_written(survey, repository) ||
             (state_dir && written_has(state_dir, repository, WRITTEN_FREELY)));
 }
 
 const char *survey_planted_link(const struct survey *survey, const struct lookup *found)
 {
     for (size_t i = 0; i < found->links.count; i++)
-        if (lies_where_written(survey, found->links.items[i]))
+        if (survey_lies_where_written(survey, found->links.items[i]))
             return found->links.items[i];
     return NULL;
 }

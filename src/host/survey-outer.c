@@ -20,14 +20,16 @@ static bool apply(struct survey *survey, const char *outer, const char *name, en
                            role == FACT_HIDDEN ? ORIGIN_DENY_READ : ORIGIN_CARVE_OUT);
         return true;
     }
-    /* Agents keep worktrees inside their own settings directories, such as .claude/worktrees. */
-    if (role == FACT_READ_ONLY && !survey_is_worktree(survey, workspace, outer, &exempt))
+    /* Agents keep worktrees inside their own settings directories, such as .claude/worktrees.
+     * Those directly in the home directory serve every project, and no command can create them. */
+    const char *home = survey->facts->home;
+    const char *project = home && path_within(home, outer) && !strchr(name, '/') ? NULL : outer;
+    if (role == FACT_READ_ONLY && !survey_is_worktree(survey, workspace, project, &exempt))
         return false;
     return exempt || (role == FACT_READ_ONLY && survey->rules->mode == MODE_READ_ONLY) ||
-           error_set(
-               survey->err, ERROR_POLICY_DENIED,
-               "the workspace is inside %s, which the policy protects; use %s as the workspace",
-               found.path, outer);
+           error_set(survey->err, ERROR_POLICY_DENIED,
+                     "the workspace is inside %s, which the policy protects; choose one outside it",
+                     found.path);
 }
 
 bool survey_outer(struct survey *survey)

@@ -67,6 +67,9 @@ const char *survey_holder(const struct strv *roots, const char *path);
 
 /* survey-links.c */
 
+/* Whether commands have been able to write to a directory above resolved `path`. */
+bool survey_lies_where_written(const struct survey *survey, const char *path);
+
 /* Whether a command could have dressed an ordinary directory up as this resolved repository. */
 bool survey_could_be_forged(const struct survey *survey, const char *repository);
 
@@ -111,8 +114,8 @@ bool survey_is_repository_data(const char *path);
 bool survey_names_worktree(struct survey *survey, const char *directory,
                            const struct repository *repository, bool *does);
 
-/* Whether `directory` is a linked worktree of the repository around `project`. Both are resolved.
- */
+/* Whether `directory` is a linked worktree of the repository around `project`, or for NULL of any.
+ * Both are resolved. */
 bool survey_is_worktree(struct survey *survey, const char *directory, const char *project,
                         bool *is);
 

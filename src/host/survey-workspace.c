@@ -95,6 +95,24 @@ static bool add_env_file(struct survey *survey, const char *root, const char *na
     return true;
 }
 
+/* Whether the `.git` in `directory` only holds that name inside a repository, for a job that
+ * commits. */
+static bool is_held_in_repository(struct survey *survey, const char *directory, bool *is)
+{
+    AUTO_LOOKUP struct lookup entry = {0};
+    AUTO_LOOKUP struct lookup head = {0};
+    *is = false;
+    if (!survey_find(survey, directory, ".git", &entry))
+        return false;
+    if (entry.kind != FILE_DIRECTORY || !survey_is_vacant(&entry, NULL))
+        return true;
+    watch_entry(survey->watch, entry.path, WATCH_ANY_ENTRY);
+    if (!survey_find(survey, directory, "HEAD", &head))
+        return false;
+    *is = head.kind == FILE_REGULAR && survey_is_vacant(&entry, NULL);
+    return true;
+}
+
 static bool add_found(struct survey *survey, const char *root, const char *name)
 {
     if (strcmp(path_name(name), ".git") != 0)
@@ -104,8 +122,11 @@ static bool add_found(struct survey *survey, const char *root, const char *name)
     if (!directory)
         return error_no_memory(survey->err);
     /* Only a workspace's own repository, or the one around it, can be granted. */
-    return path_within(survey->facts->workspace, directory) ||
-           survey_repository(survey, directory, false);
+    if (path_within(survey->facts->workspace, directory))
+        return true;
+    bool held = false;
+    return is_held_in_repository(survey, directory, &held) &&
+           (held || survey_repository(survey, directory, false));
 }
 
 static bool add_unlistable(struct survey *survey, const char *root, const char *name)

@@ -165,3 +165,23 @@ TEST(another_worktree_inside_a_bare_repository_can_be_granted)
     assert_ok(run_with(WORKSPACE_WRITE, "touch ../other/b", granted));
     assert_denied_with(WORKSPACE_WRITE, fmt("echo >> %s/bare/other/.git", fx.outside), granted);
 }
+
+TEST_EACH(go_keeps_its_version_stamp, checkouts)
+{
+    check_out(_i);
+    assert_prints(committing("echo \"$GOFLAGS\""), "\n");
+}
+
+TEST(a_project_with_its_repository_and_worktrees_side_by_side_reports_no_change)
+{
+    check_out(0);
+    sh("rm -rf .git a .env.tracked; git clone -q --bare ../outside/main .bare;"
+       "echo gitdir: .bare > .git; git worktree add -q own");
+    struct client *client = client_open();
+    client_exec(client, WORKSPACE_WRITE,
+                "git branch made; until [ -e own/done ]; do sleep .05; done", PROFILE);
+    WAIT_FOR(exists(".bare/refs/heads/made"));
+    assert_json(
+        run(WORKSPACE_WRITE, "touch own/done; while [ -e .bare/.git ]; do sleep .05; done").result,
+        "{'exit_code':0,'changes':[]}");
+}

@@ -168,6 +168,8 @@ static const struct {
     {",'carve_outs':{'add':['ci/kept']}", "git init -q --bare ci/kept/vault"},
     {"", "git init -q --separate-git-dir ci/kept ci/lib; git init -q --bare ci/kept/vault"},
     {"", "mkdir ci/kept; git init -q --separate-git-dir ci/kept/vault ci/lib"},
+    {"", "git init -q first; (cd first; " COMMIT "); git clone -q --bare first ci/kept/vault;"
+         "git -C ci/kept/vault worktree add -q ../../lib"},
 };
 
 TEST_EACH(a_planted_pointer_opens_no_protected_repository_in_the_workspace, vaults)

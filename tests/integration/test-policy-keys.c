@@ -70,6 +70,16 @@ TEST(only_a_worktree_can_be_a_workspace_inside_a_carve_out)
     assert_ok(unconfined("touch .claude/module/a .claude/copy/a"));
 }
 
+TEST(a_worktree_of_any_project_can_lie_in_a_carve_out_of_the_home_directory)
+{
+    sh("git init -q; " FIRST_COMMIT "; git worktree add -q ~/.codex/worktrees/task");
+    daemon_start(.policy = POLICY("'workspaces':['~']"));
+    const char *inside = fmt("%s/.codex/worktrees", fx.home);
+    assert_ok(run_with(WORKSPACE_WRITE, "touch a", in_directory(fmt("%s/task", inside))));
+    assert_refused(run_with(WORKSPACE_WRITE, "touch a", in_directory(inside)), "POLICY_DENIED",
+                   "outside it");
+}
+
 static const char *const false_worktrees[] = {
     "mkdir x; echo gitdir: x > .git; echo .. > x/commondir; echo ../.git > x/gitdir",
     "git init -q ../x; cd ../x; " FIRST_COMMIT "; git worktree add -q --detach ../.claude",
