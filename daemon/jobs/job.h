@@ -19,7 +19,7 @@ struct job {
     struct terms terms;
     const char *approval;              /* as in a result */
     uint64_t expires_at;               /* of the wait for it */
-    char fingerprint[SHA256_HEX_SIZE]; /* of what was asked, which a reload does not change */
+    char fingerprint[SHA256_HEX_SIZE]; /* of the terms that were asked or remembered */
     size_t weight;                     /* charged while it waits */
 
     enum job_state state;
