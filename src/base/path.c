@@ -67,6 +67,15 @@ char *path_parent(const char *path)
     return start > 1 ? strndup(path, start - 1) : strdup("/");
 }
 
+bool path_climb(char *path)
+{
+    char *slash = strrchr(path, '/');
+    if (!slash || !path[1])
+        return false;
+    slash[slash == path] = '\0';
+    return true;
+}
+
 const char *path_name(const char *path)
 {
     const char *slash = strrchr(path, '/');

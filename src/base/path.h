@@ -17,6 +17,9 @@ char *path_fold(const char *path);
 /* The directory part of a tidy absolute path; "/" for "/". */
 char *path_parent(const char *path);
 
+/* Cuts a tidy absolute path down to its parent, in place. False for "/", which stays. */
+bool path_climb(char *path);
+
 /* The last component of a tidy path. Points into `path`. */
 const char *path_name(const char *path);
 

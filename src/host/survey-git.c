@@ -116,16 +116,13 @@ static bool is_repository_around(struct survey *survey, const char *common, cons
     AUTO_FREE char *directory = strdup(start);
     if (!directory)
         return error_no_memory(survey->err);
-    for (;;) {
+    do {
         CLEANUP(repository_free) struct repository repository = {0};
         if (!read_repository(survey, directory, &repository))
             return false;
         *is = strcmp(repository.common->path, common) == 0;
-        if (*is || !directory[1])
-            return true;
-        char *slash = strrchr(directory, '/');
-        slash[slash == directory] = '\0';
-    }
+    } while (!*is && path_climb(directory));
+    return true;
 }
 
 bool survey_is_worktree(struct survey *survey, const char *directory, const char *project, bool *is)
@@ -186,7 +183,7 @@ bool survey_repository(struct survey *survey, const char *directory, bool own)
         return false;
     /* A repository of dotfiles in the home directory is not the project's. */
     if (own && complete && survey->rules->git_commit &&
-        !(survey->facts->home && path_within(survey->facts->home, directory)))
+        !facts_is_home_or_above(survey->facts, directory))
         return survey_allow_commits(survey, directory, &repository);
 
     if (!own && is_contested(survey, &repository))

@@ -24,7 +24,7 @@ const char *survey_write_fault(const struct survey *survey, const struct lookup 
     const char *private = layout_private_root(path);
     if (found->blocked)
         return "cannot be reached; check the permissions on the way";
-    if (!path[1] || (survey->facts->home && path_within(survey->facts->home, path)))
+    if (!path[1] || facts_is_home_or_above(survey->facts, path))
         return "is the home directory or above it; name the directories that are needed, or use "
                "danger_full_access";
     if (path_within(path, "/sys") ||

@@ -21,13 +21,11 @@ bool survey_lies_where_written(const struct survey *survey, const char *path)
     const char *state_dir = survey->input->own->state_dir;
     char directory[PATH_MAX];
     snprintf(directory, sizeof(directory), "%s", path);
-    for (char *slash; state_dir && (slash = strrchr(directory, '/')) && slash > directory;) {
-        *slash = '\0';
+    while (state_dir && path_climb(directory) && directory[1])
         if (written_has(state_dir, directory, WRITTEN_FREELY) ||
             (written_has(state_dir, directory, WRITTEN_AS_REPOSITORY) &&
-             !is_closed_to_commits(path + (slash - directory))))
+             !is_closed_to_commits(path + strlen(directory))))
             return true;
-    }
     return false;
 }
 

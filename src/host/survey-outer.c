@@ -22,8 +22,8 @@ static bool apply(struct survey *survey, const char *outer, const char *name, en
     }
     /* Agents keep worktrees inside their own settings directories, such as .claude/worktrees.
      * Those directly in the home directory serve every project, and no command can create them. */
-    const char *home = survey->facts->home;
-    const char *project = home && path_within(home, outer) && !strchr(name, '/') ? NULL : outer;
+    const char *project =
+        facts_is_home_or_above(survey->facts, outer) && !strchr(name, '/') ? NULL : outer;
     if (role == FACT_READ_ONLY && !survey_is_worktree(survey, workspace, project, &exempt))
         return false;
     return exempt || (role == FACT_READ_ONLY && survey->rules->mode == MODE_READ_ONLY) ||
@@ -39,8 +39,7 @@ bool survey_outer(struct survey *survey)
         return true;
     AUTO_FREE char *outer = strdup(survey->facts->workspace);
     while (outer && path_below(outer, survey->permitted)) {
-        char *slash = strrchr(outer, '/');
-        slash[slash == outer] = '\0';
+        path_climb(outer);
         for (size_t i = 0; i < rules->carve_outs.count; i++)
             if (!apply(survey, outer, rules->carve_outs.items[i], FACT_READ_ONLY))
                 return false;

@@ -106,6 +106,7 @@ static bool is_held_in_repository(struct survey *survey, const char *directory, 
         return false;
     if (entry.kind != FILE_DIRECTORY || !survey_is_vacant(&entry, NULL))
         return true;
+    /* A real repository is too busy to watch, so it is looked at both before and after this. */
     watch_entry(survey->watch, entry.path, WATCH_ANY_ENTRY);
     if (!survey_find(survey, directory, "HEAD", &head))
         return false;
@@ -223,8 +224,7 @@ static bool protect_surroundings(struct survey *survey, const char *nearest)
         if (strcmp(top, nearest) != 0 && !survey_repository(survey, top, false))
             return false;
         while (path_below(directory, top)) {
-            char *slash = strrchr(directory, '/');
-            slash[slash == directory] = '\0';
+            path_climb(directory);
             if (!add_scanned(survey, directory, NULL))
                 return false;
         }

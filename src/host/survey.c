@@ -46,8 +46,7 @@ static bool check_permitted(struct survey *survey)
 static bool check_writable(const struct survey *survey)
 {
     const char *workspace = survey->facts->workspace;
-    if (strcmp(workspace, "/") == 0 ||
-        (survey->facts->home && path_within(survey->facts->home, workspace)))
+    if (strcmp(workspace, "/") == 0 || facts_is_home_or_above(survey->facts, workspace))
         return error_set(survey->err, ERROR_POLICY_DENIED,
                          "workspace_write refuses %s, which is the home directory or above it; "
                          "use a project directory as the workspace, or use read_only",

@@ -93,6 +93,11 @@ bool facts_writable(const struct facts *facts, const char *path)
     return false;
 }
 
+bool facts_is_home_or_above(const struct facts *facts, const char *path)
+{
+    return facts->home && path_within(facts->home, path);
+}
+
 bool fact_same_file(const struct fact *a, const struct fact *b)
 {
     return a->kind == b->kind && a->device == b->device && a->inode == b->inode &&

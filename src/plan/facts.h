@@ -78,6 +78,9 @@ bool fact_protects(const struct fact *fact);
 /* Whether a writable root holds `path`, whatever protects it there. */
 bool facts_writable(const struct facts *facts, const char *path);
 
+/* Whether resolved `path` is the home directory or above it. */
+bool facts_is_home_or_above(const struct facts *facts, const char *path);
+
 bool fact_same_file(const struct fact *a, const struct fact *b);
 
 enum facts_match { MATCH_PATHS, MATCH_FILES };

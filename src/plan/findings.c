@@ -145,9 +145,9 @@ static json_t *write_grant(const struct facts *facts, const struct fact *decider
         return path_grant(facts, decider->path);
     AUTO_FREE char *parent = path_parent(path);
     const char *narrowest = in_place ? path : parent;
-    if (!narrowest || strcmp(narrowest, "/") == 0 ||
-        (facts->home && path_within(facts->home, narrowest)) || path_within(narrowest, "/proc") ||
-        path_within(narrowest, "/dev") || path_within(narrowest, "/sys"))
+    if (!narrowest || strcmp(narrowest, "/") == 0 || facts_is_home_or_above(facts, narrowest) ||
+        path_within(narrowest, "/proc") || path_within(narrowest, "/dev") ||
+        path_within(narrowest, "/sys"))
         return NULL;
     return path_grant(facts, narrowest);
 }
