@@ -6,8 +6,6 @@
 /* In which commands get to write to ../shared: as a workspace, by request, and by a profile. */
 #define WAYS 3
 
-#define COMMIT "git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m a"
-
 static void start(const char *grant)
 {
     make_directory("../shared");
@@ -121,15 +119,15 @@ TEST(a_bare_repository_is_opened_until_commands_could_have_forged_it_and_then_by
 {
     sh(fmt("git init -q ../first; cd ../first; %s; git clone -q --bare . ../outside/bare; "
            "git -C ../outside/bare worktree add -q %s",
-           COMMIT, fx.workspace));
+           EMPTY_COMMIT, fx.workspace));
     for (int i = 0; i < 2; i++)
-        assert_ok(run_with(WORKSPACE_WRITE, COMMIT, "{'profile':'git-commit'}"));
+        assert_ok(run_with(WORKSPACE_WRITE, EMPTY_COMMIT, "{'profile':'git-commit'}"));
     assert_ok(run_with(WORKSPACE_WRITE, "true", in_directory(fx.outside)));
     daemon_stop();
     daemon_start();
-    assert_refused(run_with(WORKSPACE_WRITE, COMMIT, "{'profile':'git-commit'}"), "POLICY_DENIED",
-                   "`allow_write`");
-    assert_ok(run_with(WORKSPACE_WRITE, COMMIT,
+    assert_refused(run_with(WORKSPACE_WRITE, EMPTY_COMMIT, "{'profile':'git-commit'}"),
+                   "POLICY_DENIED", "`allow_write`");
+    assert_ok(run_with(WORKSPACE_WRITE, EMPTY_COMMIT,
                        fmt("{'profile':'git-commit','allow_write':['%s/bare']}", fx.outside)));
 }
 
@@ -140,14 +138,14 @@ static const char *committing_in(const char *directory)
 
 TEST(a_bare_repository_gives_away_neither_its_other_worktrees_nor_their_names)
 {
-    sh("git init -q first; cd first; " COMMIT "; git clone -q --bare . ../bare; cd ../bare; "
+    sh("git init -q first; cd first; " EMPTY_COMMIT "; git clone -q --bare . ../bare; cd ../bare; "
        "git worktree add -q -b a main; git worktree add -q -b b other; mkdir main/package");
     const char *package = committing_in("bare/main/package");
-    assert_ok(run_with(WORKSPACE_WRITE, COMMIT " && touch own", package));
+    assert_ok(run_with(WORKSPACE_WRITE, EMPTY_COMMIT " && touch own", package));
     assert_denied_with(WORKSPACE_WRITE, fmt("touch %s/bare/main/file", fx.workspace), package);
     assert_denied_with(WORKSPACE_WRITE, fmt("echo >> %s/bare/other/.git", fx.workspace),
                        committing_in("bare/main"));
-    assert_ok(run_with(WORKSPACE_WRITE, fmt(COMMIT " && ln -s %s ../next", fx.outside),
+    assert_ok(run_with(WORKSPACE_WRITE, fmt(EMPTY_COMMIT " && ln -s %s ../next", fx.outside),
                        committing_in("bare/main")));
     assert_refused(run_with(WORKSPACE_WRITE, "true", fmt("{'cwd':'%s/bare/next'}", fx.workspace)),
                    "POLICY_DENIED", "may have planted");
@@ -157,7 +155,7 @@ TEST(a_repository_kept_in_the_workspace_under_another_name_takes_commits)
 {
     sh("git init -q --separate-git-dir .store");
     for (int i = 0; i < 2; i++)
-        assert_ok(run_with(WORKSPACE_WRITE, COMMIT, committing_in(".")));
+        assert_ok(run_with(WORKSPACE_WRITE, EMPTY_COMMIT, committing_in(".")));
     assert_denied_with(WORKSPACE_WRITE, "echo >> .store/config", committing_in("."));
 }
 
@@ -168,7 +166,7 @@ static const struct {
     {",'carve_outs':{'add':['ci/kept']}", "git init -q --bare ci/kept/vault"},
     {"", "git init -q --separate-git-dir ci/kept ci/lib; git init -q --bare ci/kept/vault"},
     {"", "mkdir ci/kept; git init -q --separate-git-dir ci/kept/vault ci/lib"},
-    {"", "git init -q first; (cd first; " COMMIT "); git clone -q --bare first ci/kept/vault;"
+    {"", "git init -q first; (cd first; " EMPTY_COMMIT "); git clone -q --bare first ci/kept/vault;"
          "git -C ci/kept/vault worktree add -q ../../lib"},
 };
 
@@ -186,14 +184,14 @@ TEST_EACH(a_planted_pointer_opens_no_protected_repository_in_the_workspace, vaul
 
 TEST(a_planted_link_does_not_revive_a_removed_worktree)
 {
-    sh(fmt("mkdir package; cd ../outside; git init -q; " COMMIT
+    sh(fmt("mkdir package; cd ../outside; git init -q; " EMPTY_COMMIT
            "; git worktree add -q %s/old; rm -r %s/old",
            fx.workspace, fx.workspace));
     assert_ok(run(
         WORKSPACE_WRITE,
         fmt("ln -s package old; echo gitdir: %s/.git/worktrees/old > package/.git", fx.outside)));
-    assert_refused(run_with(WORKSPACE_WRITE, COMMIT, committing_in("package")), "POLICY_DENIED",
-                   "cannot tell");
+    assert_refused(run_with(WORKSPACE_WRITE, EMPTY_COMMIT, committing_in("package")),
+                   "POLICY_DENIED", "cannot tell");
 }
 
 TEST(a_planted_repository_uncovers_no_hook_of_the_real_one)

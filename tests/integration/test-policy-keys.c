@@ -30,11 +30,6 @@ TEST_EACH(workspaces_is_checked_after_symlinks, all_modes)
     assert_ok(run_with(all_modes[_i], "true", in_directory(fmt("%s/sub", fx.workspace))));
 }
 
-static const char *below(const char *directory)
-{
-    return in_directory(fmt("%s/%s", fx.workspace, directory));
-}
-
 TEST(a_narrower_workspace_keeps_the_rules_of_a_permitted_one)
 {
     write_file("secrets/key", "hush");
@@ -43,36 +38,35 @@ TEST(a_narrower_workspace_keeps_the_rules_of_a_permitted_one)
                                ":{'add':['ci/jobs']}}",
                                quoted(fx.workspace)));
     const struct run reading =
-        run_with(WORKSPACE_WRITE, "touch a; cat ../secrets/key", below("src"));
+        run_with(WORKSPACE_WRITE, "touch a; cat ../secrets/key", in_directory("src"));
     assert_lacks(reading.out, "hush");
     ck_assert(exists("src/a"));
-    assert_exit(run_with(WORKSPACE_WRITE, "touch a && touch jobs/a", below("ci")), 1);
+    assert_exit(run_with(WORKSPACE_WRITE, "touch a && touch jobs/a", in_directory("ci")), 1);
     ck_assert(exists("ci/a") && !exists("ci/jobs/a"));
-    assert_refused(run_with(WORKSPACE_WRITE, "touch a", below("ci/jobs")), "POLICY_DENIED",
+    assert_refused(run_with(WORKSPACE_WRITE, "touch a", in_directory("ci/jobs")), "POLICY_DENIED",
                    "protects");
-    assert_refused(run_with(READ_ONLY, "cat key", below("secrets")), "POLICY_DENIED", "protects");
+    assert_refused(run_with(READ_ONLY, "cat key", in_directory("secrets")), "POLICY_DENIED",
+                   "protects");
     assert_prints(unconfined("touch ci/jobs/a; cat secrets/key"), "hush");
 }
 
-#define FIRST_COMMIT "git -c user.name=a -c user.email=a@example.test commit -qm a --allow-empty"
-
 TEST(only_a_worktree_can_be_a_workspace_inside_a_carve_out)
 {
-    sh("git init -q; " FIRST_COMMIT ";"
+    sh("git init -q; " EMPTY_COMMIT ";"
        "git worktree add -q .claude/worktrees/task; cp -r .claude/worktrees/task .claude/copy;"
        "git init -q --separate-git-dir .git/module .claude/module");
     daemon_start(.policy = fmt(POLICY("'workspaces':[%s]"), quoted(fx.workspace)));
-    assert_ok(run_with(WORKSPACE_WRITE, "touch a", below(".claude/worktrees/task")));
-    assert_refused(run_with(WORKSPACE_WRITE, "touch a", below(".claude/module")), "POLICY_DENIED",
-                   "protects");
-    assert_refused(run_with(WORKSPACE_WRITE, "touch a", below(".claude/copy")), "POLICY_DENIED",
-                   "protects");
+    assert_ok(run_with(WORKSPACE_WRITE, "touch a", in_directory(".claude/worktrees/task")));
+    assert_refused(run_with(WORKSPACE_WRITE, "touch a", in_directory(".claude/module")),
+                   "POLICY_DENIED", "protects");
+    assert_refused(run_with(WORKSPACE_WRITE, "touch a", in_directory(".claude/copy")),
+                   "POLICY_DENIED", "protects");
     assert_ok(unconfined("touch .claude/module/a .claude/copy/a"));
 }
 
 TEST(a_worktree_of_any_project_can_lie_in_a_carve_out_of_the_home_directory)
 {
-    sh("git init -q; " FIRST_COMMIT "; git worktree add -q ~/.codex/worktrees/task");
+    sh("git init -q; " EMPTY_COMMIT "; git worktree add -q ~/.codex/worktrees/task");
     daemon_start(.policy = POLICY("'workspaces':['~']"));
     const char *inside = fmt("%s/.codex/worktrees", fx.home);
     assert_ok(run_with(WORKSPACE_WRITE, "touch a", in_directory(fmt("%s/task", inside))));
@@ -82,17 +76,17 @@ TEST(a_worktree_of_any_project_can_lie_in_a_carve_out_of_the_home_directory)
 
 static const char *const false_worktrees[] = {
     "mkdir x; echo gitdir: x > .git; echo .. > x/commondir; echo ../.git > x/gitdir",
-    "git init -q ../x; cd ../x; " FIRST_COMMIT "; git worktree add -q --detach ../.claude",
+    "git init -q ../x; cd ../x; " EMPTY_COMMIT "; git worktree add -q --detach ../.claude",
     "ln -s ../real/.git .git",
 };
 
 TEST_EACH(a_command_cannot_dress_a_new_carve_out_up_as_a_worktree, false_worktrees)
 {
-    sh("git init -q; " FIRST_COMMIT "; git worktree add -q real");
+    sh("git init -q; " EMPTY_COMMIT "; git worktree add -q real");
     daemon_start(.policy = fmt(POLICY("'workspaces':[%s]"), quoted(fx.workspace)));
     assert_ok(
         run(WORKSPACE_WRITE, fmt("set -e; mkdir .claude; cd .claude; %s", false_worktrees[_i])));
-    assert_refused(run_with(WORKSPACE_WRITE, "touch a", below(".claude")), "POLICY_DENIED",
+    assert_refused(run_with(WORKSPACE_WRITE, "touch a", in_directory(".claude")), "POLICY_DENIED",
                    "protects");
     assert_ok(unconfined("touch .claude/a"));
 }

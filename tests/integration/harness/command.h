@@ -8,6 +8,9 @@
 #define WORKSPACE_WRITE "workspace_write"
 #define FULL_ACCESS "danger_full_access"
 
+/* A command that needs no git configuration. */
+#define EMPTY_COMMIT "git -c user.name=a -c user.email=a@example.com commit -q --allow-empty -m a"
+
 /* For TEST_EACH. */
 extern const char *const all_modes[3];
 extern const char *const sandboxed_modes[2];
