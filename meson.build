@@ -29,7 +29,7 @@ seccomp = is_linux ? dependency('libseccomp', version: '>=2.5') : []
 
 # What is decided, and the wire: shared by the programs and the tests.
 core_sources = []
-foreach part : ['base', 'classify', 'net', 'policy', 'plan', 'host']
+foreach part : ['base', 'classify', 'net', 'policy', 'plan', 'os', 'survey', 'enforce']
   subdir('src' / part)
 endforeach
 subdir('proto')

@@ -6,7 +6,7 @@
 #include "proto/rpc.h"
 #include "src/base/json.h"
 #include "src/base/path.h"
-#include "src/host/journal.h"
+#include "src/os/journal.h"
 
 #include <errno.h>
 #include <stdio.h>

@@ -6,9 +6,9 @@
 #include "daemon/wire/listener.h"
 #include "src/base/fd.h"
 #include "src/base/path.h"
-#include "src/host/dirs.h"
-#include "src/host/file.h"
-#include "src/host/guard.h"
+#include "src/enforce/placeholder.h"
+#include "src/os/dirs.h"
+#include "src/os/file.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -192,7 +192,7 @@ static void examine_host(const struct flags *flags)
         server.cgroups = cgroups_open();
     }
     if (server.own.state_dir)
-        guard_sweep(server.own.state_dir);
+        placeholder_sweep(server.own.state_dir);
 }
 
 static bool leave_directory(struct error *err)

@@ -9,7 +9,7 @@
 #include "daemon/service.h"
 #include "daemon/wire/connection.h"
 #include "src/base/json.h"
-#include "src/host/file.h"
+#include "src/os/file.h"
 
 #include <errno.h>
 #include <signal.h>

@@ -1,9 +1,9 @@
 /* What the whole daemon shares. Workers may read the first part, which never changes. */
 #pragma once
 
-#include "src/host/backend.h"
-#include "src/host/cgroup.h"
-#include "src/host/survey.h"
+#include "src/enforce/backend.h"
+#include "src/enforce/cgroup.h"
+#include "src/survey/survey.h"
 
 struct server {
     struct backend backend;

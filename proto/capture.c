@@ -1,8 +1,8 @@
 /* The `capture` half of output.h. */
 #include "proto/output.h"
 
-#include "proto/base64.h"
-#include "proto/simd.h"
+#include "src/base/base64.h"
+#include "src/base/simd.h"
 
 static size_t tail_limit(const struct capture *capture)
 {

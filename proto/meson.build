@@ -1,16 +1,10 @@
 # The wire.
 core_sources += files(
-  'base64.c',
   'capture.c',
   'frame.c',
   'output.c',
   'rpc.c',
   'rpc-scan.c',
-  'simd.c',
-  'simd-avx2.c',
-  'simd-neon.c',
-  'simd-portable.c',
-  'simd-sse2.c',
 )
 
 # Typed messages.

@@ -1,8 +1,8 @@
 #include "proto/output.h"
 
-#include "proto/base64.h"
 #include "proto/rpc-scan.h"
-#include "proto/simd.h"
+#include "src/base/base64.h"
+#include "src/base/simd.h"
 
 #include <string.h>
 

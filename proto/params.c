@@ -2,7 +2,7 @@
 #include "proto/params.h"
 #include "proto/params-shared.h"
 
-#include "proto/base64.h"
+#include "src/base/base64.h"
 #include "src/policy/values.h"
 
 #include <signal.h>

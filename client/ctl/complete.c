@@ -3,8 +3,8 @@
 #include "client/ctl/ctl.h"
 #include "client/ctl/show.h"
 #include "src/base/path.h"
-#include "src/host/dirs.h"
-#include "src/host/file.h"
+#include "src/os/dirs.h"
+#include "src/os/file.h"
 #include "src/policy/settings.h"
 
 #include <string.h>

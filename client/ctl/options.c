@@ -2,7 +2,7 @@
 
 #include "src/base/json.h"
 #include "src/base/path.h"
-#include "src/host/dirs.h"
+#include "src/os/dirs.h"
 #include "src/policy/environment.h"
 
 #include <stdio.h>

@@ -5,7 +5,7 @@
 #include "client/ctl/trail.h"
 #include "client/ctl/verbs.h"
 #include "src/base/path.h"
-#include "src/host/dirs.h"
+#include "src/os/dirs.h"
 
 #include <errno.h>
 #include <string.h>

@@ -7,8 +7,8 @@
 #include "src/base/fd.h"
 #include "src/base/path.h"
 #include "src/base/strv.h"
-#include "src/host/dirs.h"
-#include "src/host/file.h"
+#include "src/os/dirs.h"
+#include "src/os/file.h"
 #include "src/policy/environment.h"
 
 #include <errno.h>

@@ -5,7 +5,7 @@
 #include "client/lib/clock.h"
 #include "client/lib/dial.h"
 #include "src/base/fd.h"
-#include "src/host/dirs.h"
+#include "src/os/dirs.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -2,7 +2,7 @@
 
 #include "client/lib/failure.h"
 #include "src/base/fd.h"
-#include "src/host/dirs.h"
+#include "src/os/dirs.h"
 
 #include <errno.h>
 #include <string.h>

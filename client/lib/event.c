@@ -1,8 +1,8 @@
 /* Frames from the daemon, as events. */
 #include "client/lib/client.h"
 
-#include "proto/base64.h"
 #include "proto/output.h"
+#include "src/base/base64.h"
 
 #include <signal.h>
 #include <string.h>

@@ -1,7 +1,7 @@
 /* Where sbxd is, seen from sbxctl. */
 #include "client/lib/autostart.h"
 
-#include "src/host/dirs.h"
+#include "src/os/dirs.h"
 
 char *autostart_find_daemon(void)
 {

@@ -1,8 +1,8 @@
 /* Requests to the daemon. */
 #include "client/lib/client.h"
 
-#include "proto/base64.h"
 #include "proto/rpc.h"
+#include "src/base/base64.h"
 #include "src/base/fd.h"
 #include "src/base/json.h"
 

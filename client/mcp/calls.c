@@ -6,7 +6,7 @@
 #include "client/lib/failure.h"
 #include "client/mcp/report.h"
 #include "proto/rpc.h"
-#include "src/host/dirs.h"
+#include "src/os/dirs.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 #include "client/ctl/ctl.h"
 #include "client/ctl/hints.h"
 #include "client/ctl/show.h"
-#include "proto/base64.h"
+#include "src/base/base64.h"
 
 #include <string.h>
 

@@ -3,7 +3,7 @@
 #include "client/service/ask.h"
 #include "client/service/manager.h"
 #include "client/service/probe.h"
-#include "src/host/dirs.h"
+#include "src/os/dirs.h"
 
 #include <string.h>
 

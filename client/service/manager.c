@@ -3,7 +3,7 @@
 #include "src/base/fd.h"
 #include "src/base/path.h"
 #include "src/base/text.h"
-#include "src/host/dirs.h"
+#include "src/os/dirs.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -4,8 +4,8 @@
 #include "client/service/ask.h"
 #include "src/base/fd.h"
 #include "src/base/path.h"
-#include "src/host/dirs.h"
-#include "src/host/file.h"
+#include "src/os/dirs.h"
+#include "src/os/file.h"
 
 #include <errno.h>
 #include <fcntl.h>

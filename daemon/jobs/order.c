@@ -15,7 +15,7 @@ extern char **environ;
 
 static bool is_git_guard_around(const struct fact *fact, const char *workspace)
 {
-    if (fact->role != FACT_GUARD || strcmp(path_name(fact->path), ".git") != 0)
+    if (fact->role != FACT_PLACEHOLDER || strcmp(path_name(fact->path), ".git") != 0)
         return false;
     AUTO_FREE char *directory = path_parent(fact->path);
     return !directory || path_within(workspace, directory);

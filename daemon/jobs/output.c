@@ -1,7 +1,7 @@
 #include "daemon/jobs/output.h"
 
-#include "proto/simd.h"
 #include "src/base/fd.h"
+#include "src/base/simd.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -5,8 +5,8 @@
 #include "daemon/server.h"
 #include "proto/params.h"
 #include "src/base/json.h"
-#include "src/host/cache.h"
-#include "src/host/written.h"
+#include "src/survey/cache.h"
+#include "src/survey/written.h"
 
 #include <errno.h>
 #include <string.h>

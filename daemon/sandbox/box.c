@@ -139,7 +139,8 @@ static void fit(struct work *work)
 {
     struct box *box = box_of(work);
     struct error err;
-    box->worked = fit_apply(box->namespace, &box->view->mounts, FIT_FIRST, &box->fitting, &err);
+    box->worked =
+        apply_mounts(box->namespace, &box->view->mounts, APPLY_FIRST, &box->fitting, &err);
     if (!box->worked)
         backend_refuse(err.text, box->view->program, "", &box->fault);
 }

@@ -5,7 +5,7 @@
 #include "daemon/sandbox/reaper.h"
 #include "daemon/sandbox/site.h"
 #include "daemon/sandbox/tether.h"
-#include "src/host/fit.h"
+#include "src/enforce/apply.h"
 
 enum box_state { BOX_SPAWNING, BOX_BOOTING, BOX_FITTING, BOX_READY, BOX_DYING, BOX_CLEARING };
 
@@ -26,7 +26,7 @@ struct box {
     struct site *site;
     struct view *view;
     uint64_t fitted_at; /* the site's `touched` when its mounts were made */
-    struct fit_report fitting;
+    struct apply_report fitting;
     struct launch launch;
     struct tether tether;
     int namespace;

@@ -3,8 +3,8 @@
 #include "daemon/server.h"
 #include "src/base/fd.h"
 #include "src/base/path.h"
-#include "src/host/file.h"
-#include "src/host/spawn.h"
+#include "src/os/file.h"
+#include "src/os/spawn.h"
 #include "src/plan/seatbelt.h"
 
 #include <errno.h>

@@ -53,7 +53,7 @@ void sandbox_start_upkeep(struct sandbox *sandbox, struct upkeep upkeep)
     worker_submit(&sandbox->work);
 }
 
-void sandbox_start_fit(struct sandbox *sandbox, struct view *view, enum fit_pass pass)
+void sandbox_start_fit(struct sandbox *sandbox, struct view *view, enum apply_pass pass)
 {
     view_hold(view);
     view_release(&sandbox->view);

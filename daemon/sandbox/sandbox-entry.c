@@ -199,7 +199,7 @@ void sandbox_advance_entering(struct sandbox *sandbox, struct visit *visit)
         visit_refuse(visit, &err);
     } else if (needs_fit(sandbox, visit)) {
         visit->served = true;
-        sandbox_start_fit(sandbox, visit->view, FIT_AGAIN);
+        sandbox_start_fit(sandbox, visit->view, APPLY_AGAIN);
     } else {
         admit(sandbox, visit);
     }

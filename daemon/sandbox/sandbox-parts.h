@@ -23,4 +23,4 @@ bool sandbox_retry(struct sandbox *sandbox);
 
 /* sandbox-chores.c. Visits that are marked `served` come back `prepared`. */
 void sandbox_start_upkeep(struct sandbox *sandbox, struct upkeep upkeep);
-void sandbox_start_fit(struct sandbox *sandbox, struct view *view, enum fit_pass pass);
+void sandbox_start_fit(struct sandbox *sandbox, struct view *view, enum apply_pass pass);

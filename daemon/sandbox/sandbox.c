@@ -151,7 +151,7 @@ static void advance(struct later *later)
     else if ((visit = visit_first_in(sandbox, VISIT_ENTERING)))
         sandbox_advance_entering(sandbox, visit);
     else if (guarding && sandbox->fitted_at != sandbox->site->touched)
-        sandbox_start_fit(sandbox, sandbox->view, FIT_RESTORE);
+        sandbox_start_fit(sandbox, sandbox->view, APPLY_RESTORE);
 }
 
 struct sandbox *sandbox_new(const struct rules *rules, const char *name)

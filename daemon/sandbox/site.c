@@ -85,7 +85,7 @@ static void take_news(struct site *site)
     const struct watch_news news =
         site->surveying ? (struct watch_news){0} : watch_poll(site->watch);
     site->changed |= news.changed;
-    site->uncovered |= news.uncovered && !list_empty(&site->listeners);
+    site->uncovered |= news.new_directory && !list_empty(&site->listeners);
     site->displaced += news.displaced;
     if (news.touched)
         announce_touch(site);
@@ -210,9 +210,9 @@ static void finish_survey(struct work *work)
         site->view->displaced = site->displaced;
     if (site->watch && !site->poller)
         site->poller = poller_new(watch_descriptor(site->watch), on_news, site);
-    const bool was_blind = site->blind;
-    site->blind = watch_blind(site->watch) || !site->poller;
-    if (site->blind || was_blind)
+    const bool was_unreliable = site->blind;
+    site->blind = watch_is_unreliable(site->watch) || !site->poller;
+    if (site->blind || was_unreliable)
         announce_touch(site);
     deliver(site, &site->served);
     if (!list_empty(&site->waiting))

@@ -2,11 +2,11 @@
 
 #include "daemon/server.h"
 #include "src/base/fd.h"
-#include "src/host/evict.h"
+#include "src/enforce/evict.h"
 
 #include <string.h>
 
-static struct guard *find_guard(const struct holdings *holdings, const char *path)
+static struct placeholder *find_guard(const struct holdings *holdings, const char *path)
 {
     for (size_t i = 0; i < holdings->guard_count; i++)
         if (strcmp(holdings->guards[i].path, path) == 0)
@@ -17,7 +17,7 @@ static struct guard *find_guard(const struct holdings *holdings, const char *pat
 bool holdings_lack_guard(const struct holdings *holdings, const struct view *view)
 {
     for (size_t i = 0; i < view->facts.count; i++)
-        if (view->facts.items[i].role == FACT_GUARD &&
+        if (view->facts.items[i].role == FACT_PLACEHOLDER &&
             !find_guard(holdings, view->facts.items[i].path))
             return true;
     return false;
@@ -38,15 +38,16 @@ void holdings_free(struct holdings *holdings)
 
 static bool hold_guard(struct holdings *holdings, const struct fact *fact, struct error *err)
 {
-    struct guard *held = find_guard(holdings, fact->path);
+    struct placeholder *held = find_guard(holdings, fact->path);
     if (held)
-        return guard_renew(held, err);
-    struct guard *guards = realloc(holdings->guards, (holdings->guard_count + 1) * sizeof(*guards));
+        return placeholder_renew(held, err);
+    struct placeholder *guards =
+        realloc(holdings->guards, (holdings->guard_count + 1) * sizeof(*guards));
     if (!guards)
         return error_no_memory(err);
     holdings->guards = guards;
-    if (!guard_take(server.own.state_dir, fact->path, fact->target, &guards[holdings->guard_count],
-                    err))
+    if (!placeholder_take(server.own.state_dir, fact->path, fact->target,
+                          &guards[holdings->guard_count], err))
         return false;
     holdings->guard_count++;
     return true;
@@ -59,11 +60,11 @@ static bool fit(struct upkeep *upkeep)
         return error_set(&upkeep->err, ERROR_LIMIT,
                          "the daemon has run out of descriptors; raise its limit on open files");
     for (size_t i = 0; i < facts->count; i++)
-        if (facts->items[i].role == FACT_GUARD &&
+        if (facts->items[i].role == FACT_PLACEHOLDER &&
             !hold_guard(upkeep->holdings, &facts->items[i], &upkeep->err))
             return false;
-    return fit_apply(upkeep->namespace, &upkeep->view->mounts, upkeep->pass, &upkeep->report,
-                     &upkeep->err);
+    return apply_mounts(upkeep->namespace, &upkeep->view->mounts, upkeep->pass, &upkeep->report,
+                        &upkeep->err);
 }
 
 static void tidy(struct upkeep *upkeep)
@@ -74,7 +75,7 @@ static void tidy(struct upkeep *upkeep)
     if (!upkeep->release)
         return;
     while (holdings->guard_count > 0)
-        guard_release(&holdings->guards[--holdings->guard_count]);
+        placeholder_release(&holdings->guards[--holdings->guard_count]);
     strv_free(&holdings->forbidden);
 }
 

@@ -2,13 +2,13 @@
 #pragma once
 
 #include "daemon/sandbox/view.h"
-#include "src/host/fit.h"
-#include "src/host/guard.h"
+#include "src/enforce/apply.h"
+#include "src/enforce/placeholder.h"
 #include "src/plan/findings.h"
 
 /* What a sandbox keeps between chores. */
 struct holdings {
-    struct guard *guards;
+    struct placeholder *guards;
     size_t guard_count;
     struct strv forbidden; /* paths to move aside if they appear */
 };
@@ -19,12 +19,12 @@ struct upkeep {
     /* Either guards and fits this view, */
     struct view *view;
     int namespace; /* closed afterwards */
-    enum fit_pass pass;
+    enum apply_pass pass;
     /* or, without one, evicts, and perhaps gives up the guards. */
     bool release;
 
     bool ok;
-    struct fit_report report;
+    struct apply_report report;
     struct error err;
     struct findings findings;
 };

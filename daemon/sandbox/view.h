@@ -1,9 +1,9 @@
 /* One survey and the plan that follows from it. It never changes, so workers may read it. */
 #pragma once
 
-#include "src/host/backend.h"
-#include "src/host/survey.h"
+#include "src/enforce/backend.h"
 #include "src/plan/mounts.h"
+#include "src/survey/survey.h"
 
 struct view {
     unsigned holds; /* counted on the loop */

@@ -7,7 +7,7 @@
 #include "daemon/wire/connection.h"
 #include "daemon/wire/refusal.h"
 #include "src/base/fd.h"
-#include "src/host/dirs.h"
+#include "src/os/dirs.h"
 
 #include <errno.h>
 #include <fcntl.h>

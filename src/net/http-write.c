@@ -1,6 +1,6 @@
 #include "src/net/http.h"
 
-#include "proto/base64.h"
+#include "src/base/base64.h"
 
 #include <inttypes.h>
 

@@ -82,7 +82,7 @@ const char *fact_origin_name(enum fact_origin origin)
 bool fact_protects(const struct fact *fact)
 {
     return fact->role == FACT_READ_ONLY || fact->role == FACT_HIDDEN || fact->role == FACT_LINK ||
-           fact->role == FACT_GUARD;
+           fact->role == FACT_PLACEHOLDER;
 }
 
 bool facts_writable(const struct facts *facts, const char *path)

@@ -12,15 +12,15 @@ enum file_kind { FILE_MISSING, FILE_REGULAR, FILE_DIRECTORY, FILE_SYMLINK, FILE_
 /* Everything is readable and nothing writable, except as these say. Of the first four, the
  * fact with the longest path decides, and on one path the later role. */
 enum fact_role {
-    FACT_READABLE,  /* readable, even under a hidden or private directory; grants no writing */
-    FACT_WRITABLE,  /* readable and writable */
-    FACT_READ_ONLY, /* not writable; if missing, should not be created; reveals nothing */
-    FACT_HIDDEN,    /* neither readable nor writable */
-    FACT_LINK,      /* a symlink, or a directory on its way, that must stay where it is */
-    FACT_GUARD,     /* like a missing FACT_READ_ONLY, but Linux puts a placeholder there */
-    FACT_SCRATCH,   /* a directory directly inside a read-only one, for throwaway writes */
-    FACT_SOCKET,    /* a host Unix socket that may be connected to */
-    FACT_DEVICE,    /* a device, or a directory of them, that may be used */
+    FACT_READABLE,    /* readable, even under a hidden or private directory; grants no writing */
+    FACT_WRITABLE,    /* readable and writable */
+    FACT_READ_ONLY,   /* not writable; if missing, should not be created; reveals nothing */
+    FACT_HIDDEN,      /* neither readable nor writable */
+    FACT_LINK,        /* a symlink, or a directory on its way, that must stay where it is */
+    FACT_PLACEHOLDER, /* like a missing FACT_READ_ONLY, but Linux puts a placeholder there */
+    FACT_SCRATCH,     /* a directory directly inside a read-only one, for throwaway writes */
+    FACT_SOCKET,      /* a host Unix socket that may be connected to */
+    FACT_DEVICE,      /* a device, or a directory of them, that may be used */
 };
 
 /* Why a path is listed. */
@@ -44,7 +44,7 @@ struct fact {
     bool evict; /* missing, and moved aside if it appears */
     uint64_t device, inode;
     uint64_t born; /* tells a new file from an old one with the same inode number; 0 if unknown */
-    char *target;  /* what a FACT_LINK's symlink or a FACT_GUARD's file says, or NULL */
+    char *target;  /* what a FACT_LINK's symlink or a FACT_PLACEHOLDER's file says, or NULL */
 };
 
 struct facts {

@@ -116,7 +116,7 @@ static json_t *path_grant(const struct facts *facts, const char *path)
 
 static bool is_own_repository(const struct facts *facts, const struct fact *fact)
 {
-    if (fact->origin != ORIGIN_REPOSITORY || fact->role == FACT_GUARD || facts->git_writable)
+    if (fact->origin != ORIGIN_REPOSITORY || fact->role == FACT_PLACEHOLDER || facts->git_writable)
         return false;
     return !path_below(fact->path, facts->workspace) ||
            strcmp(fact->path + strlen(facts->workspace), "/.git") == 0;
@@ -185,7 +185,7 @@ void findings_change(struct findings *findings, const char *path, const char *ch
 /* The user's own logins come and go all day; they matter only where a command can write. */
 static bool is_reported(const struct facts *facts, const struct fact *fact)
 {
-    if (!fact_protects(fact) || fact->kind == FILE_MISSING || fact->role == FACT_GUARD)
+    if (!fact_protects(fact) || fact->kind == FILE_MISSING || fact->role == FACT_PLACEHOLDER)
         return false;
     if (fact->origin >= ORIGIN_CARVE_OUT && fact->origin <= ORIGIN_ENV_FILE)
         return true;

@@ -28,7 +28,7 @@ static enum exposure apply(const struct fact *fact, enum exposure before)
     case FACT_WRITABLE:
         return fact->kind == FILE_MISSING ? before : EXPOSURE_WRITE;
     case FACT_READ_ONLY:
-    case FACT_GUARD:
+    case FACT_PLACEHOLDER:
         return before == EXPOSURE_WRITE ? EXPOSURE_READ : before;
     case FACT_HIDDEN:
         return is_visible(before) ? EXPOSURE_HIDDEN : before;

@@ -79,7 +79,7 @@ static bool is_mounted(const struct placement *placement)
 {
     const struct fact *fact = placement->fact;
     return placement->after != placement->before && fact_protects(fact) &&
-           (fact->kind != FILE_MISSING || fact->role == FACT_GUARD ||
+           (fact->kind != FILE_MISSING || fact->role == FACT_PLACEHOLDER ||
             placement->before == EXPOSURE_READ);
 }
 

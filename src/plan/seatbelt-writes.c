@@ -21,7 +21,8 @@ bool seatbelt_is_root(const struct seatbelt_input *input, const struct fact *fac
 
 static bool is_protected(const struct fact *fact)
 {
-    return fact->role == FACT_READ_ONLY || fact->role == FACT_HIDDEN || fact->role == FACT_GUARD;
+    return fact->role == FACT_READ_ONLY || fact->role == FACT_HIDDEN ||
+           fact->role == FACT_PLACEHOLDER;
 }
 
 /* A regex for what lies at or under `path` in any case, among the paths under `root`. */
@@ -49,7 +50,7 @@ static void exclude(struct seatbelt_profile *profile, const char *prefix, size_t
                "\n  (require-not (literal (param \"%s\")))"
                "\n  (require-not (subpath (param \"%s\")))",
                name.text, name.text);
-    if (fact->kind != FILE_MISSING && fact->role != FACT_GUARD)
+    if (fact->kind != FILE_MISSING && fact->role != FACT_PLACEHOLDER)
         return;
     AUTO_BUF struct buf regex = {0};
     append_any_case(&regex, fact->path, root);
@@ -147,8 +148,8 @@ static void pin_ancestors(struct seatbelt_profile *profile, struct pinning *pinn
  * there is refused; a directory that is renamed into place is reported after the job. */
 static bool is_pinned_loosely(const struct fact *fact)
 {
-    return fact->kind == FILE_MISSING && fact->role != FACT_GUARD && fact->origin != ORIGIN_SBX &&
-           !fact->evict;
+    return fact->kind == FILE_MISSING && fact->role != FACT_PLACEHOLDER &&
+           fact->origin != ORIGIN_SBX && !fact->evict;
 }
 
 void seatbelt_add_pins(struct seatbelt_profile *profile)

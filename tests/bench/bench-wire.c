@@ -1,6 +1,6 @@
 /* Reports the speed of each variant of the output path's loops, in GB/s of a command's output. */
-#include "proto/simd.h"
 #include "src/base/buf.h"
+#include "src/base/simd.h"
 
 #include <stdio.h>
 #include <time.h>

@@ -1,8 +1,8 @@
 #include "tests/bench/rig.h"
 
 #include "src/base/fd.h"
-#include "src/host/dirs.h"
-#include "src/host/file.h"
+#include "src/os/dirs.h"
+#include "src/os/file.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 #include "tests/bench/rig.h"
 
 #include "src/base/fd.h"
-#include "src/host/dirs.h"
+#include "src/os/dirs.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,8 +1,8 @@
 /* The input as a command's output, as a frame from the daemon, and through every variant. */
-#include "proto/base64.h"
 #include "proto/output.h"
-#include "proto/simd.h"
+#include "src/base/base64.h"
 #include "src/base/json.h"
+#include "src/base/simd.h"
 #include "tests/fuzz/fuzz.h"
 
 #include <string.h>

@@ -1,6 +1,6 @@
 /* Holds the NEON loops to the portable ones, which test-simd holds to jansson. It needs only libc,
  * so that neon.sh can build it for an emulator. */
-#include "proto/simd.h"
+#include "src/base/simd.h"
 #include "tests/unit/wire/sample.h"
 
 #include <stdio.h>

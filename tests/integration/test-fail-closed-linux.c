@@ -2,7 +2,7 @@
 #include "tests/integration/harness.h"
 
 #include "daemon/init/control.h"
-#include "src/host/file.h"
+#include "src/os/file.h"
 
 #include <fcntl.h>
 #include <sched.h>

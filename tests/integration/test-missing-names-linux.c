@@ -1,7 +1,7 @@
 /* Protected names that do not exist yet: the .git guard, eviction, and the result's `changes`. */
 #include "tests/integration/boundary/checks.h"
 
-#include "src/host/file.h"
+#include "src/os/file.h"
 
 static const char *const plantings[] = {
     "git init -q",

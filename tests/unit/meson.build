@@ -1,6 +1,7 @@
 # One program a module. Each folder adds `name: [sources]` entries to unit_tests.
 unit_tests = {}
-foreach part : ['base', 'classify', 'net', 'policy', 'plan', 'host', 'wire']
+tree = files('tree.c')
+foreach part : ['base', 'classify', 'net', 'policy', 'plan', 'os', 'survey', 'enforce', 'wire']
   subdir(part)
 endforeach
 

@@ -2,7 +2,7 @@
 #include "daemon/init/linux/broker.h"
 #include "daemon/init/linux/memory.h"
 #include "src/base/fd.h"
-#include "src/host/write-calls.h"
+#include "src/os/write-calls-linux.h"
 
 #include <errno.h>
 #include <fcntl.h>

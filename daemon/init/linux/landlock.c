@@ -2,7 +2,7 @@
 
 #include "daemon/init/link.h"
 #include "src/base/fd.h"
-#include "src/host/mount-linux.h"
+#include "src/os/mount-linux.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

@@ -2,8 +2,8 @@
 
 #include "daemon/init/linux/tree.h"
 #include "src/base/fd.h"
-#include "src/host/file.h"
-#include "src/host/unix-diag-linux.h"
+#include "src/os/file.h"
+#include "src/os/unix-diag-linux.h"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -5,7 +5,7 @@
 #include "daemon/init/linux/landlock.h"
 #include "daemon/init/linux/tree.h"
 #include "src/base/fd.h"
-#include "src/host/file.h"
+#include "src/os/file.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 #include "daemon/init/linux/tree.h"
 
 #include "src/base/fd.h"
-#include "src/host/file.h"
+#include "src/os/file.h"
 
 #include <dirent.h>
 #include <fcntl.h>

@@ -1,6 +1,6 @@
 #include "tests/integration/harness/command.h"
 
-#include "src/host/dirs.h"
+#include "src/os/dirs.h"
 
 #include <string.h>
 

@@ -2,8 +2,8 @@
 
 #include "src/base/fd.h"
 #include "src/base/path.h"
-#include "src/host/dirs.h"
-#include "src/host/file.h"
+#include "src/os/dirs.h"
+#include "src/os/file.h"
 #include "tests/integration/harness/value.h"
 
 #include <arpa/inet.h>

@@ -3,7 +3,7 @@
 #include "src/base/path.h"
 #include "src/base/strv.h"
 #include "src/base/text.h"
-#include "src/host/file.h"
+#include "src/os/file.h"
 #include "tests/integration/harness/files.h"
 #include "tests/integration/harness/system.h"
 #include "tests/integration/harness/value.h"

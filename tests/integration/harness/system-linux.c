@@ -1,6 +1,6 @@
 #include "tests/integration/harness/system.h"
 
-#include "src/host/file.h"
+#include "src/os/file.h"
 #include "tests/integration/harness/value.h"
 
 #include <dirent.h>

@@ -3,7 +3,7 @@
 #include "src/base/path.h"
 #include "src/base/text.h"
 #include "src/classify/classify.h"
-#include "src/host/file.h"
+#include "src/os/file.h"
 #include "tests/unit/classify/cases.h"
 #include "tests/unit/unit.h"
 

@@ -72,7 +72,7 @@ START_TEST(a_refused_write_names_its_rule_and_the_narrowest_grant)
 START_TEST(a_guard_is_no_repository_to_commit_to)
 {
     AUTO_FACTS struct facts facts =
-        sketch("/w", true, (struct fact[]){FACT("/w/.git", GUARD, REPOSITORY, MISSING), {0}});
+        sketch("/w", true, (struct fact[]){FACT("/w/.git", PLACEHOLDER, REPOSITORY, MISSING), {0}});
     AUTO_FINDINGS struct findings findings = {0};
     findings_deny_write(&findings, &facts, "/w/.git/HEAD", false);
     expect_json(json_object_get(json_array_get(findings.denials, 0), "grant"),
@@ -155,11 +155,11 @@ static const struct {
     {{LINK("/w/m", CARVE_OUT, "a")},
      {LINK("/w/m", CARVE_OUT, "b")},
      "[{'change':'replaced','path':'/w/m'}]"},
-    {{FACT("/w/.git", GUARD, REPOSITORY, MISSING)},
+    {{FACT("/w/.git", PLACEHOLDER, REPOSITORY, MISSING)},
      {FACT("/w/.git", READ_ONLY, REPOSITORY, DIRECTORY)},
      "[{'change':'appeared','path':'/w/.git'}]"},
     {{{0}},
-     {FACT("/w/.git", GUARD, REPOSITORY, DIRECTORY), FACT("/g", WRITABLE, GRANT, DIRECTORY)},
+     {FACT("/w/.git", PLACEHOLDER, REPOSITORY, DIRECTORY), FACT("/g", WRITABLE, GRANT, DIRECTORY)},
      "[]"},
     {{{0}},
      {FACT("/home/u/.aws", HIDDEN, CREDENTIAL, DIRECTORY),

@@ -88,7 +88,7 @@ static const struct {
      {BIND, "verify /w, ", ""}},
     {"a guard is read-only",
      "/w",
-     {FACT("/w/.git", GUARD, REPOSITORY, MISSING)},
+     {FACT("/w/.git", PLACEHOLDER, REPOSITORY, MISSING)},
      PLAIN_READ,
      {BIND, "verify /w, ", "read_only /w/.git, "}},
     {"directories above protected paths are pinned once each, children first",

@@ -28,7 +28,7 @@ static const struct fact survey[] = {
     FACT("/other/node_modules/.vite", SCRATCH, CARVE_OUT, DIRECTORY),
     FACT("/w/.mcp.json", READ_ONLY, CARVE_OUT, MISSING),
     FACT("/w/data/agent-sessions", READ_ONLY, CARVE_OUT, MISSING),
-    FACT("/w/.codex", GUARD, CARVE_OUT, MISSING),
+    FACT("/w/.codex", PLACEHOLDER, CARVE_OUT, MISSING),
     FACT("/w/.claude", LINK, CARVE_OUT, SYMLINK),
     FACT("/w/shared/claude", READ_ONLY, CARVE_OUT, DIRECTORY),
     FACT("/w/etc/policy.json", READ_ONLY, SBX, MISSING),

@@ -1,5 +1,5 @@
-#include "proto/base64.h"
 #include "proto/output.h"
+#include "src/base/base64.h"
 #include "src/base/json.h"
 #include "tests/unit/unit.h"
 #include "tests/unit/wire/sample.h"

@@ -1,7 +1,7 @@
 /* Every variant that this processor runs, against jansson and a bit-by-bit base64. */
-#include "proto/base64.h"
-#include "proto/simd.h"
+#include "src/base/base64.h"
 #include "src/base/json.h"
+#include "src/base/simd.h"
 #include "tests/unit/unit.h"
 #include "tests/unit/wire/sample.h"
 

@@ -1,0 +1,100 @@
+#include "src/os/file.h"
+
+#include "src/base/fd.h"
+#include "src/base/path.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define REMOVE_DEPTH_MAX 256
+
+bool file_read(const char *path, size_t limit, struct buf *out)
+{
+    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    struct stat info;
+    if (fd < 0 || fstat(fd, &info) != 0)
+        return false;
+    if (!S_ISREG(info.st_mode)) {
+        errno = S_ISDIR(info.st_mode) ? EISDIR : EINVAL;
+        return false;
+    }
+    for (size_t total = 0; total <= limit;) {
+        char *room = buf_reserve(out, 4 * KIB);
+        const ssize_t got = room ? read(fd, room, 4 * KIB) : -1;
+        if (got <= 0)
+            return got == 0;
+        buf_commit(out, (size_t)got);
+        total += (size_t)got;
+    }
+    errno = EFBIG;
+    return false;
+}
+
+bool file_write(const char *path, const char *text)
+{
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CLOEXEC);
+    return fd >= 0 && fd_write_all(fd, text, strlen(text));
+}
+
+bool file_make_directories(const char *path)
+{
+    if (mkdir(path, 0700) == 0 || errno == EEXIST)
+        return true;
+    if (errno != ENOENT || path[0] != '/')
+        return false;
+    AUTO_FREE char *parent = path_parent(path);
+    return parent && file_make_directories(parent) && (mkdir(path, 0700) == 0 || errno == EEXIST);
+}
+
+bool file_is_empty_directory(const char *path)
+{
+    DIR *listing = opendir(path);
+    if (!listing)
+        return false;
+    const struct dirent *entry = NULL;
+    while ((entry = readdir(listing)) &&
+           (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0))
+        continue;
+    const bool empty = !entry;
+    closedir(listing);
+    return empty;
+}
+
+static bool remove_at(int parent, const char *name, unsigned depth)
+{
+    if (unlinkat(parent, name, 0) == 0 || errno == ENOENT)
+        return true;
+    if (depth > REMOVE_DEPTH_MAX) {
+        errno = ELOOP;
+        return false;
+    }
+    fchmodat(parent, name, 0700, AT_SYMLINK_NOFOLLOW);
+    AUTO_CLOSE int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    if (!listing)
+        return false;
+    const int directory = fd_take(&fd);
+    for (const struct dirent *entry; (entry = readdir(listing));)
+        if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0)
+            remove_at(directory, entry->d_name, depth + 1);
+    closedir(listing);
+    return unlinkat(parent, name, AT_REMOVEDIR) == 0;
+}
+
+bool file_remove_tree(const char *path)
+{
+    return remove_at(AT_FDCWD, path, 0);
+}
+
+bool file_is_placeholder(const char *path, const char *text)
+{
+    AUTO_BUF struct buf held = {0};
+    if (!text)
+        return file_is_empty_directory(path);
+    return file_read(path, strlen(text) + 1, &held) && held.length == strlen(text) &&
+           strcmp(buf_text(&held), text) == 0;
+}

@@ -1,0 +1,22 @@
+/* Whole-file and directory helpers. Failures set errno. */
+#pragma once
+
+#include "src/base/buf.h"
+
+/* Appends a regular file's contents. Fails with EFBIG past `limit` bytes, and never waits on a
+ * FIFO. */
+bool file_read(const char *path, size_t limit, struct buf *out);
+
+/* Writes to a file that exists, such as a kernel setting. */
+bool file_write(const char *path, const char *text);
+
+/* Creates a directory and its missing parents with mode 0700. */
+bool file_make_directories(const char *path);
+
+bool file_is_empty_directory(const char *path);
+
+/* Whether `path` is a file that holds just `text`, or for NULL an empty directory. */
+bool file_is_placeholder(const char *path, const char *text);
+
+/* Removes a tree without following symlinks, read-only directories included. */
+bool file_remove_tree(const char *path);

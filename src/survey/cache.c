@@ -1,0 +1,78 @@
+#include "src/survey/cache.h"
+
+#include "src/base/fd.h"
+#include "src/base/path.h"
+#include "src/base/sha256.h"
+#include "src/os/file.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <limits.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <time.h>
+#include <unistd.h>
+
+#define MARKER "workspace"
+
+static void mark(const char *directory, const char *workspace)
+{
+    AUTO_FREE char *path = path_join(directory, MARKER);
+    AUTO_CLOSE int fd = path ? open(path, O_WRONLY | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600) : -1;
+    if (fd >= 0)
+        fd_write_all(fd, workspace, strlen(workspace));
+}
+
+char *cache_directory(const char *root, const char *workspace, bool writes, bool create)
+{
+    char hash[SHA256_HEX_SIZE];
+    sha256_hex(workspace, strlen(workspace), hash);
+    AUTO_BUF struct buf directory = {0};
+    buf_printf(&directory, "%s/workspaces/%.32s", root, hash);
+    char *path = directory.failed ? NULL : path_join(directory.data, writes ? "write" : "read");
+    if (path && create && file_make_directories(path))
+        mark(directory.data, workspace);
+    return path;
+}
+
+static bool prune_one(const char *directory, const char *only, struct cache_pruning *pruning)
+{
+    AUTO_FREE char *marker = path_join(directory, MARKER);
+    AUTO_BUF struct buf text = {0};
+    struct stat info;
+    if (!marker || (stat(marker, &info) != 0 && lstat(directory, &info) != 0))
+        return marker != NULL;
+    file_read(marker, PATH_MAX, &text);
+    const char *workspace = text.length ? text.data : directory;
+    const double age_ms = difftime(time(NULL), info.st_mtime) * 1000;
+    if ((only && strcmp(only, workspace) != 0) || strv_contains(&pruning->recent, workspace) ||
+        (pruning->older_than_ms && age_ms < (double)pruning->older_than_ms))
+        return true;
+    if (strv_contains(&pruning->busy, workspace)) {
+        strv_add(&pruning->in_use, workspace);
+        return true;
+    }
+    if (!file_remove_tree(directory))
+        return false;
+    strv_add(&pruning->removed, workspace);
+    return true;
+}
+
+bool cache_prune(const char *root, struct cache_pruning *pruning)
+{
+    AUTO_FREE char *resolved = pruning->workspace ? realpath(pruning->workspace, NULL) : NULL;
+    AUTO_FREE char *all = path_join(root, "workspaces");
+    DIR *listing = all ? opendir(all) : NULL;
+    if (!listing)
+        return errno == ENOENT;
+    int error = 0;
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        AUTO_FREE char *directory = entry->d_name[0] == '.' ? NULL : path_join(all, entry->d_name);
+        if (directory && !prune_one(directory, resolved ? resolved : pruning->workspace, pruning))
+            error = errno;
+    }
+    closedir(listing);
+    errno = error;
+    return !error;
+}

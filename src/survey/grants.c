@@ -1,0 +1,172 @@
+/* What is opened besides the workspace: writable roots, the cache, sockets and devices. */
+#include "src/survey/internal.h"
+
+#include "src/base/path.h"
+#include "src/plan/layout.h"
+#include "src/survey/cache.h"
+
+#include <string.h>
+#include <sys/stat.h>
+
+static bool is_denied(const struct survey *survey, const char *path)
+{
+    const char *denied = survey_holder(&survey->denied, path);
+    const char *reopened = survey_holder(&survey->reopened, path);
+    const char *workspace = survey->facts->workspace;
+    return denied && !(reopened && path_below(reopened, denied)) &&
+           !(path_within(path, workspace) && path_below(workspace, denied));
+}
+
+const char *survey_write_fault(const struct survey *survey, const struct lookup *found,
+                               bool requested)
+{
+    const char *path = found->path;
+    const char *private = layout_private_root(path);
+    if (found->blocked)
+        return "cannot be reached; check the permissions on the way";
+    if (!path[1] || facts_is_home_or_above(survey->facts, path))
+        return "is the home directory or above it; name the directories that are needed, or use "
+               "danger_full_access";
+    if (path_within(path, "/sys") ||
+        (private && (strcmp(private, "/dev") == 0 || strcmp(private, "/proc") == 0)))
+        return "belongs to the kernel; grant a device with the policy's `devices`";
+    if (survey_holder(&survey->sealed, path))
+        return "holds credentials or sbx's own files; choose another place";
+    if (strv_contains(&survey->hidden, path) ||
+        (requested ? is_denied(survey, path) : survey_holder(&survey->hidden, path) != NULL))
+        return "is hidden by `deny_read`; choose another place";
+    return NULL;
+}
+
+/* The path as it would be written from the resolved workspace. */
+static char *rebase(const struct survey *survey, const char *path)
+{
+    if (path[0] == '/' && path_below(path, survey->rules->workspace))
+        path += strlen(survey->rules->workspace) + 1;
+    return path_join(survey->facts->workspace, path);
+}
+
+static bool is_in_carve_out(const struct survey *survey, const char *path)
+{
+    const struct strv *carve_outs = &survey->rules->carve_outs;
+    for (size_t i = 0; i < carve_outs->count; i++) {
+        AUTO_FREE char *root = path_join(survey->facts->workspace, carve_outs->items[i]);
+        struct stat info;
+        if (root && path_below(path, root) && lstat(root, &info) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* A grant from the request fails loudly. One from the policy applies where it can. */
+static bool grant(struct survey *survey, const char *given, bool requested)
+{
+    const char *workspace = survey->facts->workspace;
+    AUTO_LOOKUP struct lookup found = {0};
+    AUTO_FREE char *path = rebase(survey, given);
+    if (!path)
+        return error_no_memory(survey->err);
+    strv_add(&survey->granted, path);
+    if (!survey_find(survey, "/", path, &found))
+        return false;
+    const bool inside = path_within(found.path, workspace);
+    const bool linked = survey_doubtful_link(survey, &found) != NULL;
+    const char *fault = survey_write_fault(survey, &found, requested);
+    if (!inside && linked && !requested) {
+        if (survey_trusts(survey, &found, &survey->rules->writable_roots))
+            survey_add_links(survey, &found, ORIGIN_GRANT);
+        return true;
+    }
+    if (!inside && linked)
+        fault = "is reached by a symlink that a command may have planted; name that place itself";
+    const bool needed = !inside || (!linked && is_in_carve_out(survey, found.path));
+    if (!fault && found.kind == FILE_MISSING && needed) {
+        fault = "does not exist; create it first, or name its directory";
+        if (!requested && !survey->input->dry && mkdir(found.path, 0777) == 0)
+            return grant(survey, given, false);
+    }
+    if (fault)
+        return !requested || error_set(survey->err,
+                                       found.kind == FILE_MISSING && !linked ? ERROR_INVALID_PARAMS
+                                                                             : ERROR_POLICY_DENIED,
+                                       "`allow_write` names %s, which %s", found.path, fault);
+    if (!linked && found.kind != FILE_MISSING && strcmp(found.path, workspace) != 0) {
+        survey_add(survey, &found, FACT_WRITABLE, ORIGIN_GRANT);
+        survey_add_links(survey, &found, ORIGIN_GRANT);
+    }
+    return true;
+}
+
+static bool add_cache(struct survey *survey)
+{
+    const char *root = survey->input->own->cache_dir;
+    const bool writes = survey->rules->mode == MODE_WORKSPACE_WRITE;
+    AUTO_FREE char *path =
+        root ? cache_directory(root, survey->facts->workspace, writes, !survey->input->dry) : NULL;
+    AUTO_LOOKUP struct lookup found = {0};
+    if (!path)
+        return true;
+    if (!survey_find(survey, "/", path, &found))
+        return false;
+    if (survey->input->dry && found.kind == FILE_MISSING)
+        found.kind = FILE_DIRECTORY;
+    if (found.blocked || found.kind != FILE_DIRECTORY)
+        return true;
+    survey_add(survey, &found, FACT_WRITABLE, ORIGIN_CACHE);
+    survey->facts->cache_dir = strdup(found.path);
+    return survey->facts->cache_dir || error_no_memory(survey->err);
+}
+
+static bool grant_socket(struct survey *survey, const char *path)
+{
+    AUTO_LOOKUP struct lookup found = {0};
+    AUTO_LOOKUP struct lookup own = {0};
+    if (!survey_find(survey, "/", path, &found) ||
+        !survey_find(survey, "/", survey->input->own->socket, &own))
+        return false;
+    if (found.blocked || found.kind == FILE_REGULAR ||
+        !survey_trusts(survey, &found, &survey->rules->sockets) ||
+        survey_holder(&survey->hidden, found.path))
+        return true;
+    /* A granted directory is readable too. */
+    if (found.kind == FILE_DIRECTORY && strv_contains(&survey->sealed, found.path))
+        return error_set(survey->err, ERROR_POLICY_DENIED,
+                         "the policy's `sockets` names %s, which holds credentials or sbx's own "
+                         "files; name the socket itself",
+                         path);
+    if (path_within(own.path, found.path))
+        return error_set(survey->err, ERROR_POLICY_DENIED,
+                         "the policy's `sockets` covers sbxd's own socket, through which a command "
+                         "could leave its sandbox; remove %s from it",
+                         path);
+    survey_add(survey, &found, FACT_SOCKET, ORIGIN_GRANT);
+    survey_add_links(survey, &found, ORIGIN_GRANT);
+    return true;
+}
+
+static bool grant_device(struct survey *survey, const char *path)
+{
+    AUTO_LOOKUP struct lookup found = {0};
+    if (!survey_find(survey, "/", path, &found))
+        return false;
+    if (!found.blocked && path_below(found.path, "/dev") && !path_within(found.path, "/dev/shm") &&
+        !path_within(found.path, "/dev/pts") &&
+        survey_trusts(survey, &found, &survey->rules->devices))
+        survey_add(survey, &found, FACT_DEVICE, ORIGIN_GRANT);
+    return true;
+}
+
+bool survey_grants(struct survey *survey)
+{
+    const struct rules *rules = survey->rules;
+    bool ok = true;
+    for (size_t i = 0; ok && i < rules->allow_write.count; i++)
+        ok = grant(survey, rules->allow_write.items[i], true);
+    for (size_t i = 0; ok && i < rules->writable_roots.count; i++)
+        ok = grant(survey, rules->writable_roots.items[i], false);
+    for (size_t i = 0; ok && i < rules->sockets.count; i++)
+        ok = grant_socket(survey, rules->sockets.items[i]);
+    for (size_t i = 0; ok && i < rules->devices.count; i++)
+        ok = grant_device(survey, rules->devices.items[i]);
+    return ok && add_cache(survey);
+}

@@ -1,0 +1,181 @@
+/* What commands cannot read, and sbx's own files, which they cannot change. */
+#include "src/survey/internal.h"
+
+#include "src/base/path.h"
+#include "src/base/text.h"
+#include "src/os/file.h"
+#include "src/plan/layout.h"
+#include "src/policy/secrets.h"
+
+#include <string.h>
+
+/* Root owns these, so it needs no capability to read them. */
+static const char *const root_secrets[] = {
+    "/etc/shadow",
+    "/etc/shadow-",
+    "/etc/gshadow",
+    "/etc/gshadow-",
+    "/etc/ssl/private",
+    "/etc/ssh/ssh_host_rsa_key",
+    "/etc/ssh/ssh_host_ecdsa_key",
+    "/etc/ssh/ssh_host_ed25519_key",
+    "/run/secrets",
+};
+
+static const struct {
+    const char *prefix, *variable;
+} moved_by_variable[] = {
+    {".config/", "XDG_CONFIG_HOME"}, {".local/share/", "XDG_DATA_HOME"},
+    {".cache/", "XDG_CACHE_HOME"},   {".cargo/", "CARGO_HOME"},
+    {".codex/", "CODEX_HOME"},       {".claude/", "CLAUDE_CONFIG_DIR"},
+    {".docker/", "DOCKER_CONFIG"},   {".config/containers/", "XDG_RUNTIME_DIR"}};
+
+static bool hide_store(struct survey *survey, const char *base, const char *path,
+                       enum fact_origin origin)
+{
+    AUTO_LOOKUP struct lookup found = {0};
+    if (!survey_find(survey, base, path, &found))
+        return false;
+    if (origin == ORIGIN_CREDENTIAL && strv_contains(&survey->reopened, found.path))
+        return true;
+    survey_protect(survey, &found, FACT_HIDDEN, origin);
+    strv_add(&survey->sealed, found.path);
+    return true;
+}
+
+static bool hide_moved_store(struct survey *survey, const char *store)
+{
+    for (size_t i = 0; i < COUNT_OF(moved_by_variable); i++) {
+        const char *base = getenv(moved_by_variable[i].variable);
+        if (!base || base[0] != '/' || !text_starts_with(store, moved_by_variable[i].prefix))
+            continue;
+        const bool runtime = strcmp(moved_by_variable[i].variable, "XDG_RUNTIME_DIR") == 0;
+        AUTO_FREE char *path =
+            path_join(base, store + strlen(runtime ? ".config/" : moved_by_variable[i].prefix));
+        if (!path)
+            return error_no_memory(survey->err);
+        if (!hide_store(survey, "/", path, ORIGIN_CREDENTIAL))
+            return false;
+    }
+    return true;
+}
+
+static bool hide_credentials(struct survey *survey)
+{
+    for (const char *const *store = secrets_in_home; *store; store++)
+        if ((survey->facts->home &&
+             !hide_store(survey, survey->facts->home, *store, ORIGIN_CREDENTIAL)) ||
+            !hide_moved_store(survey, *store))
+            return false;
+    for (size_t i = 0; survey->facts->superuser && i < COUNT_OF(root_secrets); i++)
+        if (!hide_store(survey, "/", root_secrets[i], ORIGIN_CREDENTIAL))
+            return false;
+    return true;
+}
+
+static bool can_hide(const char *path)
+{
+    const char *private = layout_private_root(path);
+    return path[1] &&
+           (!private || strcmp(private, "/tmp") == 0 || strcmp(private, "/dev/shm") == 0);
+}
+
+static bool hide_listed(struct survey *survey, const struct strv *paths, struct strv *resolved)
+{
+    for (size_t i = 0; i < paths->count; i++) {
+        AUTO_LOOKUP struct lookup found = {0};
+        if (!survey_find(survey, "/", paths->items[i], &found))
+            return false;
+        if (!can_hide(found.path) && found.links.count == 0)
+            return error_set(survey->err, ERROR_EXECUTION,
+                             "`deny_read` cannot be enforced for %s, so nothing ran; name a path "
+                             "below / and outside /dev and /proc",
+                             found.path);
+        if (!can_hide(found.path))
+            continue;
+        survey_protect(survey, &found, FACT_HIDDEN, ORIGIN_DENY_READ);
+        strv_add(resolved, found.path);
+    }
+    return true;
+}
+
+static bool reopen(struct survey *survey, const char *path)
+{
+    AUTO_LOOKUP struct lookup found = {0};
+    if (!survey_find(survey, "/", path, &found))
+        return false;
+    if (found.blocked || !survey_trusts(survey, &found, &survey->rules->allow_read) ||
+        !can_hide(found.path) || survey_holder(&survey->hidden, found.path) ||
+        survey_holder(&survey->sealed, found.path))
+        return true;
+    strv_add(&survey->reopened, found.path);
+    survey_add(survey, &found, FACT_READABLE, ORIGIN_GRANT);
+    survey_add_links(survey, &found, ORIGIN_GRANT);
+    return true;
+}
+
+bool survey_secrets(struct survey *survey)
+{
+    const struct survey_own *own = survey->input->own;
+    const struct rules *rules = survey->rules;
+    const char *const directories[] = {own->state_dir, own->cache_dir};
+    for (size_t i = 0; i < COUNT_OF(directories); i++) {
+        if (directories[i] && !survey->input->dry)
+            file_make_directories(directories[i]);
+        if (directories[i] && !hide_store(survey, "/", directories[i], ORIGIN_SBX))
+            return false;
+    }
+    if (!hide_listed(survey, &rules->hidden, &survey->hidden) ||
+        !hide_listed(survey, &rules->deny_read, &survey->denied))
+        return false;
+    for (size_t i = 0; i < rules->allow_read.count; i++)
+        if (!reopen(survey, rules->allow_read.items[i]))
+            return false;
+    return hide_credentials(survey);
+}
+
+static bool protect_own(struct survey *survey, const char *path)
+{
+    AUTO_LOOKUP struct lookup found = {0};
+    if (!survey_find(survey, "/", path, &found))
+        return false;
+    if (found.blocked && !facts_writable(survey->facts, found.path))
+        return true;
+    found.dangling = found.kind == FILE_MISSING;
+    survey_protect(survey, &found, FACT_READ_ONLY, ORIGIN_SBX);
+    for (size_t i = 0; i < survey->facts->count; i++) {
+        const struct fact *fact = &survey->facts->items[i];
+        if (fact->role == FACT_WRITABLE && path_within(fact->path, found.path))
+            return error_set(survey->err, ERROR_POLICY_DENIED,
+                             "%s is sbx's own, and is never writable; choose another place",
+                             found.path);
+    }
+    return true;
+}
+
+/* The directory is made if a command could make it, since a policy in it would take effect. */
+static bool protect_config(struct survey *survey, const char *path)
+{
+    AUTO_LOOKUP struct lookup found = {0};
+    if (!survey_find(survey, "/", path, &found))
+        return false;
+    if (found.kind == FILE_MISSING && !survey->input->dry &&
+        facts_writable(survey->facts, found.path))
+        file_make_directories(found.path);
+    return protect_own(survey, path);
+}
+
+bool survey_own_files(struct survey *survey)
+{
+    const struct survey_own *own = survey->input->own;
+    if (own->config_dir && !protect_config(survey, own->config_dir))
+        return false;
+    for (size_t i = 0; i < own->files.count; i++)
+        if (!protect_own(survey, own->files.items[i]))
+            return false;
+    AUTO_LOOKUP struct lookup init = {0};
+    if (!survey_find(survey, "/", own->init_program, &init))
+        return false;
+    survey_add(survey, &init, FACT_READABLE, ORIGIN_SBX);
+    return true;
+}

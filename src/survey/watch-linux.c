@@ -1,0 +1,299 @@
+#include "src/survey/watch.h"
+
+#include "src/base/fd.h"
+#include "src/base/strv.h"
+#include "src/os/file.h"
+#include "src/policy/secrets.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <jansson.h>
+#include <linux/magic.h>
+#include <poll.h>
+#include <string.h>
+#include <sys/inotify.h>
+#include <sys/vfs.h>
+#include <unistd.h>
+
+#define DIRECTORY_EVENTS (IN_CREATE | IN_DELETE | IN_MOVE | IN_MOVE_SELF | IN_ATTRIB | IN_ONLYDIR)
+#define FILE_EVENTS (IN_ATTRIB | IN_MOVE_SELF)
+#define READS_MAX 64 /* in one poll; more counts as an overflow */
+
+/* One watched inode. */
+struct spot {
+    int id;
+    bool used, listing;
+    uint64_t version;
+    struct strv names, transient;
+};
+
+struct watch {
+    int inotify, mounts;
+    struct spot *spots; /* by id, which the kernel hands out in rising order */
+    size_t count, capacity, budget;
+    json_t *directories; /* path to id, within one survey */
+    bool blind, exhausted;
+};
+
+/* Editors and dev servers draw on the same allowance, so each watch takes a quarter at most. */
+static size_t read_budget(void)
+{
+    AUTO_BUF struct buf text = {0};
+    file_read("/proc/sys/fs/inotify/max_user_watches", 32, &text);
+    const size_t allowance = strtoul(buf_text(&text), NULL, 10);
+    return (allowance ? allowance : 8192) / 4;
+}
+
+struct watch *watch_new(void)
+{
+    struct watch *watch = calloc(1, sizeof(*watch));
+    if (!watch)
+        return NULL;
+    watch->inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
+    watch->mounts = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
+    watch->budget = read_budget();
+    if (watch->inotify >= 0 && watch->mounts >= 0)
+        return watch;
+    watch_free(watch);
+    return NULL;
+}
+
+static void clear_spot(struct spot *spot)
+{
+    strv_free(&spot->names);
+    strv_free(&spot->transient);
+    spot->used = spot->listing = false;
+}
+
+void watch_free(struct watch *watch)
+{
+    if (!watch)
+        return;
+    for (size_t i = 0; i < watch->count; i++)
+        clear_spot(&watch->spots[i]);
+    fd_close(&watch->inotify);
+    fd_close(&watch->mounts);
+    free(watch->spots);
+    free(watch);
+}
+
+int watch_descriptor(const struct watch *watch)
+{
+    return watch ? watch->inotify : -1;
+}
+
+bool watch_is_unreliable(const struct watch *watch)
+{
+    return !watch || watch->blind;
+}
+
+void watch_begin(struct watch *watch)
+{
+    if (!watch)
+        return;
+    for (size_t i = 0; i < watch->count; i++)
+        clear_spot(&watch->spots[i]);
+    watch->directories = json_object();
+    watch->blind = false;
+}
+
+void watch_end(struct watch *watch)
+{
+    if (!watch)
+        return;
+    size_t kept = 0;
+    for (size_t i = 0; i < watch->count; i++) {
+        struct spot *spot = &watch->spots[i];
+        watch->blind |= spot->names.failed;
+        if (spot->used && !watch->exhausted) {
+            watch->spots[kept++] = *spot;
+        } else {
+            inotify_rm_watch(watch->inotify, spot->id);
+            clear_spot(spot);
+        }
+    }
+    watch->count = kept;
+    json_decref(watch->directories);
+    watch->directories = NULL;
+}
+
+static int compare_id(const void *id, const void *spot)
+{
+    return *(const int *)id - ((const struct spot *)spot)->id;
+}
+
+static struct spot *find(const struct watch *watch, int id)
+{
+    return watch->count ? bsearch(&id, watch->spots, watch->count, sizeof(struct spot), compare_id)
+                        : NULL;
+}
+
+/* File systems on which every change passes through this kernel. */
+static bool is_local(const char *path)
+{
+    static const unsigned long types[] = {
+        EXT4_SUPER_MAGIC,       XFS_SUPER_MAGIC,       BTRFS_SUPER_MAGIC, TMPFS_MAGIC,
+        F2FS_SUPER_MAGIC,       OVERLAYFS_SUPER_MAGIC, RAMFS_MAGIC,       SQUASHFS_MAGIC,
+        0xe0f5e1e2 /* erofs */, 0x2fc12fc1 /* zfs */,  0xca451a4e /* bcachefs */};
+    struct statfs system;
+    if (statfs(path, &system) != 0)
+        return errno == ENOENT;
+    for (size_t i = 0; i < COUNT_OF(types); i++)
+        if (((unsigned long)system.f_type & 0xffffffff) == types[i])
+            return true;
+    return false;
+}
+
+static struct spot *append(struct watch *watch, int id)
+{
+    if (watch->count >= watch->budget || (watch->count && id < watch->spots[watch->count - 1].id))
+        return NULL;
+    if (watch->count == watch->capacity) {
+        const size_t capacity = watch->capacity ? watch->capacity * 2 : 32;
+        struct spot *spots = realloc(watch->spots, capacity * sizeof(*spots));
+        if (!spots)
+            return NULL;
+        watch->spots = spots;
+        watch->capacity = capacity;
+    }
+    watch->spots[watch->count] = (struct spot){.id = id, .version = 1};
+    return &watch->spots[watch->count++];
+}
+
+static struct spot *add(struct watch *watch, const char *path, uint32_t events)
+{
+    if (!watch)
+        return NULL;
+    watch->blind |= watch->exhausted;
+    if (watch->exhausted)
+        return NULL;
+    const int id = inotify_add_watch(watch->inotify, path, events | IN_DONT_FOLLOW | IN_MASK_ADD);
+    /* What is gone was seen to go by the watch on its parent. */
+    if (id < 0 && (errno == ENOENT || errno == ENOTDIR))
+        return NULL;
+    const bool full = id < 0 && errno == ENOSPC;
+    struct spot *spot = id < 0 ? NULL : find(watch, id);
+    if (id >= 0 && !spot)
+        spot = append(watch, id);
+    watch->exhausted = full || (id >= 0 && !spot);
+    if (!spot || !is_local(path)) {
+        watch->blind = true;
+        return NULL;
+    }
+    spot->used = true;
+    return spot;
+}
+
+static struct spot *add_directory(struct watch *watch, const char *path)
+{
+    if (!watch)
+        return NULL;
+    const json_t *known = json_object_get(watch->directories, path);
+    if (known)
+        return find(watch, (int)json_integer_value(known));
+    struct spot *spot = add(watch, path, DIRECTORY_EVENTS);
+    json_object_set_new_nocheck(watch->directories, path, json_integer(spot ? spot->id : 0));
+    return spot;
+}
+
+void watch_entry(struct watch *watch, const char *directory, const char *name)
+{
+    struct spot *spot = add_directory(watch, directory);
+    if (spot)
+        strv_add_unique(&spot->names, name);
+}
+
+void watch_transient(struct watch *watch, const char *directory, const char *name)
+{
+    struct spot *spot = add_directory(watch, directory);
+    if (spot)
+        strv_add(&spot->transient, name);
+}
+
+void watch_file(struct watch *watch, const char *path, bool contents)
+{
+    /* A file that cannot be read cannot be watched, nor linked to by anyone but its owner. */
+    if (watch && (contents || access(path, R_OK) == 0))
+        add(watch, path, FILE_EVENTS | (contents ? IN_MODIFY : 0));
+}
+
+int watch_listing(struct watch *watch, const char *path)
+{
+    struct spot *spot = add(watch, path, DIRECTORY_EVENTS);
+    if (spot)
+        spot->listing = true;
+    return spot ? spot->id : 0;
+}
+
+uint64_t watch_version(struct watch *watch, int listing)
+{
+    struct spot *spot = watch ? find(watch, listing) : NULL;
+    if (!spot)
+        return 0;
+    spot->used = spot->listing = true;
+    return spot->version;
+}
+
+void watch_distrust(struct watch *watch)
+{
+    for (size_t i = 0; watch && i < watch->count; i++)
+        watch->spots[i].version++;
+}
+
+static void lose_track(struct watch *watch, struct watch_news *news)
+{
+    watch_distrust(watch);
+    *news = (struct watch_news){
+        .changed = true, .touched = true, .new_directory = true, .displaced = true};
+}
+
+static void note(struct watch *watch, const struct inotify_event *event, struct watch_news *news)
+{
+    if (event->mask & (IN_Q_OVERFLOW | IN_UNMOUNT))
+        lose_track(watch, news);
+    struct spot *spot = find(watch, event->wd);
+    if (!spot)
+        return;
+    const char *name = event->len ? event->name : "";
+    const bool directory = event->mask & IN_ISDIR;
+    const bool named = strv_contains(&spot->names, name) ||
+                       (spot->listing && (strcmp(name, ".git") == 0 || secrets_is_env_file(name)));
+    const bool any = strv_contains(&spot->names, WATCH_ANY_ENTRY);
+    if (named || any || !event->len || (spot->listing && directory)) {
+        spot->version++;
+        news->changed = true;
+    }
+    news->touched |= named || any;
+    if (!named)
+        return;
+    const bool lasting = directory && !strv_contains(&spot->transient, name);
+    news->new_directory |= lasting && !(event->mask & IN_ATTRIB);
+    news->displaced |=
+        (event->mask & IN_MOVED_FROM) || (lasting && (event->mask & (IN_DELETE | IN_MOVED_TO)));
+}
+
+struct watch_news watch_poll(struct watch *watch)
+{
+    struct watch_news news = {0};
+    if (!watch)
+        return news;
+    struct pollfd sources[] = {{watch->inotify, POLLIN, 0}, {watch->mounts, POLLPRI, 0}};
+    if (poll(sources, COUNT_OF(sources), 0) < 0 || sources[1].revents)
+        lose_track(watch, &news);
+    for (int reads = 0; sources[0].revents; reads++) {
+        _Alignas(struct inotify_event) char events[16 * KIB];
+        const ssize_t got = read(watch->inotify, events, sizeof(events));
+        if (got < 0 && errno == EAGAIN)
+            break;
+        if (got <= 0 || reads == READS_MAX) {
+            lose_track(watch, &news);
+            break;
+        }
+        for (size_t at = 0; at < (size_t)got;) {
+            const struct inotify_event *event = (const void *)(events + at);
+            note(watch, event, &news);
+            at += sizeof(*event) + event->len;
+        }
+    }
+    return news;
+}

@@ -1,0 +1,54 @@
+/* Tells whether anything that a survey looked at has changed since. Each thing is watched before
+ * it is read, so no change falls between the two. One thread at a time may use a watch. */
+#pragma once
+
+#include <stdbool.h>
+#include <stdint.h>
+
+struct watch;
+
+/* NULL where changes cannot be watched. Every function accepts that, and acts as a blind watch. */
+struct watch *watch_new(void);
+
+/* Can take milliseconds, so call it off the loop. */
+void watch_free(struct watch *watch);
+
+/* Readable when there may be news; -1 for NULL. */
+int watch_descriptor(const struct watch *watch);
+
+/* Bracket a survey. What it does not ask for again is forgotten. */
+void watch_begin(struct watch *watch);
+void watch_end(struct watch *watch);
+
+/* Whether some change could go unnoticed, as on a network file system. */
+bool watch_is_unreliable(const struct watch *watch);
+
+/* One entry of a directory, whether or not it exists. */
+#define WATCH_ANY_ENTRY "/"
+void watch_entry(struct watch *watch, const char *directory, const char *name);
+
+/* Says that an entry comes and goes by sbx's own doing, and displaces nothing. */
+void watch_transient(struct watch *watch, const char *directory, const char *name);
+
+/* A file's number of links, and perhaps its contents. */
+void watch_file(struct watch *watch, const char *path, bool contents);
+
+/* A directory's subdirectories, repository and .env files. Returns a number that stays the same
+ * for as long as it is the same directory, or 0. */
+int watch_listing(struct watch *watch, const char *path);
+
+/* Goes on watching a listing. Returns a number that rises when it changes, or 0. */
+uint64_t watch_version(struct watch *watch, int listing);
+
+struct watch_news {
+    bool changed;       /* a new survey could differ */
+    bool touched;       /* a mount may have fallen off */
+    bool new_directory; /* there may be a new directory, which is not watched */
+    bool displaced;     /* a mount may have moved, or may show an old directory */
+};
+
+/* What has happened since the last call. Never blocks. */
+struct watch_news watch_poll(struct watch *watch);
+
+/* Makes the next survey read everything again. */
+void watch_distrust(struct watch *watch);
