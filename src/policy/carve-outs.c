@@ -1,4 +1,4 @@
-/* The policy's `carve_outs`, `guarded` and `scratch`. */
+/* Reads the policy's `carve_outs`, `guarded` and `scratch`, and holds their defaults. */
 #include "src/policy/settings.h"
 
 #include "src/base/path.h"

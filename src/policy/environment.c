@@ -1,3 +1,4 @@
+/* Builds a command's environment from an allowlist, the sandbox's variables and the request. */
 #include "src/policy/environment.h"
 
 #include "src/policy/settings.h"
@@ -7,8 +8,8 @@
 
 #define DEFAULT_PATH "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
 
-/* In these lists, a final "*" stands for any ending. Nothing that a sandbox sets for itself may
- * be in the allowlist, because sbxctl would send its caller's value over it. */
+/* In these lists, a final "*" stands for any ending. The allowlist must not name a variable that
+ * the sandbox sets: sbxctl would send its caller's value, which would override the sandbox's. */
 static const char *const allowed[] = {
     /* Who, where and in what language */
     "PATH", "HOME", "USER", "LOGNAME", "SHELL", "LANG", "LANGUAGE", "LC_*", "TZ", "XDG_CONFIG_HOME",
@@ -26,7 +27,7 @@ static const char *const allowed[] = {
     "SSL_CERT_FILE", "SSL_CERT_DIR", "CURL_CA_BUNDLE", "REQUESTS_CA_BUNDLE", "NODE_EXTRA_CA_CERTS",
     "GIT_SSL_CAINFO", "PIP_CERT", "CARGO_HTTP_CAINFO", "NIX_SSL_CERT_FILE", NULL};
 
-/* The user's own places, which only a command without a sandbox can write. */
+/* Inherited only in danger_full_access: they name directories that a sandbox cannot write. */
 static const char *const unconfined[] = {"TMPDIR",  "XDG_CACHE_HOME", "GOPATH",
                                          "GOCACHE", "GOMODCACHE",     NULL};
 
@@ -141,7 +142,8 @@ static void append_url_path(struct buf *out, const char *path, size_t length)
     }
 }
 
-/* The user's module cache is laid out as a proxy, so Go can fill this workspace's from it. */
+/* Points GOPROXY at the user's module cache, which has a proxy's layout. Without a network, Go can
+ * then copy modules from there into the workspace's own cache. */
 static void add_go_proxy(const struct environment_input *input, struct strv *own)
 {
     const char *modules = look_up(input->inherited, "GOMODCACHE");
@@ -190,7 +192,9 @@ static void add_own(const struct environment_input *input, struct strv *own)
         network_environment(&rules->network, input->proxy_port, input->proxy_credential, own);
 }
 
-/* sbxctl sends its caller's allowlisted variables, so `remove` has to cover requests too. */
+/* The policy's `environment.remove` applies to the request's variables too. Otherwise a removed
+ * variable would come back, because sbxctl puts its caller's allowlisted variables in the request.
+ */
 static void apply_requested(const struct environment_input *input, struct strv *env)
 {
     for (size_t i = 0; input->requested && i < input->requested->count; i++) {

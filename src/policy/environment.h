@@ -1,9 +1,9 @@
-/* A command's environment. Lists hold "NAME=value". */
+/* Builds a command's environment. Every list here holds "NAME=value" strings. */
 #pragma once
 
 #include "src/policy/rules.h"
 
-/* The built-in allowlist. sbxctl sends its caller's values of these names. */
+/* Whether a name is on the built-in allowlist. sbxctl sends its caller's values of such names. */
 bool environment_allows(const char *name, size_t length);
 
 struct environment_input {

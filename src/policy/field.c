@@ -1,3 +1,4 @@
+/* Reads JSON values into C values, and words the error when one has the wrong form. */
 #include "src/policy/field.h"
 
 #include "src/base/text.h"

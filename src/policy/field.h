@@ -17,7 +17,7 @@ struct field_source {
     const char *home; /* or NULL */
 };
 
-/* A value, and the way to it from the top. */
+/* A JSON value with its chain of parents, from which an error message gets the field's name. */
 struct field {
     json_t *value;
     const struct field *parent;
@@ -44,10 +44,10 @@ void field_report(const struct field *field, enum error_code code, const char *f
 #define field_fail(field, ...)                                                                     \
     (field_report(field, ERROR_INVALID_PARAMS, __VA_ARGS__), error_false())
 
-/* Fails with "must be EXPECTED, not" what is there. */
+/* Fails with "must be EXPECTED, not FOUND", where FOUND describes the field's value. */
 bool field_expected(const struct field *field, const char *expected);
 
-/* Someone else's text, escaped and cut to fit in a message. */
+/* Untrusted text, escaped and truncated so that it can go in a message. */
 struct shown {
     char text[256];
 };

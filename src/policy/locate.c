@@ -1,3 +1,4 @@
+/* Finds the line of a policy field by walking the file's text. */
 #include "src/policy/locate.h"
 
 #include <ctype.h>

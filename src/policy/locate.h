@@ -1,4 +1,4 @@
-/* jansson keeps no positions, so a field's line is found again in the text. */
+/* Finds the line of a field for an error message, since jansson keeps no positions. */
 #pragma once
 
 #include "src/policy/field.h"

@@ -1,5 +1,5 @@
-/* The policy's paths. A path that would silently match nothing is an error, because the rule
- * that it was meant to make would then not exist. */
+/* Reads the policy's lists of paths. A path that could never match, such as a glob, is an error:
+ * otherwise the user would rely on a rule that has no effect. */
 #include "src/policy/settings.h"
 
 #include "src/base/path.h"

@@ -1,3 +1,5 @@
+/* Refuses a request that asks for more than the policy permits, or for a restriction that its
+ * mode cannot enforce. */
 #include "src/policy/permit.h"
 
 #include "src/policy/settings.h"
@@ -65,8 +67,8 @@ static bool only_tightens(const struct profile *profile)
            network->mode != NETWORK_FULL && network->allow.count + network->publish_count == 0;
 }
 
-/* A built-in profile is only shorthand, so it is no way round `widen`. A profile that the
- * policy defines, or names in `widen.profile`, is the policy's own grant. */
+/* A built-in profile may grant only what `widen` would let the request ask for directly. A profile
+ * that the policy defines, or names in `widen.profile`, is exempt: the user chose its grants. */
 static bool permit_profile(const struct policy *policy, const struct profile *profile,
                            struct error *err)
 {

@@ -1,3 +1,4 @@
+/* Parses the policy file's top-level keys, and holds their defaults. */
 #include "src/policy/settings.h"
 
 #include "src/base/json.h"
@@ -32,7 +33,7 @@ static const struct policy defaults = {
         },
 };
 
-/* For a key that depends on others, and so has its own step in read_policy. */
+/* Accepts a key without reading it. read_policy reads it later, after the keys it depends on. */
 static bool read_apart(const struct field *field, void *out)
 {
     (void)field;
@@ -56,7 +57,7 @@ static bool read_mode(const struct field *field, void *out)
     return true;
 }
 
-/* An empty list could mean "none" or "no restriction". */
+/* Rejects an empty list, which the user could have meant as "none" or as "no restriction". */
 static bool check_filled(const struct field *field)
 {
     return json_array_size(field->value) > 0 ||

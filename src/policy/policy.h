@@ -29,7 +29,7 @@ struct policy *policy_parse(const char *text, size_t length, const char *name, c
 
 const struct policy_daemon *policy_daemon(const struct policy *policy);
 
-/* As `upstream` in struct proxy_options. */
+/* The policy's upstream proxy, in the form that `upstream` in struct proxy_options takes. */
 const char *policy_upstream(const struct policy *policy);
 
 void policy_free(struct policy *policy);

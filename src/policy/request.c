@@ -1,3 +1,4 @@
+/* Names, port publications and cleanup for struct request. proto/params-request.c parses one. */
 #include "src/policy/request.h"
 
 const char *mode_name(enum mode mode)

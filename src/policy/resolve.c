@@ -8,7 +8,7 @@
 
 #include <string.h>
 
-/* `more` has no repeats of its own, so only what was in `list` before is searched. */
+/* Appends the items of `more` that `list` lacks. `more` must have no duplicates. */
 static void merge(struct strv *list, const struct strv *more)
 {
     const size_t earlier = list->count;
@@ -67,7 +67,7 @@ static bool apply_profile(struct rules *rules, const struct profile *profile, st
     return merge_network(&rules->network, &profile->network, err);
 }
 
-/* The request has the last word on the kind of network; lists add up. */
+/* The request's network mode replaces the policy's. Their hosts and ports are combined. */
 static bool apply_network(struct network *network, const struct request *request, struct error *err)
 {
     if (request->has_network) {
@@ -91,7 +91,7 @@ static bool apply_network(struct network *network, const struct request *request
     return network_local_ports(network, ports, &count, err);
 }
 
-/* Why a request's path would silently name nothing, or NULL. */
+/* Returns why a request's path could never match a file, or NULL when it is fine. */
 static const char *find_fault(const struct rules *rules, const char *given)
 {
     const char *inside = make_relative(rules, given);
@@ -127,7 +127,7 @@ static bool apply_paths(struct rules *rules, const struct request *request, stru
         AUTO_FREE char *path = expand(rules, "allow_write", request->allow_write.items[i], err);
         if (!path)
             return false;
-        /* "../x" plainly means a place outside, which a relative entry may not reach. */
+        /* A relative entry must resolve inside the workspace, so "../x" is made absolute. */
         if (path_within(path, ".."))
             strv_adopt(&rules->allow_write, make_absolute(rules, path));
         else
@@ -142,7 +142,7 @@ static bool apply_paths(struct rules *rules, const struct request *request, stru
     return true;
 }
 
-/* Whether a write grant stands in `relation` to a relative path. */
+/* Whether `relation(grant, path)` holds for some write grant, both relative to the workspace. */
 static bool is_granted(const struct rules *rules, const char *path,
                        bool (*relation)(const char *grant, const char *path))
 {

@@ -1,4 +1,4 @@
-/* Rules as a value: copied, compared and shown. resolve.c makes them. */
+/* Copies, compares, narrows and shows a struct rules. resolve.c builds one. */
 #include "src/policy/rules.h"
 
 #include "src/base/json.h"
@@ -6,33 +6,91 @@
 
 #include <string.h>
 
-static const struct {
-    const char *name; /* NULL for one that is not shown */
-    size_t offset;
-} lists[] = {
-    {"workspaces", offsetof(struct rules, workspaces)},
-    {"carve_outs", offsetof(struct rules, carve_outs)},
-    {"lifted", offsetof(struct rules, lifted)},
-    {"guarded", offsetof(struct rules, guarded)},
-    {"scratch", offsetof(struct rules, scratch)},
-    {"allow_write", offsetof(struct rules, allow_write)},
-    {"writable_roots", offsetof(struct rules, writable_roots)},
-    {"deny_read", offsetof(struct rules, deny_read)},
-    {NULL, offsetof(struct rules, deny_inside)},
-    {"allow_read", offsetof(struct rules, allow_read)},
-    {"hidden", offsetof(struct rules, hidden)},
-    {"sockets", offsetof(struct rules, sockets)},
-    {"devices", offsetof(struct rules, devices)},
-};
+/* Every field of struct rules, in its order. The key, the copy and the destructor are all driven
+ * by this table, and the build fails when it leaves a field out. The columns are:
+ *   kind   VALUE and LIMITS own no memory; TEXT is a char * and LIST a struct strv.
+ *   flags  KEYED: rules that differ in this field share no sandbox and no approval.
+ *          SHOWN: a LIST that rules_to_json includes. */
+#define RULES_FIELDS(FIELD)                                                                        \
+    FIELD(mode, VALUE, KEYED)                                                                      \
+    FIELD(workspace, TEXT, KEYED)                                                                  \
+    FIELD(cwd, TEXT, KEYED)                                                                        \
+    FIELD(home, TEXT, KEYED)                                                                       \
+    FIELD(workspaces, LIST, KEYED | SHOWN)                                                         \
+    FIELD(carve_outs, LIST, KEYED | SHOWN)                                                         \
+    FIELD(lifted, LIST, KEYED | SHOWN)                                                             \
+    FIELD(guarded, LIST, KEYED | SHOWN)                                                            \
+    FIELD(scratch, LIST, KEYED | SHOWN)                                                            \
+    FIELD(allow_write, LIST, KEYED | SHOWN)                                                        \
+    FIELD(writable_roots, LIST, KEYED | SHOWN)                                                     \
+    FIELD(git_commit, VALUE, KEYED)                                                                \
+    FIELD(deny_read, LIST, KEYED | SHOWN)                                                          \
+    FIELD(deny_inside, LIST, KEYED)                                                                \
+    FIELD(allow_read, LIST, KEYED | SHOWN)                                                         \
+    FIELD(hidden, LIST, KEYED | SHOWN)                                                             \
+    FIELD(sockets, LIST, KEYED | SHOWN)                                                            \
+    FIELD(devices, LIST, KEYED | SHOWN)                                                            \
+    FIELD(nested_userns, VALUE, KEYED)                                                             \
+    FIELD(explain, VALUE, KEYED)                                                                   \
+    FIELD(network, NETWORK, KEYED)                                                                 \
+    FIELD(limits, LIMITS, KEYED)                                                                   \
+    FIELD(default_processes, VALUE, KEYED)                                                         \
+    FIELD(tmp_size, VALUE, KEYED)                                                                  \
+    FIELD(approval, VALUE, NOT_KEYED)                                                              \
+    FIELD(resolve_cwd, VALUE, NOT_KEYED)
 
-static struct strv *list_at(struct rules *rules, size_t index)
+enum field_kind { KIND_VALUE, KIND_LIMITS, KIND_TEXT, KIND_LIST, KIND_NETWORK };
+enum { NOT_KEYED = 0, KEYED = 1, SHOWN = 2 };
+
+#define MEMBER(name) (((struct rules *)NULL)->name)
+#define DESCRIBE(name, kind, flags)                                                                \
+    {#name, KIND_##kind, flags, offsetof(struct rules, name), sizeof(MEMBER(name))},
+
+static const struct rules_field {
+    const char *name;
+    enum field_kind kind;
+    unsigned flags;
+    size_t offset, size;
+} fields[] = {RULES_FIELDS(DESCRIBE)};
+
+/* Three compile-time checks. First, each row has the kind of its field's type. */
+/* clang-format off */
+#define KIND_OF(member)                                                                            \
+    _Generic(member,                                                                               \
+        bool: KIND_VALUE, unsigned: KIND_VALUE, uint64_t: KIND_VALUE, struct limits: KIND_LIMITS,  \
+        char *: KIND_TEXT, struct strv: KIND_LIST, struct network: KIND_NETWORK)
+/* clang-format on */
+#define CHECK_KIND(name, kind, flags)                                                              \
+    _Static_assert(KIND_OF(MEMBER(name)) == KIND_##kind, "wrong kind for " #name);
+RULES_FIELDS(CHECK_KIND)
+
+/* Second, no field is listed twice: that would repeat an enumerator. */
+#define ENUMERATE(name, kind, flags) LISTED_##name,
+enum { RULES_FIELDS(ENUMERATE) };
+
+/* Third, there is a row for every field: a positional initializer with one value for each row must
+ * fill the struct. The same goes for the fields of struct network, which key_network lists. */
+/* clang-format off */
+#define SAMPLE_VALUE 1
+#define SAMPLE_LIMITS {.memory = 1}
+#define SAMPLE_TEXT NULL
+#define SAMPLE_LIST {.count = 1}
+#define SAMPLE_NETWORK {NETWORK_NONE, SAMPLE_LIST, SAMPLE_LIST, {{.inside = 1}}, 1}
+/* clang-format on */
+#define SAMPLE(name, kind, flags) SAMPLE_##kind,
+#pragma GCC diagnostic push
+#pragma GCC diagnostic error "-Wmissing-field-initializers"
+__attribute__((unused)) static const struct rules every_field_has_a_row = {RULES_FIELDS(SAMPLE)};
+#pragma GCC diagnostic pop
+
+static void *member_at(struct rules *rules, const struct rules_field *field)
 {
-    return (void *)((char *)rules + lists[index].offset);
+    return (char *)rules + field->offset;
 }
 
-static const struct strv *list_of(const struct rules *rules, size_t index)
+static const void *member_of(const struct rules *rules, const struct rules_field *field)
 {
-    return (const void *)((const char *)rules + lists[index].offset);
+    return (const char *)rules + field->offset;
 }
 
 static uint64_t tighter(uint64_t a, uint64_t b)
@@ -88,32 +146,37 @@ static void key_list(struct buf *out, const struct strv *list)
         key_text(out, list->items[i]);
 }
 
-void rules_key(const struct rules *rules, struct buf *out)
+static void key_network(struct buf *out, const struct network *network)
 {
-    const struct network *network = &rules->network;
-    const uint64_t numbers[] = {
-        rules->mode,
-        rules->git_commit,
-        rules->nested_userns,
-        rules->explain,
-        rules->limits.memory,
-        rules->limits.processes,
-        rules->limits.cpu_time_ms,
-        rules->limits.file_size,
-        rules->default_processes,
-        rules->tmp_size,
-        network->mode,
-        network->publish_count,
-    };
-    buf_append(out, numbers, sizeof(numbers));
-    buf_append(out, network->publish, network->publish_count * sizeof(*network->publish));
+    buf_append(out, &network->mode, sizeof(network->mode));
     key_list(out, &network->allow);
     key_list(out, &network->deny);
-    key_text(out, rules->workspace);
-    key_text(out, rules->cwd);
-    key_text(out, rules->home);
-    for (size_t i = 0; i < COUNT_OF(lists); i++)
-        key_list(out, list_of(rules, i));
+    buf_append(out, &network->publish_count, sizeof(network->publish_count));
+    buf_append(out, network->publish, network->publish_count * sizeof(*network->publish));
+}
+
+void rules_key(const struct rules *rules, struct buf *out)
+{
+    for (const struct rules_field *field = fields; field < fields + COUNT_OF(fields); field++) {
+        if (!(field->flags & KEYED))
+            continue;
+        const void *member = member_of(rules, field);
+        switch (field->kind) {
+        case KIND_VALUE:
+        case KIND_LIMITS:
+            buf_append(out, member, field->size);
+            break;
+        case KIND_TEXT:
+            key_text(out, *(char *const *)member);
+            break;
+        case KIND_LIST:
+            key_list(out, member);
+            break;
+        case KIND_NETWORK:
+            key_network(out, member);
+            break;
+        }
+    }
 }
 
 json_t *rules_network_to_json(const struct network *network)
@@ -153,9 +216,10 @@ json_t *rules_to_json(const struct rules *rules)
         "git_commit", rules->git_commit, "nested_userns", rules->nested_userns, "explain",
         rules->explain, "limits", limits_to_json(&rules->limits), "default_processes",
         (json_int_t)rules->default_processes, "tmp_size", (json_int_t)rules->tmp_size);
-    for (size_t i = 0; object && i < COUNT_OF(lists); i++) {
-        if (lists[i].name &&
-            json_object_set_new(object, lists[i].name, json_texts(list_of(rules, i))) != 0) {
+    for (size_t i = 0; object && i < COUNT_OF(fields); i++) {
+        const struct rules_field *field = &fields[i];
+        if (field->kind == KIND_LIST && (field->flags & SHOWN) &&
+            json_object_set_new(object, field->name, json_texts(member_of(rules, field))) != 0) {
             json_decref(object);
             return NULL;
         }
@@ -165,16 +229,10 @@ json_t *rules_to_json(const struct rules *rules)
 
 bool rules_complete(const struct rules *rules)
 {
-    for (size_t i = 0; i < COUNT_OF(lists); i++)
-        if (list_of(rules, i)->failed)
+    for (const struct rules_field *field = fields; field < fields + COUNT_OF(fields); field++)
+        if (field->kind == KIND_LIST && ((const struct strv *)member_of(rules, field))->failed)
             return false;
     return !rules->network.allow.failed && !rules->network.deny.failed;
-}
-
-static bool copy_text(char **to, const char *from)
-{
-    *to = from ? strdup(from) : NULL;
-    return *to || !from;
 }
 
 bool rules_cwd_is_inside(const struct rules *rules)
@@ -182,18 +240,38 @@ bool rules_cwd_is_inside(const struct rules *rules)
     return path_within(rules->cwd, rules->workspace) && !strstr(rules->cwd, "/..");
 }
 
+static bool copy_text(char **to, char *const *from)
+{
+    *to = *from ? strdup(*from) : NULL;
+    return *to || !*from;
+}
+
+/* Copies one field into zeroed memory. A list records its own failure, for rules_complete. */
+static bool copy_member(const struct rules_field *field, void *to, const void *from)
+{
+    switch (field->kind) {
+    case KIND_VALUE:
+    case KIND_LIMITS:
+        memcpy(to, from, field->size);
+        return true;
+    case KIND_TEXT:
+        return copy_text(to, from);
+    case KIND_LIST:
+        strv_extend(to, from);
+        return true;
+    case KIND_NETWORK:
+        return network_copy(to, from);
+    }
+    return false;
+}
+
 bool rules_copy(struct rules *to, const struct rules *from)
 {
-    *to = *from;
-    to->workspace = to->cwd = to->home = NULL;
-    to->network = (struct network){0};
-    for (size_t i = 0; i < COUNT_OF(lists); i++) {
-        *list_at(to, i) = (struct strv){0};
-        strv_extend(list_at(to, i), list_of(from, i));
-    }
-    if (copy_text(&to->workspace, from->workspace) && copy_text(&to->cwd, from->cwd) &&
-        copy_text(&to->home, from->home) && network_copy(&to->network, &from->network) &&
-        rules_complete(to))
+    *to = (struct rules){0};
+    bool copied = true;
+    for (size_t i = 0; copied && i < COUNT_OF(fields); i++)
+        copied = copy_member(&fields[i], member_at(to, &fields[i]), member_of(from, &fields[i]));
+    if (copied && rules_complete(to))
         return true;
     rules_free(to);
     return false;
@@ -201,11 +279,22 @@ bool rules_copy(struct rules *to, const struct rules *from)
 
 void rules_free(struct rules *rules)
 {
-    free(rules->workspace);
-    free(rules->cwd);
-    free(rules->home);
-    for (size_t i = 0; i < COUNT_OF(lists); i++)
-        strv_free(list_at(rules, i));
-    network_free(&rules->network);
+    for (const struct rules_field *field = fields; field < fields + COUNT_OF(fields); field++) {
+        void *member = member_at(rules, field);
+        switch (field->kind) {
+        case KIND_VALUE:
+        case KIND_LIMITS:
+            break;
+        case KIND_TEXT:
+            free(*(char **)member);
+            break;
+        case KIND_LIST:
+            strv_free(member);
+            break;
+        case KIND_NETWORK:
+            network_free(member);
+            break;
+        }
+    }
     *rules = (struct rules){0};
 }

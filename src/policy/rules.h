@@ -1,5 +1,9 @@
 /* The effective policy of one request: the policy file, its profiles and the request, merged.
- * Paths are absolute and tidy unless noted, and not yet resolved: that is the survey's job. */
+ * Unless noted, paths are absolute and have been through path_tidy. Their symlinks are not
+ * resolved here: src/survey does that.
+ *
+ * A carve-out is a path inside the workspace that stays read-only, such as ".git". To lift one is
+ * to make it writable again. */
 #pragma once
 
 #include "src/base/buf.h"
@@ -7,14 +11,15 @@
 
 #include <jansson.h>
 
+/* A new field also needs a row in RULES_FIELDS, in rules.c; the build fails without one. */
 struct rules {
     enum mode mode;
     char *workspace, *cwd, *home;
     struct strv workspaces; /* the resolved workspace must be within one; empty permits all */
 
     struct strv carve_outs; /* read-only; relative to the workspace; lifted ones left out */
-    struct strv lifted;     /* relative; lifted by the policy, so nested or secret names too */
-    struct strv guarded;    /* relative; get an empty directory while they are missing */
+    struct strv lifted;     /* relative; the policy's `carve_outs.lift`; may name a .env file */
+    struct strv guarded;    /* relative; carve-outs that get a placeholder while missing */
     struct strv scratch;    /* relative; private scratch space directly inside a carve-out */
 
     /* Writable besides the workspace; empty in read_only. One that names a carve-out lifts it.
@@ -37,15 +42,15 @@ struct rules {
     uint64_t default_processes; /* applied where possible when limits.processes is 0 */
     uint64_t tmp_size;
     enum approval_gate approval;
-    bool resolve_cwd; /* on the host, even inside the workspace */
+    bool resolve_cwd; /* resolve `cwd` on the host even when it is inside the workspace */
 };
 
-/* For a request without `sandbox`. Fails with ERROR_POLICY_DENIED or ERROR_INVALID_PARAMS, and
- * then leaves `rules` empty. */
+/* Builds the rules of a request that names no open sandbox. Fails with ERROR_POLICY_DENIED or
+ * ERROR_INVALID_PARAMS, and then leaves `rules` empty. */
 bool rules_resolve(const struct policy *policy, const struct request *request, struct rules *rules,
                    struct error *err);
 
-/* The gate for a request: the stricter of its own and the policy's floor. */
+/* When a request needs approval: the stricter of its own setting and the policy's. */
 enum approval_gate rules_approval(const struct policy *policy, const struct request *request);
 
 /* Each limit at the lower of the two values that are set. */
@@ -57,16 +62,17 @@ void rules_make_read_only(struct rules *rules);
 /* Whether rules_make_read_only would take nothing away. */
 bool rules_only_read(const struct rules *rules);
 
-/* Whether `cwd`, as it is written, starts in the workspace and never climbs. */
+/* Whether `cwd`, as it is written, is within the workspace and has no "..". */
 bool rules_cwd_is_inside(const struct rules *rules);
 
-/* Removes what only workspace_write has. */
+/* Clears the fields that only apply in workspace_write: the write grants and `guarded`. */
 void rules_drop_writes(struct rules *rules);
 
-/* Appends bytes that are equal for two rules exactly when they describe the same sandbox.
- * `approval` and `resolve_cwd` are no part of that. */
+/* Appends a key that is equal for two rules exactly when they describe the same sandbox. It covers
+ * every field but `approval` and `resolve_cwd`. Its layout may change, so do not store it. */
 void rules_key(const struct rules *rules, struct buf *out);
 
+/* The rules as the `plan` method shows them. NULL when memory ran out. */
 json_t *rules_to_json(const struct rules *rules);
 
 /* In the form of the `network` param. */

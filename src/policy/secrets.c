@@ -1,3 +1,4 @@
+/* Lists the files that are hidden from every sandbox by default. */
 #include "src/policy/secrets.h"
 
 #include <string.h>

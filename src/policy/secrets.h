@@ -1,4 +1,4 @@
-/* What is secret by default. */
+/* The files that are hidden from every sandbox by default. */
 #pragma once
 
 #include <stdbool.h>

@@ -1,4 +1,5 @@
-/* The inside of a policy, for src/policy alone. Paths are tidy and "~" is expanded. */
+/* The fields of struct policy, private to src/policy. Paths have been through path_tidy, and
+ * "~" is expanded. */
 #pragma once
 
 #include "src/base/buf.h"
@@ -18,7 +19,7 @@ struct profile {
     bool git_commit, nested_userns;
 };
 
-/* One way in which a request could widen its sandbox. */
+/* What a request may add of one kind (hosts, or profiles): anything, or only what is listed. */
 struct permission {
     bool any;
     struct strv only; /* when not `any` */

@@ -1,3 +1,4 @@
+/* Parses the policy file as JSON, and suggests a remedy for common syntax errors. */
 #include "src/policy/syntax.h"
 
 #include "src/base/text.h"

@@ -1,4 +1,4 @@
-/* The policy file's text, as JSON. */
+/* Parses the policy file's text as JSON. */
 #pragma once
 
 #include "src/policy/field.h"

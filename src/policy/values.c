@@ -1,3 +1,4 @@
+/* Reads modes, limits, network settings and paths, for both requests and the policy file. */
 #include "src/policy/values.h"
 
 #include <ctype.h>
@@ -28,7 +29,7 @@ bool values_approval(const struct field *field, void *out)
     return true;
 }
 
-/* Zero could mean "nothing" or "no limit", and a restriction must not rest on a guess. */
+/* Rejects zero, which the user could have meant as "nothing allowed" or as "no limit". */
 static bool check_limit(const struct field *field, const uint64_t *limit)
 {
     return *limit > 0 || field_fail(field, "must be above 0; leave it out for no limit");
