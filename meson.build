@@ -74,7 +74,7 @@ ctl = declare_dependency(
   link_with: static_library('sbxctl', libsbx_sources, sbxctl_sources,
     dependencies: core.partial_dependency(compile_args: true, includes: true)),
   dependencies: [jansson_archive, core, threads])
-sbxctl = executable('sbxctl', 'client/ctl/main.c', dependencies: [ctl, jitter], install: true)
+sbxctl = executable('sbxctl', 'client/main.c', dependencies: [ctl, jitter], install: true)
 
 if is_linux
   configure_file(input: 'apparmor/sbx-bwrap', output: 'sbx-bwrap', copy: true,

@@ -1,7 +1,7 @@
 #include "client/ctl/ctl.h"
 
 #include "client/lib/failure.h"
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 
 #include <errno.h>
 #include <stdarg.h>

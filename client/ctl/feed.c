@@ -1,8 +1,8 @@
 #include "client/ctl/feed.h"
 
 #include "client/lib/failure.h"
-#include "src/base/fd.h"
 #include "src/base/json.h"
+#include "src/os/fd.h"
 
 #include <errno.h>
 #include <fcntl.h>

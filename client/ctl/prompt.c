@@ -3,7 +3,7 @@
 #include "client/ctl/ctl.h"
 #include "client/ctl/show.h"
 #include "client/ctl/terminal.h"
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 #include "src/policy/environment.h"
 
 #include <errno.h>

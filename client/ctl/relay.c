@@ -1,7 +1,7 @@
 #include "client/ctl/relay.h"
 
 #include "client/ctl/system.h"
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 
 #include <errno.h>
 #include <limits.h>

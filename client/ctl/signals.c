@@ -1,6 +1,6 @@
 #include "client/ctl/signals.h"
 
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 
 #include <errno.h>
 #include <signal.h>

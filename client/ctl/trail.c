@@ -1,6 +1,6 @@
 #include "client/ctl/trail.h"
 
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,7 +2,7 @@
 #include "client/ctl/system.h"
 #include "client/ctl/verbs.h"
 #include "client/lib/failure.h"
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 
 #include <string.h>
 

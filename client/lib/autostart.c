@@ -4,10 +4,10 @@
 #include "client/lib/detach.h"
 #include "client/lib/dial.h"
 #include "client/lib/failure.h"
-#include "src/base/fd.h"
 #include "src/base/path.h"
 #include "src/base/strv.h"
 #include "src/os/dirs.h"
+#include "src/os/fd.h"
 #include "src/os/file.h"
 #include "src/policy/environment.h"
 

@@ -4,8 +4,8 @@
 #include "client/lib/autostart.h"
 #include "client/lib/clock.h"
 #include "client/lib/dial.h"
-#include "src/base/fd.h"
 #include "src/os/dirs.h"
+#include "src/os/fd.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -1,7 +1,7 @@
 /* The caller may have threads, so after fork() this keeps to async-signal-safe calls. */
 #include "client/lib/detach.h"
 
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 
 #include <errno.h>
 #include <fcntl.h>

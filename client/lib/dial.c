@@ -1,8 +1,8 @@
 #include "client/lib/dial.h"
 
 #include "client/lib/failure.h"
-#include "src/base/fd.h"
 #include "src/os/dirs.h"
+#include "src/os/fd.h"
 
 #include <errno.h>
 #include <string.h>

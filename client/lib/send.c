@@ -3,8 +3,8 @@
 
 #include "proto/rpc.h"
 #include "src/base/base64.h"
-#include "src/base/fd.h"
 #include "src/base/json.h"
+#include "src/os/fd.h"
 
 #include <inttypes.h>
 #include <string.h>

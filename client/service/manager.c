@@ -1,9 +1,9 @@
 #include "client/service/manager.h"
 
-#include "src/base/fd.h"
 #include "src/base/path.h"
 #include "src/base/text.h"
 #include "src/os/dirs.h"
+#include "src/os/fd.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -2,9 +2,9 @@
 #include "client/ctl/verbs.h"
 #include "client/service/ask.h"
 #include "client/service/manager.h"
-#include "src/base/fd.h"
 #include "src/base/path.h"
 #include "src/os/dirs.h"
+#include "src/os/fd.h"
 #include "src/os/file.h"
 
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "src/os/file.h"
 
-#include "src/base/fd.h"
 #include "src/base/path.h"
+#include "src/os/fd.h"
 
 #include <dirent.h>
 #include <errno.h>

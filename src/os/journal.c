@@ -1,7 +1,7 @@
 #include "src/os/journal.h"
 
-#include "src/base/fd.h"
 #include "src/base/path.h"
+#include "src/os/fd.h"
 #include "src/os/file.h"
 
 #include <errno.h>

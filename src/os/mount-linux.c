@@ -1,6 +1,6 @@
 #include "src/os/mount-linux.h"
 
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 
 #include <fcntl.h>
 #include <linux/mount.h>

@@ -1,4 +1,4 @@
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 
 #include <errno.h>
 #include <fcntl.h>

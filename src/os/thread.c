@@ -1,4 +1,4 @@
-#include "src/base/thread.h"
+#include "src/os/thread.h"
 
 #include <errno.h>
 #include <pthread.h>
