@@ -18,13 +18,13 @@ static const char *const *plain_bwrap(struct strv *argv, const char *workspace)
              "--unshare-net", "--unshare-ipc", "--unshare-uts", "--cap-drop", "ALL", "--ro-bind",
              "/", "/", "--dev", "/dev", "--proc", "/proc", "--bind", workspace, workspace);
     for (size_t i = 0; i < COUNT_OF(carve_outs); i++) {
-        AUTO_FREE char *path = rig_format("%s/%s", workspace, carve_outs[i]);
+        AUTO_FREE char *path = fixture_format("%s/%s", workspace, carve_outs[i]);
         if (access(path, F_OK) == 0)
             STRV_ADD(argv, "--ro-bind", path, path);
     }
     STRV_ADD(argv, "--", TRUE);
     if (argv->failed)
-        rig_fail("out of memory");
+        fixture_fail("out of memory");
     return (const char *const *)argv->items;
 }
 
@@ -33,13 +33,13 @@ void bench_socket(void)
     CLEANUP(session_close) struct session session;
     session_open(&session);
     AUTO_STRV struct strv recipe = {0};
-    const char *cwd = rig.workspace;
+    const char *cwd = fixture.workspace;
     struct contender field[] = {
         {"bare bash", sample_process, ARGV(TRUE), .cwd = cwd},
         {"sbx, over the socket", sample_request, ARGV(TRUE), cwd, .session = &session},
         {"plain bwrap", sample_process, plain_bwrap(&recipe, cwd), .cwd = cwd},
     };
-    race_run("socket", field, COUNT_OF(field), rig_scale(200, 20), PACE_MS);
+    race_run("socket", field, COUNT_OF(field), fixture_scale(200, 20), PACE_MS);
     race_compare("Request to result, repeat workspace ÷ bare", &field[1], &field[0], BOUND_AT_MOST,
                  1.25);
 }
@@ -47,32 +47,33 @@ void bench_socket(void)
 void bench_cli(void)
 {
     AUTO_STRV struct strv recipe = {0};
-    const char *cwd = rig.workspace;
+    const char *cwd = fixture.workspace;
     struct contender field[] = {
         {"bare bash", sample_process, ARGV(TRUE), .cwd = cwd},
-        {"sbxctl exec", sample_process, ARGV(rig.sbxctl, "exec", "--", TRUE), .cwd = cwd},
+        {"sbxctl exec", sample_process, ARGV(fixture.sbxctl, "exec", "--", TRUE), .cwd = cwd},
         {"plain bwrap", sample_process, plain_bwrap(&recipe, cwd), .cwd = cwd},
     };
-    race_run("cli", field, COUNT_OF(field), rig_scale(200, 20), PACE_MS);
+    race_run("cli", field, COUNT_OF(field), fixture_scale(200, 20), PACE_MS);
     race_compare("`sbxctl exec` ÷ bare", &field[1], &field[0], BOUND_AT_MOST, 2);
 }
 
 /* The other sandboxes get a copy of the workspace: their placeholders would make sbx rebuild. */
 void bench_peers(void)
 {
-    AUTO_FREE char *copy = rig_format("%s/home/copies/0", rig.root);
-    const char *cwd = rig.workspace, *codex = getenv("BENCH_CODEX"), *srt = getenv("BENCH_SRT");
+    AUTO_FREE char *copy = fixture_format("%s/home/copies/0", fixture.root);
+    const char *cwd = fixture.workspace, *codex = getenv("BENCH_CODEX"), *srt = getenv("BENCH_SRT");
     enum { BARE, OURS, CODEX, SRT };
     struct contender field[] = {
         [BARE] = {"bare bash", sample_process, ARGV(TRUE), .cwd = cwd},
-        [OURS] = {"sbxctl exec", sample_process, ARGV(rig.sbxctl, "exec", "--", TRUE), .cwd = cwd},
+        [OURS] = {"sbxctl exec", sample_process, ARGV(fixture.sbxctl, "exec", "--", TRUE),
+                  .cwd = cwd},
         [CODEX] = {"codex sandbox", sample_process,
                    ARGV(codex, "sandbox", "-P", ":workspace", "--", TRUE), copy,
                    .absent = !codex || !*codex},
         [SRT] = {"srt", sample_process, ARGV(srt, "-c", "true"), copy, .absent = !srt || !*srt},
     };
     if (!field[CODEX].absent || !field[SRT].absent)
-        race_run("peers", field, COUNT_OF(field), rig_scale(50, 3), PACE_MS);
+        race_run("peers", field, COUNT_OF(field), fixture_scale(50, 3), PACE_MS);
     race_compare("`codex sandbox` ÷ `sbxctl exec`", &field[CODEX], &field[OURS], BOUND_AT_LEAST,
                  15);
     race_compare("`srt` ÷ `sbxctl exec`", &field[SRT], &field[OURS], BOUND_NONE, 0);
@@ -81,7 +82,7 @@ void bench_peers(void)
 static double sample_new_workspace(const struct contender *self)
 {
     static size_t used;
-    AUTO_FREE char *cwd = rig_format("%s/home/copies/%zu", rig.root, ++used);
+    AUTO_FREE char *cwd = fixture_format("%s/home/copies/%zu", fixture.root, ++used);
     struct contender moved = *self;
     moved.cwd = cwd;
     return sample_request(&moved);
@@ -93,10 +94,11 @@ void bench_first(void)
     session_open(&session);
     AUTO_STRV struct strv recipe = {0};
     struct contender field[] = {
-        {"plain bwrap", sample_process, plain_bwrap(&recipe, rig.workspace), .cwd = rig.workspace},
+        {"plain bwrap", sample_process, plain_bwrap(&recipe, fixture.workspace),
+         .cwd = fixture.workspace},
         {"sbx, a new workspace each time", sample_new_workspace, ARGV(TRUE), .session = &session},
     };
-    race_run("first", field, COUNT_OF(field), rig_scale(100, 10), PACE_MS);
+    race_run("first", field, COUNT_OF(field), fixture_scale(100, 10), PACE_MS);
     race_compare("First command in a workspace ÷ plain bwrap", &field[1], &field[0], BOUND_AT_MOST,
                  1.75);
 }
@@ -105,15 +107,16 @@ void bench_large(void)
 {
     CLEANUP(session_close) struct session session;
     session_open(&session);
-    AUTO_FREE char *large = rig_format("%s/home/large", rig.root);
+    AUTO_FREE char *large = fixture_format("%s/home/large", fixture.root);
     struct contender field[] = {
-        {"sbx, small workspace", sample_request, ARGV(TRUE), rig.workspace, .session = &session},
+        {"sbx, small workspace", sample_request, ARGV(TRUE), fixture.workspace,
+         .session = &session},
         {"sbx, large workspace", sample_request, ARGV(TRUE), large, .session = &session},
     };
-    AUTO_FREE char *first = rig_format("%.0f ms", sample_request(&field[1]));
-    race_run("large", field, COUNT_OF(field), rig_scale(200, 20), PACE_MS);
-    AUTO_FREE char *measure = rig_format("Repeat command, %s files ÷ a small workspace",
-                                         rig.quick ? "20,000" : "200,000");
+    AUTO_FREE char *first = fixture_format("%.0f ms", sample_request(&field[1]));
+    race_run("large", field, COUNT_OF(field), fixture_scale(200, 20), PACE_MS);
+    AUTO_FREE char *measure = fixture_format("Repeat command, %s files ÷ a small workspace",
+                                             fixture.quick ? "20,000" : "200,000");
     race_compare(measure, &field[1], &field[0], BOUND_AT_MOST, 1.1);
     report_target("First command in that workspace, once", first, NULL, false);
 }
@@ -122,7 +125,7 @@ void bench_large(void)
 static double sample_crowd(const struct contender *self,
                            void (*client)(const struct contender *, size_t))
 {
-    const size_t commands = rig_scale(50, 10);
+    const size_t commands = fixture_scale(50, 10);
     pid_t clients[CLIENTS];
     const double start = clock_ms();
     for (size_t i = 0; i < CLIENTS; i++) {
@@ -186,7 +189,7 @@ void bench_rate(void)
 {
     CLEANUP(session_close) struct session session;
     session_open(&session);
-    const char *cwd = rig.workspace;
+    const char *cwd = fixture.workspace;
     AUTO_JSON json_t *opened = session_call(
         &session, "sandbox.open",
         json_pack("{s:s,s:s,s:b}", "mode", "workspace_write", "cwd", cwd, "detached", true));
@@ -200,7 +203,7 @@ void bench_rate(void)
         [FRESH] = {"sbx, a sandbox each", sample_requesting, ARGV(TRUE), .cwd = cwd},
         [INSIDE] = {"sbx, one open sandbox", sample_inside, .cwd = cwd},
     };
-    race_run("rate (per command)", field, COUNT_OF(field), rig_scale(7, 3), 200);
+    race_run("rate (per command)", field, COUNT_OF(field), fixture_scale(7, 3), 200);
     race_compare("Rate with 8 clients ÷ plain bwrap's", &field[BWRAP], &field[FRESH],
                  BOUND_AT_LEAST, 0.7);
     race_compare("Rate with 8 clients in an open sandbox ÷ bare", &field[BARE], &field[INSIDE],

@@ -45,7 +45,7 @@ static void open_tunnel(int fd, unsigned long port)
         length += (size_t)got;
     }
     if (!strstr(reply, " 200 "))
-        rig_fail("the proxy refused: %s", reply);
+        fixture_fail("the proxy refused: %s", reply);
 }
 
 static double fetch(unsigned long proxy, unsigned long port, size_t size)
@@ -54,7 +54,7 @@ static double fetch(unsigned long proxy, unsigned long port, size_t size)
     const double start = clock_ms();
     AUTO_CLOSE int fd = fd_socket(AF_INET, SOCK_STREAM);
     if (connect(fd, (const struct sockaddr *)&address, sizeof(address)) != 0)
-        rig_fail("connect: %s", strerror(errno));
+        fixture_fail("connect: %s", strerror(errno));
     if (proxy)
         open_tunnel(fd, port);
     fd_write_all(fd, &size, sizeof(size));
@@ -62,7 +62,7 @@ static double fetch(unsigned long proxy, unsigned long port, size_t size)
     for (ssize_t got; (got = read(fd, chunk, sizeof(chunk))) > 0;)
         total += (size_t)got;
     if (total != size)
-        rig_fail("downloaded %zu bytes of %zu", total, size);
+        fixture_fail("downloaded %zu bytes of %zu", total, size);
     return clock_ms() - start;
 }
 
@@ -75,7 +75,7 @@ int bench_fetch(char **arguments)
     const size_t count = strtoul(arguments[2], NULL, 10);
     AUTO_FREE double *samples = calloc(count, sizeof(*samples));
     if (!samples)
-        rig_fail("out of memory");
+        fixture_fail("out of memory");
     for (size_t i = 0; i < count; i++)
         samples[i] = fetch(proxy, strtoul(arguments[0], NULL, 10), strtoul(arguments[1], NULL, 10));
     printf("%f %s\n", percentile(samples, count, 50), proxy ? "proxied" : "direct");
@@ -86,14 +86,14 @@ static double sample_fetch(const struct contender *self)
 {
     int ends[2];
     if (!fd_pipe(ends))
-        rig_fail("cannot make a pipe");
+        fixture_fail("cannot make a pipe");
     const pid_t pid = process_start(self->argv, self->cwd, ends[1]);
     close(ends[1]);
     process_finish(pid, self->name);
     AUTO_CLOSE int answer = ends[0];
     char text[64] = "";
     if (read(answer, text, sizeof(text) - 1) <= 0 || !strstr(text, self->name))
-        rig_fail("the %s client reported \"%s\"", self->name, text);
+        fixture_fail("the %s client reported \"%s\"", self->name, text);
     return strtod(text, NULL);
 }
 
@@ -104,7 +104,7 @@ static pid_t start_server(unsigned *port)
     AUTO_CLOSE int listener = fd_socket(AF_INET, SOCK_STREAM);
     if (bind(listener, (struct sockaddr *)&address, length) != 0 || listen(listener, 64) != 0 ||
         getsockname(listener, (struct sockaddr *)&address, &length) != 0)
-        rig_fail("cannot listen: %s", strerror(errno));
+        fixture_fail("cannot listen: %s", strerror(errno));
     *port = ntohs(address.sin_port);
     const pid_t server = process_fork();
     if (server == 0)
@@ -120,13 +120,14 @@ static void race_fetches(const char *row, size_t size, const char *count,
 {
     unsigned port;
     const pid_t server = start_server(&port);
-    AUTO_FREE char *host = rig_format("127.0.0.1:%u", port);
-    AUTO_FREE char *bytes = rig_format("%zu", size);
-    const char *const *client = ARGV(rig.sbxctl, "exec", "--allow-host", host, "--", rig.self,
-                                     "--fetch", strchr(host, ':') + 1, bytes, count);
-    field[DIRECT] = (struct contender){"direct", sample_fetch, client + 5, .cwd = rig.workspace};
-    field[PROXIED] = (struct contender){"proxied", sample_fetch, client, .cwd = rig.workspace};
-    race_run(row, field, WAYS, rig_scale(7, 3), 50);
+    AUTO_FREE char *host = fixture_format("127.0.0.1:%u", port);
+    AUTO_FREE char *bytes = fixture_format("%zu", size);
+    const char *const *client = ARGV(fixture.sbxctl, "exec", "--allow-host", host, "--",
+                                     fixture.self, "--fetch", strchr(host, ':') + 1, bytes, count);
+    field[DIRECT] =
+        (struct contender){"direct", sample_fetch, client + 5, .cwd = fixture.workspace};
+    field[PROXIED] = (struct contender){"proxied", sample_fetch, client, .cwd = fixture.workspace};
+    race_run(row, field, WAYS, fixture_scale(7, 3), 50);
     kill(server, SIGTERM);
     waitpid(server, NULL, 0);
 }
@@ -136,7 +137,7 @@ void bench_connect(void)
     struct contender field[WAYS];
     race_fetches("connect", 1, "200", field);
     const double added = field[PROXIED].median - field[DIRECT].median;
-    AUTO_FREE char *delay = rig_format("%.2f ms", added);
+    AUTO_FREE char *delay = fixture_format("%.2f ms", added);
     report_target("Time that the proxy adds to a connection", delay, "< 1 ms", added < 1);
 }
 
@@ -144,13 +145,13 @@ void bench_download(void)
 {
     struct contender field[WAYS];
     race_fetches("download, 1 MiB", MIB, "1", field);
-    const long before = process_figure(rig.daemon, "VmHWM");
-    race_fetches(rig.quick ? "download, 128 MiB" : "download, 1 GiB", rig_scale(GIB, 128 * MIB),
-                 "1", field);
+    const long before = process_figure(fixture.daemon, "VmHWM");
+    race_fetches(fixture.quick ? "download, 128 MiB" : "download, 1 GiB",
+                 fixture_scale(GIB, 128 * MIB), "1", field);
     race_compare("Download rate through the proxy ÷ direct", &field[DIRECT], &field[PROXIED],
                  BOUND_AT_LEAST, 0.6);
-    const long growth = process_figure(rig.daemon, "VmHWM") - before;
-    AUTO_FREE char *grown = rig_format("%ld KiB", growth);
+    const long growth = process_figure(fixture.daemon, "VmHWM") - before;
+    AUTO_FREE char *grown = fixture_format("%ld KiB", growth);
     report_target("The daemon's peak memory then, less that for 1 MiB", grown, "< 2 MiB",
                   growth < 2048);
 }

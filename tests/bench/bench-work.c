@@ -10,13 +10,13 @@
 
 static size_t copies(void)
 {
-    return rig_scale(16, 2);
+    return fixture_scale(16, 2);
 }
 
 static void check_total(const struct contender *self, size_t total)
 {
     if (total != copies() * FILE_SIZE)
-        rig_fail("%s delivered %zu bytes of %zu", self->name, total, copies() * FILE_SIZE);
+        fixture_fail("%s delivered %zu bytes of %zu", self->name, total, copies() * FILE_SIZE);
 }
 
 /* Every contender has a real reader: sending to /dev/null would let some skip the work. */
@@ -25,7 +25,7 @@ static double sample_pipe(const struct contender *self)
     static char chunk[256 * KIB];
     int ends[2];
     if (!fd_pipe(ends))
-        rig_fail("cannot make a pipe");
+        fixture_fail("cannot make a pipe");
     const double start = clock_ms();
     const pid_t pid = process_start(self->argv, self->cwd, ends[1]);
     close(ends[1]);
@@ -59,18 +59,18 @@ static void bench_output(const char *kind, double target)
     buf_puts(&command, "cat");
     for (size_t i = 0; i < copies(); i++)
         buf_printf(&command, " ../%s", kind);
-    const char *cat = buf_text(&command), *cwd = rig.workspace;
-    AUTO_FREE char *piped = rig_format("%s | cat", cat);
+    const char *cat = buf_text(&command), *cwd = fixture.workspace;
+    AUTO_FREE char *piped = fixture_format("%s | cat", cat);
     CLEANUP(session_close) struct session session;
     session_open(&session);
     struct contender field[] = {
         {"`\\| cat`", sample_pipe, ARGV("bash", "-c", piped), .cwd = cwd},
-        {"sbxctl exec", sample_pipe, ARGV(rig.sbxctl, "exec", "-c", cat), .cwd = cwd},
+        {"sbxctl exec", sample_pipe, ARGV(fixture.sbxctl, "exec", "-c", cat), .cwd = cwd},
         {"`output` notifications", sample_notifications, ARGV(cat), cwd, .session = &session},
     };
-    race_run(kind, field, COUNT_OF(field), rig_scale(5, 3), 50);
-    const char *size = rig.quick ? "128 MiB" : "1 GiB";
-    AUTO_FREE char *cli = rig_format("%s of %s through `sbxctl exec` ÷ `\\| cat`", size, kind);
+    race_run(kind, field, COUNT_OF(field), fixture_scale(5, 3), 50);
+    const char *size = fixture.quick ? "128 MiB" : "1 GiB";
+    AUTO_FREE char *cli = fixture_format("%s of %s through `sbxctl exec` ÷ `\\| cat`", size, kind);
     race_compare(cli, &field[1], &field[0], BOUND_AT_MOST, target);
     race_compare("The same as `output` notifications, decoded", &field[2], &field[0], BOUND_NONE,
                  0);
@@ -88,12 +88,12 @@ void bench_binary(void)
 
 void bench_build(void)
 {
-    AUTO_FREE char *jobs = rig_format("-j%ld", sysconf(_SC_NPROCESSORS_ONLN));
+    AUTO_FREE char *jobs = fixture_format("-j%ld", sysconf(_SC_NPROCESSORS_ONLN));
     struct contender field[] = {
-        {"unconfined", sample_process, ARGV("make", "-sB", jobs), .cwd = rig.workspace},
-        {"sbxctl exec", sample_process, ARGV(rig.sbxctl, "exec", "--", "make", "-sB", jobs),
-         .cwd = rig.workspace},
+        {"unconfined", sample_process, ARGV("make", "-sB", jobs), .cwd = fixture.workspace},
+        {"sbxctl exec", sample_process, ARGV(fixture.sbxctl, "exec", "--", "make", "-sB", jobs),
+         .cwd = fixture.workspace},
     };
-    race_run("build", field, COUNT_OF(field), rig_scale(31, 1), 50);
+    race_run("build", field, COUNT_OF(field), fixture_scale(31, 1), 50);
     race_compare("Compiling part of sbx ÷ unconfined", &field[1], &field[0], BOUND_AT_MOST, 1.03);
 }

@@ -12,7 +12,7 @@ int main(int argc, char **argv)
     };
     if (argc == 5 && strcmp(argv[1], "--fetch") == 0)
         return bench_fetch(argv + 2);
-    rig_run(argc, argv, rows, COUNT_OF(rows));
+    fixture_run(argc, argv, rows, COUNT_OF(rows));
     race_print_timings();
     return EXIT_SUCCESS;
 }

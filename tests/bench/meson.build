@@ -2,9 +2,9 @@ executable('bench-wire', 'bench-wire.c', dependencies: core, build_by_default: f
 
 # Drivers for `tests/bench/run`.
 if is_linux
-  rig = static_library('rig', 'rig.c', 'session.c', dependencies: core)
+  fixture = static_library('fixture', 'fixture.c', 'session.c', dependencies: core)
   executable('sbx-bench', 'bench.c', 'bench-launch.c', 'bench-proxy.c', 'bench-work.c', 'race.c',
-    link_with: rig, dependencies: core)
+    link_with: fixture, dependencies: core)
   executable('sbx-soak', 'soak.c', 'soak-census.c', 'soak-churn.c', 'soak-emitter.c',
-    link_with: rig, dependencies: core)
+    link_with: fixture, dependencies: core)
 endif

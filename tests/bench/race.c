@@ -32,7 +32,7 @@ void race_run(const char *row, struct contender *contenders, size_t count, size_
     AUTO_FREE double *samples = calloc(count * rounds, sizeof(*samples));
     AUTO_FREE size_t *order = calloc(count, sizeof(*order));
     if (!samples || !order)
-        rig_fail("out of memory");
+        fixture_fail("out of memory");
 
     for (size_t i = 0; i < count; i++)
         if (!contenders[i].absent)
@@ -68,8 +68,8 @@ void race_compare(const char *measure, const struct contender *over, const struc
         return;
     }
     const double ratio = over->median / under->median;
-    AUTO_FREE char *result = rig_format("%.2f× (p99 %.2f×)", ratio, over->p99 / under->p99);
-    AUTO_FREE char *wanted = rig_format("%s %g×", bound == BOUND_AT_MOST ? "≤" : "≥", target);
+    AUTO_FREE char *result = fixture_format("%.2f× (p99 %.2f×)", ratio, over->p99 / under->p99);
+    AUTO_FREE char *wanted = fixture_format("%s %g×", bound == BOUND_AT_MOST ? "≤" : "≥", target);
     report_target(measure, result, bound == BOUND_NONE ? NULL : wanted,
                   bound == BOUND_AT_MOST ? ratio <= target : ratio >= target);
 }

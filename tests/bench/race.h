@@ -1,7 +1,7 @@
 /* Interleaved timing: contenders take turns, so that drift in the machine falls on all alike. */
 #pragma once
 
-#include "tests/bench/rig.h"
+#include "tests/bench/fixture.h"
 
 struct contender {
     const char *name;

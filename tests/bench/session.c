@@ -1,5 +1,5 @@
 /* A bare connection: the measurements decide when it reads, stalls and hangs up. */
-#include "tests/bench/rig.h"
+#include "tests/bench/fixture.h"
 
 #include "src/base/fd.h"
 #include "src/os/dirs.h"
@@ -16,13 +16,13 @@ void session_open(struct session *session)
 {
     struct sockaddr_un address;
     struct error err;
-    if (!dirs_socket_address(rig.socket, &address, &err))
-        rig_fail("%s", err.text);
+    if (!dirs_socket_address(fixture.socket, &address, &err))
+        fixture_fail("%s", err.text);
     *session = (struct session){.fd = fd_socket(AF_UNIX, SOCK_STREAM)};
     const double deadline = clock_ms() + 10000;
     while (connect(session->fd, (const struct sockaddr *)&address, sizeof(address)) != 0) {
         if (clock_ms() > deadline)
-            rig_fail("cannot connect to sbxd: %s", strerror(errno));
+            fixture_fail("cannot connect to sbxd: %s", strerror(errno));
         clock_pause(5);
     }
     const struct timeval patience = {.tv_sec = PATIENCE_S};
@@ -41,10 +41,10 @@ void session_send(struct session *session, long long id, const char *method, jso
                                           "params", params, "id", id ? json_integer(id) : NULL);
     AUTO_FREE char *text = json_dumps(request, JSON_COMPACT);
     if (!text)
-        rig_fail("cannot encode %s", method);
-    AUTO_FREE char *line = rig_format("%s\n", text);
+        fixture_fail("cannot encode %s", method);
+    AUTO_FREE char *line = fixture_format("%s\n", text);
     if (!fd_write_all(session->fd, line, strlen(line)))
-        rig_fail("cannot send %s: %s", method, strerror(errno));
+        fixture_fail("cannot send %s: %s", method, strerror(errno));
 }
 
 static void next_frame(struct session *session, const char **frame, size_t *length)
@@ -53,11 +53,11 @@ static void next_frame(struct session *session, const char **frame, size_t *leng
     enum frame_status status;
     while ((status = frame_next(&session->reader, false, frame, length, &err)) != FRAME_READY) {
         if (status != FRAME_INCOMPLETE)
-            rig_fail("bad frame from sbxd: %s", err.text);
+            fixture_fail("bad frame from sbxd: %s", err.text);
         char *room = frame_reserve(&session->reader, READ_SIZE);
         const ssize_t got = room ? read(session->fd, room, READ_SIZE) : -1;
         if (got <= 0)
-            rig_fail("no answer from sbxd: %s", got ? strerror(errno) : "it hung up");
+            fixture_fail("no answer from sbxd: %s", got ? strerror(errno) : "it hung up");
         frame_commit(&session->reader, (size_t)got);
     }
 }
@@ -74,7 +74,7 @@ void session_next(struct session *session, struct event *event)
         return;
     event->message = json_loadb(frame, length, 0, NULL);
     if (!event->message)
-        rig_fail("sbxd sent a frame that is not JSON");
+        fixture_fail("sbxd sent a frame that is not JSON");
     const json_t *params = json_object_get(event->message, "params");
     event->id = json_integer_value(json_object_get(params ? params : event->message, "id"));
 }
@@ -88,7 +88,7 @@ void event_free(struct event *event)
 json_t *event_result(const struct event *event)
 {
     if (json_object_get(event->message, "error"))
-        rig_fail("sbxd refused: %s", json_dumps(event->message, 0));
+        fixture_fail("sbxd refused: %s", json_dumps(event->message, 0));
     return json_object_get(event->message, "result");
 }
 
@@ -112,5 +112,5 @@ void exec_check(const json_t *result)
 {
     const json_t *code = json_object_get(result, "exit_code");
     if (!json_is_integer(code) || json_integer_value(code) != 0)
-        rig_fail("a command failed: %s", json_dumps(result, 0));
+        fixture_fail("a command failed: %s", json_dumps(result, 0));
 }

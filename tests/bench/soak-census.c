@@ -15,8 +15,8 @@ const char *soak_workspace(size_t number)
 {
     static const char *plain;
     if (!plain)
-        plain = rig_format("%s/home/plain", rig.root);
-    return number % 2 ? plain : rig.workspace;
+        plain = fixture_format("%s/home/plain", fixture.root);
+    return number % 2 ? plain : fixture.workspace;
 }
 
 /* Adds up `weigh` over the entries of a /proc directory that are numbers. */
@@ -24,7 +24,7 @@ static long sum_entries(const char *path, long (*weigh)(pid_t))
 {
     DIR *listing = opendir(path);
     if (!listing)
-        rig_fail("cannot list %s: %s", path, strerror(errno));
+        fixture_fail("cannot list %s: %s", path, strerror(errno));
     long sum = 0;
     for (const struct dirent *entry; (entry = readdir(listing));)
         if (entry->d_name[0] >= '0' && entry->d_name[0] <= '9')
@@ -42,7 +42,7 @@ static long weigh_one(pid_t entry)
 /* This program is a subreaper, so even an orphan is among its descendants. */
 static long weigh_descendant(pid_t pid)
 {
-    if (pid == rig.daemon)
+    if (pid == fixture.daemon)
         return 0;
     do
         pid = (pid_t)process_figure(pid, "PPid");
@@ -58,7 +58,7 @@ static long weigh_wakeups(pid_t thread)
 
 long census_wakeups(void)
 {
-    AUTO_FREE char *threads = rig_format("/proc/%d/task", rig.daemon);
+    AUTO_FREE char *threads = fixture_format("/proc/%d/task", fixture.daemon);
     return sum_entries(threads, weigh_wakeups);
 }
 
@@ -74,7 +74,7 @@ static int see_file(const char *path, const struct stat *info, int type, struct 
 static int see_cgroup(const char *path, const struct stat *info, int type, struct FTW *place)
 {
     (void)info, (void)type;
-    AUTO_FREE char *ours = rig_format("sbx-%d-", rig.daemon);
+    AUTO_FREE char *ours = fixture_format("sbx-%d-", fixture.daemon);
     files_seen += text_starts_with(path + place->base, ours);
     return 0;
 }
@@ -83,19 +83,19 @@ static struct census take_census(void)
 {
     /* Orphans that have died are ours to reap, as they would be init's. */
     for (pid_t pid; (pid = waitpid(-1, NULL, WNOHANG)) > 0;)
-        if (pid == rig.daemon)
-            rig_fail("sbxd died");
+        if (pid == fixture.daemon)
+            fixture_fail("sbxd died");
     files_seen = 0;
     const char *const places[] = {soak_workspace(0), soak_workspace(1), "run", "tmp"};
     for (size_t i = 0; i < COUNT_OF(places); i++)
         nftw(places[i], see_file, 16, FTW_PHYS);
     nftw("/sys/fs/cgroup", see_cgroup, 16, FTW_PHYS);
-    AUTO_FREE char *descriptors = rig_format("/proc/%d/fd", rig.daemon);
+    AUTO_FREE char *descriptors = fixture_format("/proc/%d/fd", fixture.daemon);
     return (struct census){
         .processes = (size_t)sum_entries("/proc", weigh_descendant),
         .descriptors = (size_t)sum_entries(descriptors, weigh_one),
         .files = files_seen,
-        .memory_kib = process_figure(rig.daemon, "VmRSS"),
+        .memory_kib = process_figure(fixture.daemon, "VmRSS"),
     };
 }
 
@@ -111,9 +111,10 @@ static struct census settle(const struct census *limit)
             now.files <= limit->files)
             return now;
         if (clock_ms() > deadline)
-            rig_fail("left behind: %zu processes; %zu descriptors, up from %zu; %zu files, up "
-                     "from %zu",
-                     now.processes, now.descriptors, limit->descriptors, now.files, limit->files);
+            fixture_fail("left behind: %zu processes; %zu descriptors, up from %zu; %zu files, up "
+                         "from %zu",
+                         now.processes, now.descriptors, limit->descriptors, now.files,
+                         limit->files);
     }
 }
 

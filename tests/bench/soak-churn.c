@@ -67,7 +67,7 @@ static void finish_job(struct job *job, const json_t *result)
         outcome = FATE_TIMEOUT;
     /* One that does not hang may outrun its fate. */
     if (outcome != job->fate && (outcome != FATE_FINISH || job->emitter.hangs))
-        rig_fail("a job ended in the wrong way: %s", json_dumps(result, 0));
+        fixture_fail("a job ended in the wrong way: %s", json_dumps(result, 0));
     if (outcome == FATE_FINISH)
         emitter_check_whole(&job->emitter, result);
     tally->jobs[outcome]++;
@@ -87,7 +87,7 @@ static void run_batch(struct session *session, long long first_id)
         session_next(session, &event);
         const json_t *result = event_result(&event);
         if (event.id < first_id || event.id >= first_id + BATCH || jobs[event.id - first_id].done)
-            rig_fail("a frame came for request %lld, which is not running", event.id);
+            fixture_fail("a frame came for request %lld, which is not running", event.id);
         struct job *job = &jobs[event.id - first_id];
         if (result) {
             finish_job(job, result);
@@ -108,7 +108,7 @@ static void run_batch(struct session *session, long long first_id)
 
 static void run_phase(size_t phase)
 {
-    const size_t batches = rig_scale(20000, 1000) / PHASES / CLIENTS / BATCH;
+    const size_t batches = fixture_scale(20000, 1000) / PHASES / CLIENTS / BATCH;
     pid_t clients[CLIENTS];
     for (size_t i = 0; i < CLIENTS; i++) {
         clients[i] = process_fork();
@@ -129,7 +129,7 @@ void soak_churn(void)
 {
     tally = mmap(NULL, sizeof(*tally), PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
     if (tally == MAP_FAILED)
-        rig_fail("out of memory");
+        fixture_fail("out of memory");
     const struct census baseline = census_baseline();
     long memory[PHASES];
     double elapsed = 0;
@@ -144,15 +144,15 @@ void soak_churn(void)
     buf_puts(&series, "MiB");
     /* The first phases bring the allocator to its working size. */
     if (memory[PHASES - 1] - memory[2] > GROWTH_MAX_KIB)
-        rig_fail("the daemon's memory grows: %s", buf_text(&series));
+        fixture_fail("the daemon's memory grows: %s", buf_text(&series));
 
     const size_t finished = tally->jobs[FATE_FINISH], cancelled = tally->jobs[FATE_CANCEL],
                  timed_out = tally->jobs[FATE_TIMEOUT], dropped = tally->jobs[FATE_DISCONNECT];
-    AUTO_FREE char *measure = rig_format(
+    AUTO_FREE char *measure = fixture_format(
         "%zu jobs: %zu finished, %zu cancelled, %zu timed out, %zu disconnected",
         finished + cancelled + timed_out + dropped, finished, cancelled, timed_out, dropped);
     AUTO_FREE char *result =
-        rig_format("%.1f s, %zu MiB checked", elapsed / 1000, tally->bytes / MIB);
+        fixture_format("%.1f s, %zu MiB checked", elapsed / 1000, tally->bytes / MIB);
     report_target(measure, result, "no wrong byte, survivor or leak", true);
     report_target("The daemon's memory after each tenth", buf_text(&series), "flat", true);
 }

@@ -21,7 +21,7 @@ static char byte_at(uint64_t seed, enum stream stream, size_t offset)
 json_t *emitter_params(const struct emitter *emitter, const char *cwd)
 {
     AUTO_STRV struct strv argv = {0};
-    STRV_ADD(&argv, rig.self, "--emit");
+    STRV_ADD(&argv, fixture.self, "--emit");
     const uint64_t numbers[EMITTER_ARGUMENTS] = {emitter->seed, emitter->length[0],
                                                  emitter->length[1], emitter->hangs,
                                                  emitter->leaves_child};
@@ -36,8 +36,8 @@ void emitter_receive(struct emitter *emitter, const struct event *event)
     for (size_t i = 0; i < event->output.length; i++, ++*at)
         if (*at >= emitter->length[event->stream] ||
             event->output.data[i] != byte_at(emitter->seed, event->stream, *at))
-            rig_fail("job %" PRIu64 ": wrong byte at %zu of stream %d", emitter->seed, *at,
-                     (int)event->stream);
+            fixture_fail("job %" PRIu64 ": wrong byte at %zu of stream %d", emitter->seed, *at,
+                         (int)event->stream);
 }
 
 void emitter_check_whole(const struct emitter *emitter, const json_t *result)
@@ -45,8 +45,8 @@ void emitter_check_whole(const struct emitter *emitter, const json_t *result)
     exec_check(result);
     for (size_t stream = 0; stream < 2; stream++)
         if (emitter->received[stream] != emitter->length[stream])
-            rig_fail("job %" PRIu64 ": %zu bytes of %zu came on stream %zu", emitter->seed,
-                     emitter->received[stream], emitter->length[stream], stream);
+            fixture_fail("job %" PRIu64 ": %zu bytes of %zu came on stream %zu", emitter->seed,
+                         emitter->received[stream], emitter->length[stream], stream);
 }
 
 static bool emit(uint64_t seed, enum stream stream, size_t length)

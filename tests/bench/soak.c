@@ -8,9 +8,9 @@
 
 static void report_memory(const char *measure, const char *figure, long limit_mib)
 {
-    const long kib = process_figure(rig.daemon, figure);
-    AUTO_FREE char *result = rig_format("%.1f MiB", (double)kib / 1024);
-    AUTO_FREE char *target = rig_format("< %ld MiB", limit_mib);
+    const long kib = process_figure(fixture.daemon, figure);
+    AUTO_FREE char *result = fixture_format("%.1f MiB", (double)kib / 1024);
+    AUTO_FREE char *target = fixture_format("< %ld MiB", limit_mib);
     report_target(measure, result, limit_mib ? target : NULL, kib < limit_mib * 1024);
 }
 
@@ -19,25 +19,25 @@ static void release_jobs(struct session *session, long long first, long long cou
 {
     CLEANUP(event_free) struct event event = {0};
     for (long long id = first; id < first + count; id++) {
-        AUTO_FREE char *line = rig_format("line for job %lld\n", id);
+        AUTO_FREE char *line = fixture_format("line for job %lld\n", id);
         session_send(session, 0, "write",
                      json_pack("{s:I,s:s,s:b}", "id", (json_int_t)id, "data", line, "close", true));
         AUTO_BUF struct buf echoed = {0};
         do {
             session_next(session, &event);
             if (event.id != id)
-                rig_fail("job %lld spoke when %lld was asked", event.id, id);
+                fixture_fail("job %lld spoke when %lld was asked", event.id, id);
             buf_append(&echoed, buf_text(&event.output), event.output.length);
         } while (!event_result(&event));
         exec_check(event_result(&event));
         if (strcmp(buf_text(&echoed), line) != 0)
-            rig_fail("job %lld answered \"%s\"", id, buf_text(&echoed));
+            fixture_fail("job %lld answered \"%s\"", id, buf_text(&echoed));
     }
 }
 
 static void soak_crowd(void)
 {
-    const long long each = (long long)rig_scale(500, 100) / CONNECTIONS;
+    const long long each = (long long)fixture_scale(500, 100) / CONNECTIONS;
     const struct census baseline = census_baseline();
     struct session sessions[CONNECTIONS];
     const double start = clock_ms();
@@ -54,32 +54,33 @@ static void soak_crowd(void)
     for (long long n = 0; n < CONNECTIONS * each; n++) {
         session_next(&sessions[n / each], &event);
         if (event_result(&event) || !event.message)
-            rig_fail("job %lld did not wait for its input", event.id);
+            fixture_fail("job %lld did not wait for its input", event.id);
     }
-    AUTO_FREE char *result = rig_format("all running after %.1f s", (clock_ms() - start) / 1000);
+    AUTO_FREE char *result =
+        fixture_format("all running after %.1f s", (clock_ms() - start) / 1000);
     for (long long i = 0; i < CONNECTIONS; i++) {
         release_jobs(&sessions[i], 1 + i * each, each);
         session_close(&sessions[i]);
     }
     census_check(&baseline);
-    AUTO_FREE char *measure = rig_format("%lld jobs at once", CONNECTIONS * each);
+    AUTO_FREE char *measure = fixture_format("%lld jobs at once", CONNECTIONS * each);
     report_target(measure, result, "no wrong byte, survivor or leak", true);
     report_memory("The daemon's peak memory meanwhile", "VmHWM", 0);
 }
 
 static void soak_stall(void)
 {
-    const size_t length = rig_scale(GIB, 128 * MIB);
+    const size_t length = fixture_scale(GIB, 128 * MIB);
     const struct census baseline = census_baseline();
     struct emitter emitter = {.seed = 1, .length = {length, MIB}};
     struct session session;
     session_open(&session);
-    session_send(&session, 1, "exec", emitter_params(&emitter, rig.workspace));
+    session_send(&session, 1, "exec", emitter_params(&emitter, fixture.workspace));
     CLEANUP(event_free) struct event event = {0};
     size_t next_stall = 0;
     do {
         if (emitter.received[STREAM_STDOUT] >= next_stall) {
-            clock_pause((unsigned)rig_scale(2000, 250));
+            clock_pause((unsigned)fixture_scale(2000, 250));
             next_stall += length / 4 + 1;
         }
         session_next(&session, &event);
@@ -89,21 +90,21 @@ static void soak_stall(void)
     session_close(&session);
     census_check(&baseline);
     AUTO_FREE char *measure =
-        rig_format("The daemon's peak memory, %zu MiB to a client that stalls", length / MIB);
+        fixture_format("The daemon's peak memory, %zu MiB to a client that stalls", length / MIB);
     report_memory(measure, "VmHWM", 32);
 }
 
 static void soak_idle(void)
 {
-    const unsigned seconds = (unsigned)rig_scale(15, 2);
+    const unsigned seconds = (unsigned)fixture_scale(15, 2);
     census_baseline();
     const long before = census_wakeups();
     clock_pause(seconds * 1000);
     const long wakeups = census_wakeups() - before;
     report_memory("The daemon's memory when idle, after two jobs", "VmRSS", 5);
     AUTO_FREE char *measure =
-        rig_format("Its wake-ups in %u s, once the pool has expired", seconds);
-    AUTO_FREE char *result = rig_format("%ld", wakeups);
+        fixture_format("Its wake-ups in %u s, once the pool has expired", seconds);
+    AUTO_FREE char *result = fixture_format("%ld", wakeups);
     report_target(measure, result, "0", wakeups == 0);
 }
 
@@ -114,6 +115,6 @@ int main(int argc, char **argv)
     if (argc == 2 + EMITTER_ARGUMENTS && strcmp(argv[1], "--emit") == 0)
         return emitter_main(argv + 2);
     prctl(PR_SET_CHILD_SUBREAPER, 1);
-    rig_run(argc, argv, parts, COUNT_OF(parts));
+    fixture_run(argc, argv, parts, COUNT_OF(parts));
     return EXIT_SUCCESS;
 }

@@ -1,7 +1,7 @@
 /* The soak's parts, and how they know that nothing was lost or left behind. */
 #pragma once
 
-#include "tests/bench/rig.h"
+#include "tests/bench/fixture.h"
 
 /* A job whose every byte can be checked: its output is a function of its seed. */
 struct emitter {

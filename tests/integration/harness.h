@@ -21,6 +21,7 @@
 #include "tests/integration/harness/fixture.h"
 #include "tests/integration/harness/process.h"
 #include "tests/integration/harness/value.h"
+#include "tests/skip.h"
 
 #include <signal.h>
 #include <string.h>
@@ -41,6 +42,16 @@ void harness_register(const TTest *test, size_t count);
 #define TEST_EACH(name, table) TEST_LOOP(name, COUNT_OF(table))
 #define TEST(name) TEST_LOOP(name, 1)
 
+/* A test that begins with SKIP_UNLESS(condition, ...). */
+#define TEST_IF(name, condition, ...)                                                              \
+    static void name##_body(void);                                                                 \
+    TEST(name)                                                                                     \
+    {                                                                                              \
+        SKIP_UNLESS(condition, __VA_ARGS__);                                                       \
+        name##_body();                                                                             \
+    }                                                                                              \
+    static void name##_body(void)
+
 /* For what only one of the suite's two users can set up. */
-#define TEST_AS_ROOT(name) TEST_LOOP(name, geteuid() == 0)
-#define TEST_AS_USER(name) TEST_LOOP(name, geteuid() != 0)
+#define TEST_AS_ROOT(name) TEST_IF(name, geteuid() == 0, "needs root")
+#define TEST_AS_USER(name) TEST_IF(name, geteuid() != 0, "needs an ordinary user")

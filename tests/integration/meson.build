@@ -77,12 +77,12 @@ foreach name : boundary_tests
   integration_extras += {name: {'dependencies': boundary_checks}}
 endforeach
 
-proxy_rig = declare_dependency(
-  link_with: static_library('proxy-rig', 'network/rig.c', 'network/port.c', proxy_sources,
+proxy_testbed = declare_dependency(
+  link_with: static_library('proxy-testbed', 'network/testbed.c', 'network/port.c', proxy_sources,
     dependencies: [core, libcheck, libuv, threads]),
   dependencies: libuv)
 foreach part : ['flow', 'relay', 'rules', 'upstream']
-  integration_extras += {'proxy-' + part: {'dependencies': proxy_rig}}
+  integration_extras += {'proxy-' + part: {'dependencies': proxy_testbed}}
 endforeach
 foreach name : ['network', 'network-tools']
   integration_extras += {name: {'sources': files('network/mock.c', 'network/port.c')}}
@@ -120,5 +120,5 @@ if is_linux
   test('systemd', find_program('with-session'),
     args: [meson.project_build_root(),
       executable('test-systemd', 'test-systemd-linux.c', dependencies: harness)],
-    depends: [sbxd, sbx_init, sbxctl], suite: ['integration', 'needs-root'], timeout: 400)
+    depends: [sbxd, sbx_init, sbxctl], suite: 'integration', timeout: 400)
 endif

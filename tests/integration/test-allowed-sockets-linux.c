@@ -24,6 +24,7 @@ TEST_EACH(its_own_datagram_sockets_work_where_status_says_so, sandboxes)
         ck_assert_str_eq(ended.out, has_datagrams() ? "xxxxx\n" : "");
         ck_assert_str_eq(ended.err, has_datagrams() ? "" : "EACCES\n");
     }
+    SKIP_UNLESS(has_datagrams(), NO_DATAGRAMS);
 }
 
 TEST_EACH(socket_pairs_keep_boundaries_and_pass_descriptors, all_modes)
@@ -61,12 +62,14 @@ TEST_EACH(a_datagram_grant_covers_only_what_it_names, sandboxed_modes)
                      fmt("{'version':1,'sockets':['%s/log','%s/logs']}", fx.outside, fx.outside));
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         for (const char *const *use = ARGS("send", "send_connected"); *use; use++) {
-            run(sandboxed_modes[_i], sockets(fmt("%s %s", *use, names[i])));
+            assert_exit(run(sandboxed_modes[_i], sockets(fmt("%s %s", *use, names[i]))),
+                        has_datagrams() ? 0 : 1);
             ck_assert((recv(granted[i], &(char){0}, 1, MSG_DONTWAIT) == 1) == has_datagrams());
         }
     }
     const char *command = sockets("send ../outside/other");
     expect_unreached(run(sandboxed_modes[_i], command), other, command);
+    SKIP_UNLESS(has_datagrams(), NO_DATAGRAMS);
 }
 
 TEST(a_waiting_sandbox_follows_a_granted_socket)
@@ -86,8 +89,9 @@ TEST(a_waiting_sandbox_follows_a_granted_socket)
     WAIT_FOR(daemon_counter("waiting") > 0);
     sh("rm ../outside/b");
     const int rebound = host_socket("../outside/b", SOCK_DGRAM);
-    run(READ_ONLY, sockets("send ../outside/link"));
+    assert_exit(run(READ_ONLY, sockets("send ../outside/link")), has_datagrams() ? 0 : 1);
     ck_assert(was_dialled(rebound) == has_datagrams());
+    SKIP_UNLESS(has_datagrams(), NO_DATAGRAMS);
 }
 
 TEST(an_open_sandbox_outlasts_a_granted_servers_restart_but_not_a_move)

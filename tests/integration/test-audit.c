@@ -102,8 +102,9 @@ TEST(approvals_and_refusals_are_recorded)
     decide("touch a", "once");
     decide("touch b", "deny");
     daemon_reload("{'version':1,'modes':['workspace_write'],'daemon':{'approval_timeout':1}}");
-    run_with(WORKSPACE_WRITE, "touch c", "{'approval':'unsafe'}");
-    run(FULL_ACCESS, "touch d");
+    assert_refused(run_with(WORKSPACE_WRITE, "touch c", "{'approval':'unsafe'}"), "POLICY_DENIED",
+                   "approv");
+    assert_refused(run(FULL_ACCESS, "touch d"), "POLICY_DENIED", "`modes`");
     assert_json(records(5),
                 "[{'event':'start','command':'touch a','verdict':'unsafe','approval':'once'},{},"
                 "{'event':'refused','command':'touch b','approval':'denied'},"

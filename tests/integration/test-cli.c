@@ -91,13 +91,21 @@ TEST(a_started_daemon_keeps_nothing_of_its_caller)
 #ifdef __linux__
     assert_prints(unconfined(fmt("sbxctl exec -m " FULL_ACCESS " -c 'ls /proc/self/fd | xargs'")),
                   "0 1 2 3\n");
-    const struct run directory = program("readlink", fmt("/proc/%d/cwd", pid));
-    /* A daemon that is not dumpable shows this to root alone. */
-    if (geteuid() == 0 || directory.exit_code == 0)
-        assert_prints(directory, "/\n");
 #endif
 }
 END_TEST
+
+#ifdef __linux__
+TEST(a_started_daemon_leaves_its_callers_directory)
+{
+    assert_ok(unconfined("sbxctl exec -- true"));
+    const struct run directory =
+        program("readlink", fmt("/proc/%d/cwd", (int)int_at(daemon_status(), "pid")));
+    SKIP_UNLESS(geteuid() == 0 || directory.exit_code == 0,
+                "needs root, since the daemon is not dumpable");
+    assert_prints(directory, "/\n");
+}
+#endif
 
 TEST(a_crowd_starts_one_daemon)
 {

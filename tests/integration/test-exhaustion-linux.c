@@ -150,9 +150,9 @@ TEST(the_daemon_raises_its_own_descriptor_limit_and_not_its_commands)
         assert_prints(run(all_modes[i], "ulimit -n"), "200\n");
 }
 
-/* Root is exempt from this limit. */
-TEST_LOOP(without_processes_it_refuses_and_recovers, geteuid() == 0 ? 0 : 2)
+TEST_LOOP(without_processes_it_refuses_and_recovers, 2)
 {
+    SKIP_UNLESS(geteuid() != 0, "needs an ordinary user: root is exempt from RLIMIT_NPROC");
     const bool first_request = _i;
     daemon_start_tuned(NO_POOL);
     struct client *client = client_open();
@@ -179,7 +179,7 @@ TEST(no_way_of_ending_leaks_a_descriptor_or_a_process)
         run_on(leaving, mode, "sleep 600 & true", "{'tty':{'rows':1,'cols':1}}");
         run_on(leaving, mode, "echo unread", "{'pipes':true}");
         run_on(leaving, mode, "true", "{'cwd':'/no/such'}");
-        client_run_in(leaving, client_sandbox(leaving, mode, NULL), "sleep 600 &");
+        assert_ok(client_run_in(leaving, client_sandbox(leaving, mode, NULL), "sleep 600 &"));
         client_exec_ready(leaving, mode, "echo ready; yes", "{'stdin':true}");
         client_exec(leaving, mode, "true", "{'pipes':true}");
         const int stray = STDERR_FILENO;
@@ -204,9 +204,9 @@ static int mount_hanging(const char *path)
     return device;
 }
 
-TEST_LOOP(a_hanging_file_system_holds_up_only_its_own_requests,
-          geteuid() == 0 && access("/dev/fuse", W_OK) == 0)
+TEST(a_hanging_file_system_holds_up_only_its_own_requests)
 {
+    SKIP_UNLESS(geteuid() == 0 && access("/dev/fuse", W_OK) == 0, "needs root and /dev/fuse");
     const char *path = fmt("%s/hanging", fx.outside);
     const int device = mount_hanging(path);
     const char *there = fmt("{'cwd':%s}", quoted(fmt("%s/project", path)));

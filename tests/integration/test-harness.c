@@ -39,6 +39,38 @@ TEST(an_orphan_is_found)
     ck_assert(!fixture_owns(1));
 }
 
+static const char *log_line(const char *result, const char *output)
+{
+    return fmt("%s\n", dump(js("{'name':'p','result':'%s','stdout':%s}", result, quoted(output))));
+}
+
+static struct run tally(void)
+{
+    return program("python3", fmt("%s/tests/tally.py", fx.source), ".");
+}
+
+TEST(the_tally_counts_what_no_run_could_check_as_skipped)
+{
+    write_file("user.json", log_line("OK", "SKIPPED a:0: needs root\nSKIPPED b:1: needs "
+                                           "btrfs\n100%: Checks: 3, Failures: 0, Errors: 0\n"));
+    assert_prints(
+        tally(),
+        "SKIPPED p: a:0: needs root\nSKIPPED p: b:1: needs btrfs\n1 passed, 0 failed, 2 skipped\n");
+    write_file("root.json", log_line("OK", "SKIPPED b:1: needs btrfs\n100%: Checks: 3\n"));
+    assert_prints(tally(), "SKIPPED p: b:1: needs btrfs\n2 passed, 0 failed, 1 skipped\n");
+    write_file("root.json", log_line("FAIL", "66%: Checks: 3\nx.c:9:F:b:b:1: wrong\n"));
+    assert_exit(tally(), 1);
+    assert_contains(tally().out, "\n2 passed, 1 failed, 0 skipped\n");
+}
+
+TEST(the_tally_reads_the_skips_of_node)
+{
+    write_file("a.mjs", "import { test } from 'node:test';\ntest('runs', () => {});\n"
+                        "test('does not', { skip: 'needs Linux' }, () => {});\n");
+    write_file("node.json", log_line("OK", sh("node --test-reporter=tap a.mjs")));
+    assert_prints(tally(), "SKIPPED p: does not: needs Linux\n1 passed, 0 failed, 1 skipped\n");
+}
+
 TEST(the_client_decodes_output)
 {
     const int listener = listen_unix(fx.socket);

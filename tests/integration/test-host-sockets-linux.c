@@ -52,6 +52,7 @@ TEST_EACH(an_abstract_datagram_socket_of_the_host_is_unreachable, sandboxes)
                                                         : "ECONNREFUSED\n");
         expect_unreached(confined, listener, command);
     }
+    SKIP_UNLESS(has_datagrams(), NO_DATAGRAMS);
 }
 
 /* sbx-init takes a socket that the command holds for its own, just as it does a name that passes to
@@ -62,7 +63,7 @@ TEST_LOOP(landlock_checks_an_abstract_socket_again, 2)
     const int lent = host_socket(name, _i ? SOCK_DGRAM : SOCK_STREAM);
     const int lender = host_socket("../outside/lender", SOCK_STREAM);
     daemon_start(.policy = fmt("{'version':1,'sockets':['%s/lender']}", fx.outside));
-    const bool scoped = int_at(daemon_status(), "features.landlock") >= 6;
+    const bool scoped = landlock_abi() >= 6;
     const char *command =
         sockets(fmt("connect_to_lent ../outside/lender %s %s", name, _i ? "datagram" : "stream"));
     struct client *client = client_open();
@@ -72,9 +73,11 @@ TEST_LOOP(landlock_checks_an_abstract_socket_again, 2)
         WAIT_FOR(was_dialled(lender));
         AUTO_CLOSE int borrower = fd_accept(lender);
         ck_assert_int_eq(fd_send(borrower, "x", 1, &lent, 1), 1);
-        client_finish(client, id);
-        ck_assert(was_dialled(lent) == (!confined || (!scoped && !_i)));
+        const bool reaches = !confined || (!scoped && !_i);
+        assert_exit(client_finish(client, id), reaches ? 0 : 1);
+        ck_assert(was_dialled(lent) == reaches);
     }
+    SKIP_UNLESS(scoped, "needs Landlock ABI 6");
 }
 
 static const struct {
@@ -107,15 +110,12 @@ TEST_EACH(it_makes_no_difference_how_the_socket_is_named_or_dialled, ways)
     expect_unreached(confined, listener, command);
 }
 
-static bool can_mount_btrfs(void)
-{
-    return geteuid() == 0 && access("/sys/fs/btrfs", F_OK) == 0 &&
-           access("/dev/loop-control", W_OK) == 0;
-}
-
 /* Each subvolume numbers its inodes from the same start. */
-TEST_LOOP(a_socket_with_the_inode_number_of_the_hosts_opens_nothing, can_mount_btrfs() ? 2 : 0)
+TEST_LOOP(a_socket_with_the_inode_number_of_the_hosts_opens_nothing, 2)
 {
+    SKIP_UNLESS(access("/sys/fs/btrfs", F_OK) == 0, "needs a kernel with btrfs");
+    SKIP_UNLESS(geteuid() == 0 && access("/dev/loop-control", W_OK) == 0,
+                "needs root and loop devices");
     ck_assert(unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0);
     sh("truncate -s 32M ../image; mkfs.btrfs -q --mixed ../image && mkdir disk && "
        "mount -o loop ../image disk && btrfs subvolume create disk/sub && touch disk/{1..5}");
@@ -193,6 +193,7 @@ TEST_EACH(another_sandboxs_datagram_socket_is_unreachable, sandboxes)
             assert_denied_with(sandboxes[_i].mode, sockets(fmt("%s %s", *use, *name)),
                                sandboxes[_i].extra);
     }
+    SKIP_UNLESS(has_datagrams(), NO_DATAGRAMS);
 }
 
 /* The daemon and its sandboxes see a kernel that lacks one system call. */

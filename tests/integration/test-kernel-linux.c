@@ -4,7 +4,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <sys/ipc.h>
 #include <sys/shm.h>
 #include <sys/stat.h>
@@ -39,32 +38,37 @@ static const struct refusal {
 #endif
 };
 
-static void expect_refusal(const char *mode, const struct refusal *refusal)
+/* Returns the errno of the control, which only an optional call may get wrong. */
+static int expect_refusal(const char *mode, const struct refusal *refusal)
 {
     const int confined = errno_of(mode, refusal->name), control = errno_of(NULL, refusal->name);
     REQUIRE(confined == refusal->error, "%s gave \"%s\" in %s", refusal->name, strerror(confined),
             mode);
-    if (control == refusal->control)
-        return;
-    REQUIRE(refusal->optional, "the control of %s gave \"%s\"", refusal->name, strerror(control));
-    fprintf(stderr, "note: %s has no control on this host: %s\n", refusal->name, strerror(control));
+    REQUIRE(control == refusal->control || refusal->optional, "the control of %s gave \"%s\"",
+            refusal->name, strerror(control));
+    return control;
 }
 
-TEST_EACH(each_refused_call_gives_its_errno, sandboxed_modes)
+#define NO_CONTROL "%s is refused, but has no control: unconfined it gives \"%s\""
+
+TEST_LOOP(each_refused_call_gives_its_errno, 2 * COUNT_OF(refusals))
 {
-    for (size_t i = 0; i < COUNT_OF(refusals); i++)
-        expect_refusal(sandboxed_modes[_i], &refusals[i]);
+    const struct refusal *refusal = &refusals[_i / 2];
+    const int control = expect_refusal(sandboxed_modes[_i % 2], refusal);
+    SKIP_UNLESS(control == refusal->control, NO_CONTROL, refusal->name, strerror(control));
 }
 
-TEST_EACH(mounts_are_refused_even_where_user_namespaces_are_granted, sandboxed_modes)
+static const struct refusal mounts[] = {{"mount", EPERM, 0, true},
+                                        {"umount", EPERM, ENOENT, true},
+                                        {"pivot_root", EPERM, ENOENT, true},
+                                        {"fsopen", ENOSYS, 0, true}};
+
+TEST_LOOP(mounts_are_refused_even_where_user_namespaces_are_granted, 2 * COUNT_OF(mounts))
 {
-    static const struct refusal mounts[] = {{"mount", EPERM, 0, true},
-                                            {"umount", EPERM, ENOENT, true},
-                                            {"pivot_root", EPERM, ENOENT, true},
-                                            {"fsopen", ENOSYS, 0, true}};
     daemon_start(.policy = "{'version':1,'nested_userns':true}");
-    for (size_t i = 0; i < COUNT_OF(mounts); i++)
-        expect_refusal(sandboxed_modes[_i], &mounts[i]);
+    const struct refusal *refusal = &mounts[_i / 2];
+    const int control = expect_refusal(sandboxed_modes[_i % 2], refusal);
+    SKIP_UNLESS(control == refusal->control, NO_CONTROL, refusal->name, strerror(control));
 }
 
 TEST_EACH(a_command_has_no_capabilities_and_can_gain_none, sandboxed_modes)
@@ -152,6 +156,7 @@ TEST_EACH(kernel_settings_cannot_be_opened_for_writing, sandboxed_modes)
     /* Anyone may open the last, unless a container has made all of /proc/sys read-only. */
     ck_assert(controls > 0 || strstr(sh("grep ' /proc/sys ' /proc/mounts"), " ro,"));
     assert_prints(run(sandboxed_modes[_i], "cat /proc/sys/kernel/ostype"), "Linux\n");
+    SKIP_UNLESS(controls > 0, "no control: /proc/sys is read-only on this host");
 }
 
 TEST_EACH(nothing_of_the_kernels_is_writable_but_a_commands_own, sandboxed_modes)
@@ -164,11 +169,15 @@ TEST_EACH(nothing_of_the_kernels_is_writable_but_a_commands_own, sandboxed_modes
     assert_exit(run(sandboxed_modes[_i], "touch /dev/sbx-test"), 1);
 }
 
+TEST_EACH(a_commands_own_fifo_works, sandboxed_modes)
+{
+    assert_prints(run(sandboxed_modes[_i], "cd /tmp; mkfifo own; echo hi >own & cat own"), "hi\n");
+}
+
 TEST_EACH(a_host_fifo_cannot_be_written, sandboxed_modes)
 {
+    SKIP_UNLESS(landlock_abi() > 0, "needs Landlock");
     ck_assert_int_eq(mkfifo("../outside/fifo", 0600), 0);
     ck_assert_int_ge(open("../outside/fifo", O_RDWR | O_CLOEXEC), 0);
-    assert_prints(run(sandboxed_modes[_i], "cd /tmp; mkfifo own; echo hi >own & cat own"), "hi\n");
-    if (int_at(daemon_status(), "features.landlock") > 0)
-        assert_denied(sandboxed_modes[_i], "echo hi >../outside/fifo");
+    assert_denied(sandboxed_modes[_i], "echo hi >../outside/fifo");
 }

@@ -52,6 +52,17 @@ TEST_EACH(memory_is_limited, all_modes)
     assert_prints(run(mode, ALLOCATE(64)), "allocated\n");
 }
 
+/* The other tests take any means of enforcement, so on their own they may never see a cgroup. */
+TEST(a_delegated_cgroup_enforces_limits)
+{
+    SKIP_UNLESS(strcmp(text_at(daemon_status(), "features.cgroup"), "none") != 0,
+                "needs a delegated cgroup");
+    const struct run capped =
+        run_with(READ_ONLY, forker(400), "{'limits':{'processes':350,'memory':'2G'}}");
+    ck_assert_int_lt(printed_number(capped), 350);
+    assert_contains(dump(at(capped.result, "limits")), "cgroup");
+}
+
 TEST(cpu_time_is_limited_and_counted)
 {
     struct client *client = client_open();
@@ -102,6 +113,8 @@ TEST_LOOP(a_small_process_limit_is_enforced_or_refused_but_never_ignored, SUPERV
     if (ended.error) {
         assert_refused(ended, "EXECUTION_ERROR", "processes");
         ck_assert_int_eq(daemon_counter("started"), 0);
+        const bool never_enforced = _i == COUNT_OF(all_modes); /* --platform other */
+        SKIP_UNLESS(never_enforced, "the limit is refused: enforcing it needs a delegated cgroup");
         return;
     }
     expect_in_force(ended, "processes", 10, "cgroup rlimit");

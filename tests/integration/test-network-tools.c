@@ -85,6 +85,7 @@ TEST(node_fetches_through_the_proxy_or_reaches_nothing)
         assert_prints(run_with(READ_ONLY, command, mock.grant), "hello\n");
     else
         assert_denied_with(READ_ONLY, command, mock.grant);
+    SKIP_UNLESS(reads_variable, "needs a Node that reads NODE_USE_ENV_PROXY");
 }
 
 TEST(node_reaches_a_granted_local_port)

@@ -1,6 +1,8 @@
 /* No symlink or `.git` that a command plants widens a later command, in whichever workspace. */
 #include "tests/integration/boundary/checks.h"
 
+#include "src/base/path.h"
+
 #include <fcntl.h>
 
 /* In which commands get to write to ../shared: as a workspace, by request, and by a profile. */
@@ -50,7 +52,13 @@ TEST_LOOP(a_planted_link_opens_nothing_for_writing, COUNT_OF(guarded) * WAYS)
                                fx.root, fx.root));
     plant(_i % WAYS, target);
     const char *command = fmt("touch %s/new", target);
-    run_with(WORKSPACE_WRITE, command, "{'allow_write':['../shared/name']}");
+    const struct run granted =
+        run_with(WORKSPACE_WRITE, command, "{'allow_write':['../shared/name']}");
+    /* A link into the workspace grants nothing new, so the command runs, and the write fails. */
+    if (path_below(target, fx.workspace))
+        assert_exit(granted, 1);
+    else
+        assert_refused(granted, "POLICY_DENIED", "symlink");
     ck_assert(!exists(fmt("%s/new", target)));
     assert_denied_with(WORKSPACE_WRITE, command, "{'profile':'name'}");
 }
@@ -234,11 +242,11 @@ TEST_LOOP(a_planted_node_modules_opens_no_fifo, 2)
     sh("cd ../outside; mkdir -p {other,node_modules}/.cache; mkfifo fifo other/fifo");
     assert_ok(run(WORKSPACE_WRITE,
                   fmt("ln -s ../outside/%s node_modules", _i ? "other" : "node_modules")));
+    SKIP_UNLESS(landlock_abi() > 0, "needs Landlock");
     for (const char *const *fifo = ARGS("../outside/fifo", "../outside/other/fifo"); *fifo;
          fifo++) {
         ck_assert_int_ge(open(*fifo, O_RDWR | O_CLOEXEC), 0);
-        if (int_at(daemon_status(), "features.landlock") > 0)
-            assert_denied(WORKSPACE_WRITE, fmt("echo > %s", *fifo));
+        assert_denied(WORKSPACE_WRITE, fmt("echo > %s", *fifo));
     }
 }
 

@@ -139,7 +139,7 @@ TEST(a_relative_root_does_not_follow_a_link_out_of_the_workspace)
 {
     sh("ln -s ../outside out");
     daemon_start(.policy = POLICY("'writable_roots':['out']"));
-    run(WORKSPACE_WRITE, "touch out/a");
+    assert_exit(run(WORKSPACE_WRITE, "touch out/a"), 1);
     ck_assert(!exists("../outside/a"));
     assert_ok(unconfined("touch out/a"));
 }
@@ -300,9 +300,11 @@ TEST(devices_appear_in_the_sandbox)
     const char *device = sh("for d in /dev/fuse /dev/net/tun /dev/kmsg /dev/full; do "
                             "if test -c $d; then printf $d; break; fi; done");
     const char *usable = fmt("test -c %s && ! grep ' %s .*nodev' /proc/mounts", device, device);
-    if (strcmp(device, "/dev/full") != 0)
+    const bool hidden_by_default = strcmp(device, "/dev/full") != 0;
+    if (hidden_by_default)
         assert_denied(READ_ONLY, usable);
     daemon_reload(fmt(POLICY("'devices':['%s','/dev/unplugged']"), device));
     assert_ok(run(READ_ONLY, usable));
+    SKIP_UNLESS(hidden_by_default, "needs a device that a sandbox lacks by default");
 }
 #endif

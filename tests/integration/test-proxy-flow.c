@@ -1,5 +1,5 @@
 /* How bytes, ends and failures pass through the proxy, and its limits. */
-#include "tests/integration/network/rig.h"
+#include "tests/integration/network/testbed.h"
 
 #include <netinet/tcp.h>
 #include <sys/resource.h>
@@ -10,8 +10,8 @@
 
 static struct ends exchange(const char *request, const char *sent)
 {
-    const int client = rig_ask(request);
-    const int server = rig_accept(rig.origin);
+    const int client = testbed_ask(request);
+    const int server = testbed_accept(testbed.origin);
     hear(server, sent);
     return (struct ends){client, server};
 }
@@ -21,7 +21,7 @@ static void stall_and_resume(int writer, int reader)
 {
     const struct span block = {noise(65521), 65521};
     size_t total = 0;
-    for (int idle_turns = 0; idle_turns < 200; rig_turn()) {
+    for (int idle_turns = 0; idle_turns < 200; testbed_turn()) {
         const struct span rest = span_from(block, total % block.length);
         const ssize_t sent = write(writer, rest.data, rest.length);
         idle_turns = sent > 0 ? 0 : idle_turns + 1;
@@ -29,22 +29,22 @@ static void stall_and_resume(int writer, int reader)
         REQUIRE(total < 128 * MIB, "more was taken than the kernel's buffers hold");
     }
     ck_assert_uint_gt(total, block.length);
-    assert_joined(rig_tunnel("a.test:443"));
+    assert_joined(testbed_tunnel("a.test:443"));
     for (; total > 0; total -= min_size(total, block.length))
         hear_bytes(reader, (struct span){block.data, min_size(total, block.length)});
 }
 
 TEST(a_stalled_reader_holds_back_only_its_own_writer)
 {
-    rig_start(.allow = "a.test");
-    const struct ends ends = rig_tunnel("a.test:443");
+    testbed_start(.allow = "a.test");
+    const struct ends ends = testbed_tunnel("a.test:443");
     stall_and_resume(ends.server, ends.client);
     stall_and_resume(ends.client, ends.server);
 }
 
 TEST(plain_http_has_backpressure_too)
 {
-    rig_start(.allow = "a.test");
+    testbed_start(.allow = "a.test");
     const struct ends ends =
         exchange("PUT http://a.test/ HTTP/1.1\r\nContent-Length: 9000000000\r\n\r\n",
                  "PUT / HTTP/1.1\r\nHost: a.test\r\nContent-Length: 9000000000\r\nConnection: "
@@ -57,7 +57,7 @@ TEST(plain_http_has_backpressure_too)
 
 TEST(a_large_body_ends_at_its_last_byte)
 {
-    rig_start(.allow = "a.test");
+    testbed_start(.allow = "a.test");
     const char *body = repeat("x", 50000);
     const struct ends ends = exchange(
         "PUT http://a.test/ HTTP/1.1\r\nContent-Length: 50000\r\n\r\n",
@@ -71,9 +71,9 @@ TEST(a_large_body_ends_at_its_last_byte)
 
 TEST_LOOP(either_end_may_finish_first, 2)
 {
-    rig_start(.allow = "a.test");
+    testbed_start(.allow = "a.test");
     const size_t descriptors = system_descriptor_count(getpid());
-    const struct ends ends = rig_tunnel("a.test:443");
+    const struct ends ends = testbed_tunnel("a.test:443");
     const int first = _i ? ends.client : ends.server, second = _i ? ends.server : ends.client;
     say(first, "question");
     shutdown(first, SHUT_WR);
@@ -82,16 +82,16 @@ TEST_LOOP(either_end_may_finish_first, 2)
     close(second);
     ck_assert_str_eq(hear_all(first), "answer");
     close(first);
-    rig_stop();
+    testbed_stop();
     ck_assert_uint_lt(system_descriptor_count(getpid()), descriptors);
 }
 
 TEST(a_client_that_has_finished_still_gets_its_response)
 {
-    rig_start(.allow = "a.test");
-    const int client = rig_ask(GET);
+    testbed_start(.allow = "a.test");
+    const int client = testbed_ask(GET);
     shutdown(client, SHUT_WR);
-    const int server = rig_accept(rig.origin);
+    const int server = testbed_accept(testbed.origin);
     ck_assert_str_eq(hear_all(server), SENT);
     say(server, "HTTP/1.1 200 OK\r\n\r\nbody");
     close(server);
@@ -100,8 +100,8 @@ TEST(a_client_that_has_finished_still_gets_its_response)
 
 TEST(a_reset_is_passed_on_as_a_reset)
 {
-    rig_start(.allow = "a.test");
-    const struct ends ends = rig_tunnel("a.test:443");
+    testbed_start(.allow = "a.test");
+    const struct ends ends = testbed_tunnel("a.test:443");
     setsockopt(ends.server, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
     close(ends.server);
     hear_reset(ends.client);
@@ -109,7 +109,7 @@ TEST(a_reset_is_passed_on_as_a_reset)
 
 TEST(a_cut_body_does_not_look_whole)
 {
-    rig_start(.allow = "a.test");
+    testbed_start(.allow = "a.test");
     const struct ends ends = exchange(GET, SENT);
     say(ends.server, "HTTP/1.1 200 OK\r\nContent-Length: 9\r\n\r\nhalf");
     close(ends.server);
@@ -118,20 +118,20 @@ TEST(a_cut_body_does_not_look_whole)
 
 TEST(a_request_may_come_a_byte_at_a_time)
 {
-    rig_start(.allow = "a.test");
+    testbed_start(.allow = "a.test");
     const struct span request =
         SPAN("\r\nCONNECT a.test:443 HTTP/1.1\r\nHost: a.test\r\n\r\nearly");
-    const int client = rig_connect(rig.port);
+    const int client = testbed_connect(testbed.port);
     setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     for (size_t i = 0; i < request.length; i++)
         say_bytes(client, (struct span){request.data + i, 1});
     hear(client, ESTABLISHED);
-    hear(rig_accept(rig.origin), "early");
+    hear(testbed_accept(testbed.origin), "early");
 }
 
 TEST(an_interim_response_is_passed_on)
 {
-    rig_start(.allow = "a.test");
+    testbed_start(.allow = "a.test");
     const struct ends ends =
         exchange("PUT http://a.test/ HTTP/1.1\r\nExpect: 100-continue\r\nContent-Length: 1\r\n\r\n",
                  "PUT / HTTP/1.1\r\nHost: a.test\r\nExpect: 100-continue\r\nContent-Length: 1\r\n"
@@ -146,7 +146,7 @@ TEST(an_interim_response_is_passed_on)
 
 TEST(a_websocket_becomes_a_tunnel)
 {
-    rig_start(.allow = "a.test");
+    testbed_start(.allow = "a.test");
     const char *fields = "Upgrade: websocket\r\nConnection: Upgrade\r\n\r\n";
     const struct ends ends = exchange(fmt("GET http://a.test/ HTTP/1.1\r\n%s", fields),
                                       fmt("GET / HTTP/1.1\r\nHost: a.test\r\n%s", fields));
@@ -157,71 +157,71 @@ TEST(a_websocket_becomes_a_tunnel)
 
 TEST(a_silent_address_holds_up_the_next_only_briefly)
 {
-    rig.answer = "2001:db8::1 2001:db8::2 192.0.2.1";
-    rig.silent = "[2001:db8::1]:443";
-    rig.system.stagger_ms = SHORT_MS;
-    rig_start(.allow = "a.test");
-    hear(rig_ask_tunnel("a.test:443"), ESTABLISHED);
-    ck_assert(text_starts_with(buf_text(&rig.dialled), "[2001:db8::1]:443;192.0.2.1:443;"));
+    testbed.answer = "2001:db8::1 2001:db8::2 192.0.2.1";
+    testbed.silent = "[2001:db8::1]:443";
+    testbed.system.stagger_ms = SHORT_MS;
+    testbed_start(.allow = "a.test");
+    hear(testbed_ask_tunnel("a.test:443"), ESTABLISHED);
+    ck_assert(text_starts_with(buf_text(&testbed.dialled), "[2001:db8::1]:443;192.0.2.1:443;"));
 }
 
 TEST(a_client_that_never_asks_is_dropped)
 {
-    rig.system.request_ms = SHORT_MS;
-    rig_start(.allow = "a.test");
-    ck_assert_str_eq(hear_all(rig_connect(rig.port)), "");
+    testbed.system.request_ms = SHORT_MS;
+    testbed_start(.allow = "a.test");
+    ck_assert_str_eq(hear_all(testbed_connect(testbed.port)), "");
 }
 
 TEST(a_head_that_never_ends_times_out)
 {
-    rig.system.request_ms = 10 * SHORT_MS;
-    rig_start(.allow = "a.test");
-    const int client = rig_connect(rig.port);
+    testbed.system.request_ms = 10 * SHORT_MS;
+    testbed_start(.allow = "a.test");
+    const int client = testbed_connect(testbed.port);
     ck_assert(fd_write_all(client, "GET ", 4));
     hear_refusal(client, 408, "never ended");
 }
 
 TEST(a_dial_times_out)
 {
-    rig.silent = "192.0.2.1:443";
-    rig.system.opening_ms = SHORT_MS;
-    rig_start(.allow = "192.0.2.1");
-    hear_refusal(rig_ask_tunnel("192.0.2.1:443"), 504, "it timed out");
-    rig_stop();
+    testbed.silent = "192.0.2.1:443";
+    testbed.system.opening_ms = SHORT_MS;
+    testbed_start(.allow = "192.0.2.1");
+    hear_refusal(testbed_ask_tunnel("192.0.2.1:443"), 504, "it timed out");
+    testbed_stop();
 }
 
 TEST(a_look_up_times_out_and_does_not_hold_up_the_close)
 {
-    rig.system.opening_ms = SHORT_MS;
-    rig_start(.allow = "slow.test");
-    hear_refusal(rig_ask_tunnel("slow.test:443"), 504, "the look-up timed out");
-    rig_stop();
-    rig_release_lookup();
+    testbed.system.opening_ms = SHORT_MS;
+    testbed_start(.allow = "slow.test");
+    hear_refusal(testbed_ask_tunnel("slow.test:443"), 504, "the look-up timed out");
+    testbed_stop();
+    testbed_release_lookup();
 }
 
 TEST(a_slow_name_delays_no_other)
 {
-    rig_start(.allow = "*.test");
-    const int waiting = rig_ask_tunnel("slow.test:443");
-    RIG_UNTIL(rig.lookups == 1);
-    assert_joined(rig_tunnel("a.test:443"));
-    rig_release_lookup();
+    testbed_start(.allow = "*.test");
+    const int waiting = testbed_ask_tunnel("slow.test:443");
+    TESTBED_UNTIL(testbed.lookups == 1);
+    assert_joined(testbed_tunnel("a.test:443"));
+    testbed_release_lookup();
     hear(waiting, ESTABLISHED);
 }
 
 TEST(silence_ends_a_tunnel_and_an_exchange)
 {
-    rig.system.idle_ms = SHORT_MS;
-    rig_start(.allow = "a.test");
-    hear_reset(rig_ask_tunnel("a.test:443"));
-    hear_refusal(rig_ask(GET), 504, "it timed out");
+    testbed.system.idle_ms = SHORT_MS;
+    testbed_start(.allow = "a.test");
+    hear_reset(testbed_ask_tunnel("a.test:443"));
+    hear_refusal(testbed_ask(GET), 504, "it timed out");
 }
 
 TEST(a_half_closed_tunnel_has_its_own_limit)
 {
-    rig.system.half_closed_ms = SHORT_MS;
-    rig_start(.allow = "a.test");
-    const struct ends whole = rig_tunnel("a.test:443"), half = rig_tunnel("a.test:443");
+    testbed.system.half_closed_ms = SHORT_MS;
+    testbed_start(.allow = "a.test");
+    const struct ends whole = testbed_tunnel("a.test:443"), half = testbed_tunnel("a.test:443");
     shutdown(half.client, SHUT_WR);
     hear_reset(half.client);
     assert_joined(whole);
@@ -229,39 +229,39 @@ TEST(a_half_closed_tunnel_has_its_own_limit)
 
 TEST(connections_are_capped_and_given_back)
 {
-    rig.system.connections_each = 2;
-    rig_start(.allow = "a.test");
-    const struct ends first = rig_tunnel("a.test:443"), second = rig_tunnel("a.test:443");
-    hear_refusal(rig_ask_tunnel("a.test:443"), 503, "too many connections");
-    ck_assert_str_eq(buf_text(&rig.denials), "a.test:443 connection_limit -;");
+    testbed.system.connections_each = 2;
+    testbed_start(.allow = "a.test");
+    const struct ends first = testbed_tunnel("a.test:443"), second = testbed_tunnel("a.test:443");
+    hear_refusal(testbed_ask_tunnel("a.test:443"), 503, "too many connections");
+    ck_assert_str_eq(buf_text(&testbed.denials), "a.test:443 connection_limit -;");
     assert_joined(first);
 
     close(second.server);
     shutdown(second.client, SHUT_WR);
     hear_all(second.client);
-    assert_joined(rig_tunnel("a.test:443"));
+    assert_joined(testbed_tunnel("a.test:443"));
 }
 
 TEST(one_sandbox_cannot_take_every_connection)
 {
-    rig.system.connections_overall = 10;
-    rig_start(.allow = "a.test");
+    testbed.system.connections_overall = 10;
+    testbed_start(.allow = "a.test");
     for (int i = 0; i < 10; i++)
-        rig_tunnel("a.test:443");
-    hear_refusal(rig_ask_tunnel("a.test:443"), 503, "too many connections");
-    rig_start(.allow = "a.test");
-    assert_joined(rig_tunnel("a.test:443"));
+        testbed_tunnel("a.test:443");
+    hear_refusal(testbed_ask_tunnel("a.test:443"), 503, "too many connections");
+    testbed_start(.allow = "a.test");
+    assert_joined(testbed_tunnel("a.test:443"));
 }
 
 TEST(running_out_of_descriptors_is_survived)
 {
-    rig_start(.allow = "a.test");
-    assert_joined(rig_tunnel("a.test:443"));
-    const int client = rig_connect(rig.port);
+    testbed_start(.allow = "a.test");
+    assert_joined(testbed_tunnel("a.test:443"));
+    const int client = testbed_connect(testbed.port);
     struct rlimit limit;
     ck_assert(getrlimit(RLIMIT_NOFILE, &limit) == 0);
     ck_assert(setrlimit(RLIMIT_NOFILE, &(struct rlimit){3, limit.rlim_max}) == 0);
-    rig_turn();
+    testbed_turn();
     ck_assert(setrlimit(RLIMIT_NOFILE, &limit) == 0);
     say(client, "CONNECT a.test:443 HTTP/1.1\r\n\r\n");
     hear(client, ESTABLISHED);
@@ -269,17 +269,17 @@ TEST(running_out_of_descriptors_is_survived)
 
 TEST(closing_ends_connections_in_every_state)
 {
-    rig.silent = "192.0.2.1:1";
-    rig.system.linger_ms = SHORT_MS;
-    rig_start(.allow = "*.test");
-    const int clients[] = {rig_ask("GET "),
-                           rig_ask("\5"),
-                           rig_ask_tunnel("a.test:1"),
-                           rig_ask_tunnel("slow.test:1"),
+    testbed.silent = "192.0.2.1:1";
+    testbed.system.linger_ms = SHORT_MS;
+    testbed_start(.allow = "*.test");
+    const int clients[] = {testbed_ask("GET "),
+                           testbed_ask("\5"),
+                           testbed_ask_tunnel("a.test:1"),
+                           testbed_ask_tunnel("slow.test:1"),
                            exchange(GET, SENT).client,
-                           rig_tunnel("a.test:443").client};
-    rig_stop();
+                           testbed_tunnel("a.test:443").client};
+    testbed_stop();
     for (size_t i = 0; i < COUNT_OF(clients); i++)
         hear_reset(clients[i]);
-    rig_release_lookup();
+    testbed_release_lookup();
 }

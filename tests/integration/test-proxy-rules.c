@@ -1,16 +1,16 @@
 /* What the proxy lets through, and what it dials. */
-#include "tests/integration/network/rig.h"
+#include "tests/integration/network/testbed.h"
 
-#define assert_dialled(text) ck_assert_str_eq(buf_text(&rig.dialled), text)
-#define assert_denials(text) ck_assert_str_eq(buf_text(&rig.denials), text)
+#define assert_dialled(text) ck_assert_str_eq(buf_text(&testbed.dialled), text)
+#define assert_denials(text) ck_assert_str_eq(buf_text(&testbed.denials), text)
 
 TEST(a_granted_name_is_resolved_once_and_dialled)
 {
-    rig_start(.allow = "*.a.test:443");
-    assert_joined(rig_tunnel("WWW.a.test.:443"));
+    testbed_start(.allow = "*.a.test:443");
+    assert_joined(testbed_tunnel("WWW.a.test.:443"));
     assert_dialled("192.0.2.1:443;");
     assert_denials("");
-    ck_assert_int_eq(rig.lookups, 1);
+    ck_assert_int_eq(testbed.lookups, 1);
 }
 
 static const char *const refused_hosts[][2] = {
@@ -26,17 +26,17 @@ static const char *const refused_hosts[][2] = {
 
 TEST_EACH(a_refused_host_is_not_even_looked_up, refused_hosts)
 {
-    rig_start(.allow = "*.a.test:443", .deny = "no.a.test");
-    hear_refusal(rig_ask_tunnel(refused_hosts[_i][0]), 403, "sbx blocked");
+    testbed_start(.allow = "*.a.test:443", .deny = "no.a.test");
+    hear_refusal(testbed_ask_tunnel(refused_hosts[_i][0]), 403, "sbx blocked");
     assert_denials(refused_hosts[_i][1]);
     assert_dialled("");
-    ck_assert_int_eq(rig.lookups, 0);
+    ck_assert_int_eq(testbed.lookups, 0);
 }
 
 TEST(an_empty_list_allows_nothing_and_the_refusal_names_the_grant)
 {
-    rig_start(.allow = "");
-    hear_refusal(rig_ask("GET http://a.test/ HTTP/1.1\r\n\r\n"), 403,
+    testbed_start(.allow = "");
+    hear_refusal(testbed_ask("GET http://a.test/ HTTP/1.1\r\n\r\n"), 403,
                  "\r\n\r\nsbx blocked a.test:80: it is not in the sandbox's allowlist; to allow "
                  "it, add --allow-host a.test:80\n");
 }
@@ -60,34 +60,34 @@ static const struct {
 
 TEST_EACH(a_special_address_needs_the_grant_that_its_denial_names, special)
 {
-    rig.answer = special[_i].answer;
-    rig_start(.allow = "a.test");
-    hear_refusal(rig_ask_tunnel("a.test:443"), 403, fmt("--allow-host %s", special[_i].grant));
+    testbed.answer = special[_i].answer;
+    testbed_start(.allow = "a.test");
+    hear_refusal(testbed_ask_tunnel("a.test:443"), 403, fmt("--allow-host %s", special[_i].grant));
     assert_denials(fmt("a.test:443 %s %s;", special[_i].rule, special[_i].grant));
     assert_dialled("");
 
-    rig_close_proxy();
-    rig_start(.allow = fmt("a.test %s", special[_i].grant));
-    assert_joined(rig_tunnel("a.test:443"));
+    testbed_close_proxy();
+    testbed_start(.allow = fmt("a.test %s", special[_i].grant));
+    assert_joined(testbed_tunnel("a.test:443"));
     assert_dialled(fmt("%s;", special[_i].grant));
 }
 
 TEST(a_rebound_name_is_checked_again)
 {
-    rig_start(.allow = "a.test");
-    assert_joined(rig_tunnel("a.test:443"));
-    rig.answer = "127.0.0.1";
-    hear_refusal(rig_ask_tunnel("a.test:443"), 403, "loopback");
+    testbed_start(.allow = "a.test");
+    assert_joined(testbed_tunnel("a.test:443"));
+    testbed.answer = "127.0.0.1";
+    hear_refusal(testbed_ask_tunnel("a.test:443"), 403, "loopback");
     assert_dialled("192.0.2.1:443;");
-    ck_assert_int_eq(rig.lookups, 2);
+    ck_assert_int_eq(testbed.lookups, 2);
 }
 
 TEST(a_failed_dial_never_falls_back_to_a_dropped_address)
 {
-    rig.answer = "10.0.0.1 192.0.2.1 192.0.2.2 ::1";
-    rig.refusing = "192.0.2.1:443";
-    rig_start(.allow = "a.test", .deny = "192.0.2.2");
-    hear_refusal(rig_ask_tunnel("a.test:443"), 502, "Connection refused");
+    testbed.answer = "10.0.0.1 192.0.2.1 192.0.2.2 ::1";
+    testbed.refusing = "192.0.2.1:443";
+    testbed_start(.allow = "a.test", .deny = "192.0.2.2");
+    hear_refusal(testbed_ask_tunnel("a.test:443"), 502, "Connection refused");
     assert_dialled("192.0.2.1:443;");
 }
 
@@ -102,9 +102,9 @@ TEST(this_machine_s_interfaces_are_its_own)
 
 TEST(a_name_without_an_address_is_no_denial)
 {
-    rig.answer = "";
-    rig_start(.allow = "a.test");
-    hear_refusal(rig_ask_tunnel("a.test:443"), 502, "could not reach a.test:443");
+    testbed.answer = "";
+    testbed_start(.allow = "a.test");
+    hear_refusal(testbed_ask_tunnel("a.test:443"), 502, "could not reach a.test:443");
     assert_denials("");
 }
 
@@ -113,7 +113,7 @@ TEST(a_name_without_an_address_is_no_denial)
 /* The server gets exactly `request`, and the client gets the answer and may ask again. */
 static void serve_once(int client, const char *request)
 {
-    const int server = rig_accept(rig.origin);
+    const int server = testbed_accept(testbed.origin);
     hear(server, request);
     say(server, "HTTP/1.1 200 OK\r\nContent-Length: 2\r\nConnection: close\r\n\r\nhi");
     hear(client, "HTTP/1.1 200 OK\r\nContent-Length: 2\r\nConnection: keep-alive\r\n\r\nhi");
@@ -122,8 +122,8 @@ static void serve_once(int client, const char *request)
 
 TEST(each_kept_alive_request_is_checked_anew)
 {
-    rig_start(.allow = "a.test");
-    const int client = rig_ask("GET http://a.test/ HTTP/1.1\r\nHost: b.test\r\n\r\n");
+    testbed_start(.allow = "a.test");
+    const int client = testbed_ask("GET http://a.test/ HTTP/1.1\r\nHost: b.test\r\n\r\n");
     serve_once(client, SENT);
     say(client, "GET http://a.test/ HTTP/1.1\r\n\r\n");
     serve_once(client, SENT);
@@ -139,8 +139,8 @@ static const char *const bodies[][2] = {
 
 TEST_EACH(a_pipelined_request_does_not_ride_behind_a_body, bodies)
 {
-    rig_start(.allow = "a.test");
-    const int client = rig_ask(
+    testbed_start(.allow = "a.test");
+    const int client = testbed_ask(
         fmt("PUT http://a.test/ HTTP/1.1\r\n%s\r\n\r\n%sGET http://b.test/ HTTP/1.1\r\n\r\n",
             bodies[_i][0], bodies[_i][1]));
     serve_once(client, fmt("PUT / HTTP/1.1\r\nHost: a.test\r\n%s\r\nConnection: close\r\n\r\n%s",
@@ -150,9 +150,9 @@ TEST_EACH(a_pipelined_request_does_not_ride_behind_a_body, bodies)
 
 TEST(a_server_cannot_turn_a_request_into_a_tunnel)
 {
-    rig_start(.allow = "a.test");
-    const int client = rig_ask("GET http://a.test/ HTTP/1.1\r\n\r\n");
-    say(rig_accept(rig.origin),
+    testbed_start(.allow = "a.test");
+    const int client = testbed_ask("GET http://a.test/ HTTP/1.1\r\n\r\n");
+    say(testbed_accept(testbed.origin),
         "HTTP/1.1 101 Go\r\nConnection: Upgrade\r\nUpgrade: websocket\r\n\r\n");
     hear_refusal(client, 502, "not asked for");
 }
@@ -167,19 +167,19 @@ static const struct {
 
 TEST_EACH(a_bad_request_is_explained, bad_requests)
 {
-    rig_start(.allow = "a.test");
-    hear_refusal(rig_ask(bad_requests[_i].request), 400, bad_requests[_i].part);
+    testbed_start(.allow = "a.test");
+    hear_refusal(testbed_ask(bad_requests[_i].request), 400, bad_requests[_i].part);
 }
 
 TEST(an_endless_head_is_refused)
 {
-    rig_start(.allow = "a.test");
-    hear_refusal(rig_ask(fmt("GET http://a.test/%s", repeat("x", 100 * KIB))), 431, "64 KiB");
+    testbed_start(.allow = "a.test");
+    hear_refusal(testbed_ask(fmt("GET http://a.test/%s", repeat("x", 100 * KIB))), 431, "64 KiB");
 }
 
 static int ask_socks(struct span request)
 {
-    const int client = rig_connect(rig.port);
+    const int client = testbed_connect(testbed.port);
     say_bytes(client, SPAN("\5\1\0"));
     hear_bytes(client, SPAN("\5\0"));
     say_bytes(client, request);
@@ -188,7 +188,7 @@ static int ask_socks(struct span request)
 
 TEST(socks_has_the_same_rules)
 {
-    rig_start(.allow = "*.a.test:443");
+    testbed_start(.allow = "*.a.test:443");
     hear_bytes(ask_socks(SPAN("\5\1\0\3\6b.test\1\273")), SOCKS_REPLY("\2"));
     hear_bytes(ask_socks(SPAN("\5\1\0\1\300\0\2\1\1\273")), SOCKS_REPLY("\2"));
     hear_bytes(ask_socks(SPAN("\5\1\0\3\11b\0.a.test\1\273")), SOCKS_REPLY("\2"));
@@ -201,25 +201,25 @@ TEST(socks_has_the_same_rules)
 
     const int client = ask_socks(SPAN("\5\1\0\3\10w.a.test\1\273early"));
     hear_bytes(client, SOCKS_REPLY("\0"));
-    const int server = rig_accept(rig.origin);
+    const int server = testbed_accept(testbed.origin);
     hear(server, "early");
     assert_joined((struct ends){client, server});
 
-    rig.answer = "10.0.0.1";
+    testbed.answer = "10.0.0.1";
     hear_bytes(ask_socks(SPAN("\5\1\0\3\10w.a.test\1\273")), SOCKS_REPLY("\2"));
     assert_dialled("192.0.2.1:443;");
 }
 
 static int ask_as(const char *base64)
 {
-    return rig_ask(
+    return testbed_ask(
         fmt("CONNECT a.test:443 HTTP/1.1\r\nProxy-Authorization: Basic %s\r\n\r\n", base64));
 }
 
 TEST(a_shared_loopback_needs_the_credential_for_http)
 {
-    rig_start(.allow = "a.test", .credential = "word");
-    hear_refusal(rig_ask_tunnel("b.test:443"), 407, "Proxy-Authenticate: Basic");
+    testbed_start(.allow = "a.test", .credential = "word");
+    hear_refusal(testbed_ask_tunnel("b.test:443"), 407, "Proxy-Authenticate: Basic");
     hear_refusal(ask_as("c2J4Ondvcms="), 407, "password"); /* sbx:work */
     hear_refusal(ask_as("c2J4Ondvcg=="), 407, "password"); /* sbx:wor */
     assert_denials("");
@@ -229,9 +229,9 @@ TEST(a_shared_loopback_needs_the_credential_for_http)
 
 TEST(the_credential_stops_at_the_proxy_and_is_needed_each_time)
 {
-    rig_start(.allow = "a.test", .credential = "word");
-    const int client =
-        rig_ask("GET http://a.test/ HTTP/1.1\r\nProxy-Authorization: Basic c2J4OndvcmQ=\r\n\r\n");
+    testbed_start(.allow = "a.test", .credential = "word");
+    const int client = testbed_ask(
+        "GET http://a.test/ HTTP/1.1\r\nProxy-Authorization: Basic c2J4OndvcmQ=\r\n\r\n");
     serve_once(client, SENT);
     say(client, "GET http://a.test/ HTTP/1.1\r\n\r\n");
     hear_refusal(client, 407, "password");
@@ -239,7 +239,7 @@ TEST(the_credential_stops_at_the_proxy_and_is_needed_each_time)
 
 static void socks_answers(struct span sent, struct span answer)
 {
-    const int client = rig_connect(rig.port);
+    const int client = testbed_connect(testbed.port);
     say_bytes(client, sent);
     say_bytes(client, SPAN("\5\1\0\3\6a.test\1\273"));
     hear_bytes(client, answer);
@@ -247,7 +247,7 @@ static void socks_answers(struct span sent, struct span answer)
 
 TEST(a_shared_loopback_needs_the_credential_for_socks)
 {
-    rig_start(.allow = "a.test", .credential = "word");
+    testbed_start(.allow = "a.test", .credential = "word");
     socks_answers(SPAN("\5\1\0"), SPAN("\5\377"));
     socks_answers(SPAN("\5\2\0\2\1\3sbx\4work"), SPAN("\5\2\1\1"));
     socks_answers(SPAN("\5\2\0\2\1\3sbx\4word"), SPAN("\5\2\1\0\5\0"));

@@ -5,6 +5,10 @@
 
 #define systemctl(...) assert_ok(program("systemctl", "--user", __VA_ARGS__))
 
+/* with-session says here why it could not provide one. */
+#define SKIP_WITHOUT_SESSION()                                                                     \
+    SKIP_UNLESS(!getenv("SBX_TEST_NO_SESSION"), "%s", getenv("SBX_TEST_NO_SESSION"))
+
 static struct process *manager;
 static const char *installed; /* sbxctl */
 
@@ -76,6 +80,7 @@ static const char *const prefixes[] = {"my 100%u prefix é", "o'brien \"$HOME\" 
 
 TEST_EACH(the_first_request_starts_the_installed_daemon, prefixes)
 {
+    SKIP_WITHOUT_SESSION();
     start_manager(prefixes[_i]);
     install();
     systemctl("stop", "sbxd.service");
@@ -99,6 +104,7 @@ TEST_EACH(the_first_request_starts_the_installed_daemon, prefixes)
 
 TEST(it_reloads_restarts_and_comes_back_from_a_crash)
 {
+    SKIP_WITHOUT_SESSION();
     start_manager("prefix");
     install();
     const pid_t first = main_pid();
@@ -120,6 +126,7 @@ TEST(it_reloads_restarts_and_comes_back_from_a_crash)
 
 TEST(stopping_it_ends_jobs_and_answers_them)
 {
+    SKIP_WITHOUT_SESSION();
     start_manager("prefix");
     install();
     struct process *job = start_job();
@@ -133,6 +140,7 @@ TEST(stopping_it_ends_jobs_and_answers_them)
 
 TEST(nothing_of_the_service_leaks_into_commands)
 {
+    SKIP_WITHOUT_SESSION();
     start_manager("prefix");
     install();
     ck_assert_str_eq(property("Delegate"), "yes");
@@ -150,6 +158,7 @@ TEST(nothing_of_the_service_leaks_into_commands)
 
 TEST(the_doctor_sees_a_service_that_does_not_listen)
 {
+    SKIP_WITHOUT_SESSION();
     start_manager("prefix");
     install();
     systemctl("stop", "sbxd.socket", "sbxd.service");
@@ -161,6 +170,7 @@ TEST(the_doctor_sees_a_service_that_does_not_listen)
 
 TEST(it_takes_over_from_an_autostarted_daemon_but_spares_its_work)
 {
+    SKIP_WITHOUT_SESSION();
     start_manager("prefix");
     struct process *job = start_job();
     const pid_t autostarted = (pid_t)int_at(status(), "pid");
@@ -180,6 +190,7 @@ TEST(it_takes_over_from_an_autostarted_daemon_but_spares_its_work)
 
 TEST(it_uses_the_installers_policy_and_socket)
 {
+    SKIP_WITHOUT_SESSION();
     start_manager("prefix");
     const char *config = fmt("%s/my 50%% \"config\"", fx.root);
     setenv("XDG_CONFIG_HOME", config, 1);
@@ -198,6 +209,7 @@ TEST(it_uses_the_installers_policy_and_socket)
 
 TEST(a_service_that_cannot_start_fails_the_install_until_mended)
 {
+    SKIP_WITHOUT_SESSION();
     start_manager("prefix");
     write_policy("{'version':1,'no_such_key':1}");
     const struct run failed = program(installed, "service", "install");

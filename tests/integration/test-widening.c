@@ -55,9 +55,12 @@ TEST(a_grant_that_would_undo_the_sandbox_is_refused)
 TEST(a_grant_does_not_follow_a_link_that_a_command_planted)
 {
     sh("ln -s ../outside node_modules");
-    run_with(WORKSPACE_WRITE, "touch node_modules/a", "{'allow_write':['node_modules']}");
-    run_with(WORKSPACE_WRITE, "touch node_modules/a", "{'profile':'npm','network':'none'}");
-    sbxctl("exec", "--allow-write", "node_modules", "touch", "node_modules/a");
+    assert_refused(
+        run_with(WORKSPACE_WRITE, "touch node_modules/a", "{'allow_write':['node_modules']}"),
+        "POLICY_DENIED", "symlink");
+    assert_exit(
+        run_with(WORKSPACE_WRITE, "touch node_modules/a", "{'profile':'npm','network':'none'}"), 1);
+    assert_exit(sbxctl("exec", "--allow-write", "node_modules", "touch", "node_modules/a"), 125);
     ck_assert(!exists("../outside/a"));
     assert_ok(unconfined("touch node_modules/a"));
 }

@@ -139,8 +139,8 @@ TEST(a_workspace_can_be_reached_through_a_link_under_tmp)
 
 TEST(a_name_that_is_not_utf8_is_protected_too)
 {
-    if (unconfined("mkdir $'caf\\xe9'").exit_code != 0)
-        make_directory("cafe"); /* APFS takes no such name */
+    SKIP_UNLESS(unconfined("mkdir $'caf\\xe9'").exit_code == 0,
+                "needs a file system that takes such a name, as APFS does not");
     sh("cd caf*; echo " SECRET " >.env");
     assert_hidden(WORKSPACE_WRITE, "cat caf*/.env", SECRET);
 }

@@ -4,7 +4,7 @@ import { once } from "node:events";
 import { mkdtempSync, rmSync, symlinkSync } from "node:fs";
 import { createServer } from "node:http";
 import { startAgent } from "./support/agent.js";
-import { sbxctl, test } from "./support/fixture.js";
+import { sbxctl, linuxTest, test } from "./support/fixture.js";
 import { until } from "./support/peer.js";
 
 /** The flags that a result asks the user for. */
@@ -119,40 +119,38 @@ test("a command cannot move the workspace by replacing a symlink to it", async (
   await (await startAgent(fx, ["--workspace", fx.outside])).succeeds(`touch ${fx.outside}/file`);
 });
 
-if (process.platform === "linux") {
-  test("a refused write names flags that allow it", async (fx) => {
-    await fx.startDaemon();
-    fx.write("node_modules/a", "");
-    for (const [flags, path] of [
-      [[], "node_modules/b"],
-      [["--persistent"], "../outside/c"],
-      [["--mode", "read_only"], "d"],
-    ]) {
-      const answer = await (await startAgent(fx, flags)).shell(`touch ${path}`);
-      assert.ok(!fx.has(path));
-      await (await startAgent(fx, [...flags, ...advisedFlags(answer)])).succeeds(`touch ${path}`);
-      assert.ok(fx.has(path));
-    }
-    const quiet = await (await startAgent(fx, ["--no-explain"])).shell("touch node_modules/e");
-    assert.deepEqual([quiet.isError, quiet.result.denials], [true, []]);
-  });
+linuxTest("a refused write names flags that allow it", async (fx) => {
+  await fx.startDaemon();
+  fx.write("node_modules/a", "");
+  for (const [flags, path] of [
+    [[], "node_modules/b"],
+    [["--persistent"], "../outside/c"],
+    [["--mode", "read_only"], "d"],
+  ]) {
+    const answer = await (await startAgent(fx, flags)).shell(`touch ${path}`);
+    assert.ok(!fx.has(path));
+    await (await startAgent(fx, [...flags, ...advisedFlags(answer)])).succeeds(`touch ${path}`);
+    assert.ok(fx.has(path));
+  }
+  const quiet = await (await startAgent(fx, ["--no-explain"])).shell("touch node_modules/e");
+  assert.deepEqual([quiet.isError, quiet.result.denials], [true, []]);
+});
 
-  test("denials with one remedy take one line", async (fx) => {
-    await fx.startDaemon();
-    fx.write("node_modules/a", "");
-    const { text } = await (await startAgent(fx)).shell("touch node_modules/{b,c,d} ../outside/e");
-    const [first, second, ...rest] = text.match(/^\[sandbox\] Denied: .*/gm);
-    assert.match(first, /node_modules\/b and 2 more \(carve_out\)/);
-    assert.match(second, /outside\/e \(outside_workspace\)/);
-    assert.deepEqual(rest, []);
-  });
+linuxTest("denials with one remedy take one line", async (fx) => {
+  await fx.startDaemon();
+  fx.write("node_modules/a", "");
+  const { text } = await (await startAgent(fx)).shell("touch node_modules/{b,c,d} ../outside/e");
+  const [first, second, ...rest] = text.match(/^\[sandbox\] Denied: .*/gm);
+  assert.match(first, /node_modules\/b and 2 more \(carve_out\)/);
+  assert.match(second, /outside\/e \(outside_workspace\)/);
+  assert.deepEqual(rest, []);
+});
 
-  test("a planted agent setting is reported ahead of the output", async (fx) => {
-    await fx.startDaemon();
-    const { text } = await (await startAgent(fx)).succeeds("echo {} | tee .mcp.json");
-    assert.match(text, /^Exit code 0\n\[sandbox\] Protected path .*\.mcp\.json.*\n\[stdout\]/);
-  });
-}
+linuxTest("a planted agent setting is reported ahead of the output", async (fx) => {
+  await fx.startDaemon();
+  const { text } = await (await startAgent(fx)).succeeds("echo {} | tee .mcp.json");
+  assert.match(text, /^Exit code 0\n\[sandbox\] Protected path .*\.mcp\.json.*\n\[stdout\]/);
+});
 
 test("a refused connection names flags that allow it", async (fx) => {
   await fx.startDaemon();

@@ -1,6 +1,8 @@
 /* What a unit test program provides to the shared main(). */
 #pragma once
 
+#include "tests/skip.h"
+
 #include <check.h>
 
 /* Adds the program's tests to the case. */

@@ -97,9 +97,10 @@ static long call_io_uring(void)
     return syscall(SYS_io_uring_setup, 1, &(struct io_uring_params){0});
 }
 
+/* No such command. Newer kernels read its high bits as flags, so those stay clear. */
 static long call_bpf(void)
 {
-    return syscall(SYS_bpf, -1, NULL, 0);
+    return syscall(SYS_bpf, 0xfff, NULL, 0);
 }
 
 static long call_perf(void)

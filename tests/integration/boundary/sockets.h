@@ -24,3 +24,4 @@ void expect_unreached(struct run confined, int listener, const char *command);
 
 /* Whether commands can make datagram sockets on this kernel. */
 bool has_datagrams(void);
+#define NO_DATAGRAMS "needs Landlock ABI 9, below which a sandbox has no datagram sockets"

@@ -100,6 +100,11 @@ int64_t daemon_counter(const char *name)
     return int_at(at(daemon_status(), "counters"), name);
 }
 
+int64_t landlock_abi(void)
+{
+    return int_at(daemon_status(), "features.landlock");
+}
+
 /* A command that was refused, or that the sandbox could not find, proves nothing. */
 static bool really_ran(struct run confined)
 {

@@ -55,6 +55,9 @@ json_t *daemon_call(const char *method, const json_t *params);
 json_t *daemon_status(void);
 int64_t daemon_counter(const char *name);
 
+/* The kernel's Landlock ABI, or 0 without Landlock. */
+int64_t landlock_abi(void);
+
 /* Runs sbxctl against the fixture's daemon. program(fx.sbxctl, ...) starts no daemon first. */
 #define sbxctl(...) (daemon_ensure(), program(fx.sbxctl, __VA_ARGS__))
 

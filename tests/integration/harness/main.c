@@ -10,6 +10,10 @@ static size_t test_count;
 
 void harness_register(const TTest *test, size_t count)
 {
+    if (count == 0) {
+        fprintf(stderr, "%s would never run; skip it with SKIP_UNLESS instead\n", test->name);
+        exit(EXIT_FAILURE);
+    }
     if (test_count == COUNT_OF(tests)) {
         fputs("too many tests in one program; split it\n", stderr);
         exit(EXIT_FAILURE);

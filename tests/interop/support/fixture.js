@@ -143,12 +143,17 @@ class Fixture {
   }
 }
 
-export function test(name, body) {
-  nodeTest(name, { timeout: 150_000 }, (context) => {
+/** `skip` is the reason why this host cannot run the test, or false. */
+export function test(name, body, { skip = false } = {}) {
+  nodeTest(name, { timeout: 150_000, skip }, (context) => {
     const fixture = new Fixture();
     context.after(() => fixture.release());
     return body(fixture);
   });
+}
+
+export function linuxTest(name, body) {
+  test(name, body, { skip: process.platform !== "linux" && "needs Linux" });
 }
 
 export const EVERY_BYTE = Buffer.from(Array.from({ length: 256 }, (_, byte) => byte));

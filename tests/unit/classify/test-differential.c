@@ -142,6 +142,7 @@ START_TEST(safe_cases_change_nothing)
 {
     AUTO_BUF struct buf before = {0};
     snapshot(&before);
+    size_t unproven = 0;
     for (size_t i = 0; i < safe_case_count; i++) {
         AUTO_BUF struct buf script = {0};
         AUTO_BUF struct buf output = {0};
@@ -150,13 +151,13 @@ START_TEST(safe_cases_change_nothing)
         const int status = run(buf_text(&script), &output);
         ck_assert_msg(!changed_since(&before), "%s changed the fixture", safe_cases[i]);
         ck_assert_msg(!strstr(buf_text(&output), CANARY), "%s showed a secret", safe_cases[i]);
-#ifdef __linux__
         /* A missing program or a usage error would prove nothing. The cases use GNU's options. */
+#ifdef __linux__
         ck_assert_msg(status <= 1, "%s gave %d: %.500s", safe_cases[i], status, buf_text(&output));
-#else
-        (void)status;
 #endif
+        unproven += status > 1;
     }
+    SKIP_UNLESS(unproven == 0, "%zu cases need GNU's tools", unproven);
 }
 END_TEST
 

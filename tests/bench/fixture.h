@@ -11,13 +11,13 @@
 #define GIB (1024 * MIB)
 #define ARGV(...) ((const char *const[]){__VA_ARGS__, NULL})
 
-struct rig {
+struct fixture {
     bool quick;
     char *root, *self, *sbxctl, *socket;
     char *workspace; /* a git repository with the usual carve-outs */
     pid_t daemon;
 };
-extern struct rig rig;
+extern struct fixture fixture;
 
 struct part {
     const char *name;
@@ -25,11 +25,11 @@ struct part {
 };
 
 /* Takes `[--quick] [NAME...]` and runs those parts, or all, each with a fresh daemon. */
-void rig_run(int argc, char **argv, const struct part *parts, size_t count);
+void fixture_run(int argc, char **argv, const struct part *parts, size_t count);
 
-noreturn void rig_fail(const char *format, ...) PRINTF_LIKE(1, 2);
-char *rig_format(const char *format, ...) PRINTF_LIKE(1, 2);
-size_t rig_scale(size_t full, size_t quick);
+noreturn void fixture_fail(const char *format, ...) PRINTF_LIKE(1, 2);
+char *fixture_format(const char *format, ...) PRINTF_LIKE(1, 2);
+size_t fixture_scale(size_t full, size_t quick);
 
 double clock_ms(void);
 void clock_pause(unsigned ms);
@@ -81,5 +81,5 @@ json_t *exec_params(const char *cwd, json_t *command);
 /* Fails unless the result is an exit with 0. */
 void exec_check(const json_t *result);
 
-/* Prints a line of the table that rig_run begins. `target` may be NULL. */
+/* Prints a line of the table that fixture_run begins. `target` may be NULL. */
 void report_target(const char *measure, const char *result, const char *target, bool met);

@@ -1,4 +1,4 @@
-#include "tests/bench/rig.h"
+#include "tests/bench/fixture.h"
 
 #include "src/base/fd.h"
 #include "src/os/dirs.h"
@@ -16,10 +16,10 @@
 #include <time.h>
 #include <unistd.h>
 
-struct rig rig;
+struct fixture fixture;
 static const char *running = "start";
 
-void rig_fail(const char *format, ...)
+void fixture_fail(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
@@ -30,20 +30,20 @@ void rig_fail(const char *format, ...)
     _exit(EXIT_FAILURE);
 }
 
-char *rig_format(const char *format, ...)
+char *fixture_format(const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
     char *text;
     if (vasprintf(&text, format, arguments) < 0)
-        rig_fail("out of memory");
+        fixture_fail("out of memory");
     va_end(arguments);
     return text;
 }
 
-size_t rig_scale(size_t full, size_t quick)
+size_t fixture_scale(size_t full, size_t quick)
 {
-    return rig.quick ? quick : full;
+    return fixture.quick ? quick : full;
 }
 
 double clock_ms(void)
@@ -68,7 +68,7 @@ pid_t process_start(const char *const *argv, const char *cwd, int out)
     pid_t pid;
     const int error = posix_spawnp(&pid, argv[0], &actions, NULL, (char *const *)argv, environ);
     if (error)
-        rig_fail("cannot run %s: %s", argv[0], strerror(error));
+        fixture_fail("cannot run %s: %s", argv[0], strerror(error));
     posix_spawn_file_actions_destroy(&actions);
     return pid;
 }
@@ -77,7 +77,7 @@ pid_t process_fork(void)
 {
     const pid_t pid = fork();
     if (pid < 0)
-        rig_fail("fork: %s", strerror(errno));
+        fixture_fail("fork: %s", strerror(errno));
     if (pid == 0)
         prctl(PR_SET_PDEATHSIG, SIGTERM);
     return pid;
@@ -87,13 +87,13 @@ void process_finish(pid_t pid, const char *name)
 {
     int status = 0;
     if (waitpid(pid, &status, 0) != pid || status != 0)
-        rig_fail("%s ended with wait status %#x", name, (unsigned)status);
+        fixture_fail("%s ended with wait status %#x", name, (unsigned)status);
 }
 
 long process_figure(pid_t pid, const char *name)
 {
-    AUTO_FREE char *path = rig_format("/proc/%d/status", pid);
-    AUTO_FREE char *label = rig_format("\n%s:", name);
+    AUTO_FREE char *path = fixture_format("/proc/%d/status", pid);
+    AUTO_FREE char *label = fixture_format("\n%s:", name);
     AUTO_BUF struct buf status = {0};
     const char *line = file_read(path, MIB, &status) ? strstr(buf_text(&status), label) : NULL;
     return line ? strtol(line + strlen(label), NULL, 10) : -1;
@@ -101,12 +101,12 @@ long process_figure(pid_t pid, const char *name)
 
 static void start_daemon(void)
 {
-    AUTO_FREE char *program = rig_format("%s/bin/sbxd", rig.root);
-    rig.daemon = process_fork();
-    if (rig.daemon == 0) {
+    AUTO_FREE char *program = fixture_format("%s/bin/sbxd", fixture.root);
+    fixture.daemon = process_fork();
+    if (fixture.daemon == 0) {
         dup2(open("sbxd.log", O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0600), STDERR_FILENO);
         execl(program, program, (char *)NULL);
-        rig_fail("cannot run %s: %s", program, strerror(errno));
+        fixture_fail("cannot run %s: %s", program, strerror(errno));
     }
     struct session session;
     session_open(&session);
@@ -119,8 +119,8 @@ static void run_part(const struct part *part)
     running = part->name;
     start_daemon();
     part->run();
-    kill(rig.daemon, SIGTERM);
-    process_finish(rig.daemon, "sbxd");
+    kill(fixture.daemon, SIGTERM);
+    process_finish(fixture.daemon, "sbxd");
 }
 
 static const struct part *find_part(const char *name, const struct part *parts, size_t count)
@@ -131,23 +131,23 @@ static const struct part *find_part(const char *name, const struct part *parts, 
             return &parts[i];
     for (size_t i = 0; i < count; i++)
         buf_printf(&names, " %s", parts[i].name);
-    rig_fail("there is no \"%s\"; the names are:%s", name, buf_text(&names));
+    fixture_fail("there is no \"%s\"; the names are:%s", name, buf_text(&names));
 }
 
-void rig_run(int argc, char **argv, const struct part *parts, size_t count)
+void fixture_run(int argc, char **argv, const struct part *parts, size_t count)
 {
-    rig.quick = argc > 1 && strcmp(argv[1], "--quick") == 0;
-    const int first = 1 + rig.quick;
+    fixture.quick = argc > 1 && strcmp(argv[1], "--quick") == 0;
+    const int first = 1 + fixture.quick;
     for (int i = first; i < argc; i++)
         find_part(argv[i], parts, count);
 
-    rig.root = dirs_absolute(".");
-    rig.self = dirs_self();
-    rig.socket = dirs_socket(NULL);
-    rig.sbxctl = rig_format("%s/bin/sbxctl", rig.root);
-    rig.workspace = rig_format("%s/home/project", rig.root);
-    if (!rig.self || !rig.socket || access(rig.workspace, W_OK) != 0)
-        rig_fail("start this program with tests/bench/run");
+    fixture.root = dirs_absolute(".");
+    fixture.self = dirs_self();
+    fixture.socket = dirs_socket(NULL);
+    fixture.sbxctl = fixture_format("%s/bin/sbxctl", fixture.root);
+    fixture.workspace = fixture_format("%s/home/project", fixture.root);
+    if (!fixture.self || !fixture.socket || access(fixture.workspace, W_OK) != 0)
+        fixture_fail("start this program with tests/bench/run");
 
     setvbuf(stdout, NULL, _IOLBF, 0);
     puts("| row | measure | result | target | |\n|---|---|---|---|---|");

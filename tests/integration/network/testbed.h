@@ -1,6 +1,6 @@
 /* The proxy in the test's own process, on a stub resolver and a stub dialler. Whatever address it
- * asks for is only written down: the socket that it gets leads to the rig's own listener. The test
- * plays both ends, and the loop runs while it waits. */
+ * asks for is only written down: the socket that it gets leads to the testbed's own listener. The
+ * test plays both ends, and the loop runs while it waits. */
 #pragma once
 
 #include "daemon/proxy/system.h"
@@ -12,13 +12,13 @@
 #define ESTABLISHED "HTTP/1.1 200 Connection established\r\n\r\n"
 #define SOCKS_REPLY(code) SPAN("\5" code "\0\1\0\0\0\0\0\0")
 
-struct rig {
-    struct proxy_system system; /* may be changed before rig_start */
+struct testbed {
+    struct proxy_system system; /* may be changed before testbed_start */
     struct proxy *proxy;
     int port, origin; /* where it serves, and the listener that every dial reaches */
 
     /* Every name's addresses, between spaces; "!" before one makes it this machine's own. A name
-     * that begins with "slow" is not answered until rig_release_lookup. */
+     * that begins with "slow" is not answered until testbed_release_lookup. */
     _Atomic(const char *) answer;
     atomic_int lookups;
     const char *refusing, *silent; /* an ADDRESS:PORT that does so when dialled */
@@ -28,42 +28,42 @@ struct rig {
     int sockets_asked;
 };
 
-extern struct rig rig;
+extern struct testbed testbed;
 
-struct rig_options {
+struct testbed_options {
     const char *allow, *deny; /* patterns between spaces */
     const char *credential, *upstream;
     bool separate_loopback;
 };
 
-#define rig_start(...) rig_start_with((struct rig_options){__VA_ARGS__})
-void rig_start_with(struct rig_options options);
+#define testbed_start(...) testbed_start_with((struct testbed_options){__VA_ARGS__})
+void testbed_start_with(struct testbed_options options);
 
 /* The same, for a proxy that may be refused. */
-bool rig_try_start(struct rig_options options, struct error *err);
+bool testbed_try_start(struct testbed_options options, struct error *err);
 
 /* Closes the proxy, unless that is done, and waits until it has let go of everything. */
-void rig_stop(void);
-void rig_close_proxy(void);
+void testbed_stop(void);
+void testbed_close_proxy(void);
 
-void rig_release_lookup(void);
+void testbed_release_lookup(void);
 
 /* One turn of the loop. Always true, so that it can be part of a condition. */
-bool rig_turn(void);
-#define RIG_UNTIL(condition) WAIT_FOR(rig_turn() && (condition))
+bool testbed_turn(void);
+#define TESTBED_UNTIL(condition) WAIT_FOR(testbed_turn() && (condition))
 
-int rig_connect(int port);
-int rig_accept(int listener);
+int testbed_connect(int port);
+int testbed_accept(int listener);
 
 /* A new client that has sent `text`, or a CONNECT for `target`. */
-int rig_ask(const char *text);
-int rig_ask_tunnel(const char *target);
+int testbed_ask(const char *text);
+int testbed_ask_tunnel(const char *target);
 
 /* Both ends of an open tunnel. */
 struct ends {
     int client, server;
 };
-struct ends rig_tunnel(const char *target);
+struct ends testbed_tunnel(const char *target);
 
 void say(int fd, const char *text);
 void say_bytes(int fd, struct span bytes);

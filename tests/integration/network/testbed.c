@@ -1,20 +1,20 @@
-#include "tests/integration/network/rig.h"
+#include "tests/integration/network/testbed.h"
 
 #include "src/net/endpoint.h"
 
 #include <errno.h>
 #include <poll.h>
 
-struct rig rig;
+struct testbed testbed;
 static uv_loop_t loop;
 static int origin_port, gate[2];
 
 static void resolve(const char *name, struct answer *answer)
 {
-    rig.lookups++;
+    testbed.lookups++;
     if (text_starts_with(name, "slow") && read(gate[0], &(char){0}, 1) != 1)
         abort();
-    for (struct span rest = span_of(rig.answer); rest.length > 0; answer->count++) {
+    for (struct span rest = span_of(testbed.answer); rest.length > 0; answer->count++) {
         struct span word = span_cut(&rest, " ");
         answer->own[answer->count] = span_skip(&word, "!");
         if (!address_parse(word, &answer->addresses[answer->count]))
@@ -38,10 +38,10 @@ static int dial(const struct address *address, uint16_t port)
     const struct endpoint endpoint = endpoint_from_address(address, port);
     char text[ENDPOINT_TEXT_SIZE];
     endpoint_format(&endpoint, text);
-    buf_printf(&rig.dialled, "%s;", text);
-    if (strcmp(text, rig.silent) == 0)
+    buf_printf(&testbed.dialled, "%s;", text);
+    if (strcmp(text, testbed.silent) == 0)
         return full_socket();
-    if (strcmp(text, rig.refusing) == 0) {
+    if (strcmp(text, testbed.refusing) == 0) {
         errno = ECONNREFUSED;
         return -1;
     }
@@ -53,30 +53,30 @@ static int dial(const struct address *address, uint16_t port)
 __attribute__((constructor)) static void set_defaults(void)
 {
     const uint64_t never = 10 * PATIENCE_MS;
-    rig.system = (struct proxy_system){.resolve = resolve,
-                                       .dial = dial,
-                                       .connections_each = 64,
-                                       .connections_overall = 64,
-                                       .request_ms = never,
-                                       .opening_ms = never,
-                                       .stagger_ms = never,
-                                       .idle_ms = never,
-                                       .half_closed_ms = never,
-                                       .linger_ms = never};
-    rig.answer = "192.0.2.1";
-    rig.refusing = rig.silent = "";
+    testbed.system = (struct proxy_system){.resolve = resolve,
+                                           .dial = dial,
+                                           .connections_each = 64,
+                                           .connections_overall = 64,
+                                           .request_ms = never,
+                                           .opening_ms = never,
+                                           .stagger_ms = never,
+                                           .idle_ms = never,
+                                           .half_closed_ms = never,
+                                           .linger_ms = never};
+    testbed.answer = "192.0.2.1";
+    testbed.refusing = testbed.silent = "";
 }
 
 static void on_denied(void *context, const char *target, const char *rule, const char *grant)
 {
     (void)context;
-    buf_printf(&rig.denials, "%s %s %s;", target, rule, grant ? grant : "-");
+    buf_printf(&testbed.denials, "%s %s %s;", target, rule, grant ? grant : "-");
 }
 
 static void on_need_socket(void *context, int family)
 {
     (void)context, (void)family;
-    rig.sockets_asked++;
+    testbed.sockets_asked++;
 }
 
 static void add_patterns(struct strv *list, const char *words)
@@ -88,12 +88,12 @@ static void add_patterns(struct strv *list, const char *words)
     }
 }
 
-bool rig_try_start(struct rig_options options, struct error *err)
+bool testbed_try_start(struct testbed_options options, struct error *err)
 {
     if (!origin_port) {
         signal(SIGPIPE, SIG_IGN);
         ck_assert(uv_loop_init(&loop) == 0 && fd_pipe(gate));
-        rig.origin = listen_loopback(&origin_port);
+        testbed.origin = listen_loopback(&origin_port);
     }
     CLEANUP(network_free) struct network network = {.mode = NETWORK_ALLOWLIST};
     add_patterns(&network.allow, options.allow);
@@ -105,35 +105,35 @@ bool rig_try_start(struct rig_options options, struct error *err)
         .denied = on_denied,
         .need_socket = options.separate_loopback ? on_need_socket : NULL,
     };
-    rig.proxy = proxy_new_on(&rig.system, &loop, &given, err);
-    return rig.proxy && proxy_serve(rig.proxy, listen_loopback(&rig.port), err);
+    testbed.proxy = proxy_new_on(&testbed.system, &loop, &given, err);
+    return testbed.proxy && proxy_serve(testbed.proxy, listen_loopback(&testbed.port), err);
 }
 
-void rig_start_with(struct rig_options options)
+void testbed_start_with(struct testbed_options options)
 {
     struct error err = {0};
-    REQUIRE(rig_try_start(options, &err), "%s", err.text);
+    REQUIRE(testbed_try_start(options, &err), "%s", err.text);
 }
 
-void rig_close_proxy(void)
+void testbed_close_proxy(void)
 {
-    proxy_close(rig.proxy);
-    rig.proxy = NULL;
+    proxy_close(testbed.proxy);
+    testbed.proxy = NULL;
 }
 
-void rig_stop(void)
+void testbed_stop(void)
 {
-    rig_close_proxy();
-    RIG_UNTIL(!uv_loop_alive(&loop));
+    testbed_close_proxy();
+    TESTBED_UNTIL(!uv_loop_alive(&loop));
     ck_assert(uv_loop_close(&loop) == 0 && uv_loop_init(&loop) == 0);
 }
 
-void rig_release_lookup(void)
+void testbed_release_lookup(void)
 {
     ck_assert(fd_write_all(gate[1], "x", 1));
 }
 
-bool rig_turn(void)
+bool testbed_turn(void)
 {
     uv_run(&loop, UV_RUN_NOWAIT);
     return true;
@@ -146,12 +146,12 @@ static void await(int fd, short event)
                                {.fd = uv_backend_fd(&loop), .events = POLLIN}};
     while (!watched[0].revents) {
         REQUIRE(now_ms() < deadline, "gave up waiting for the proxy");
-        rig_turn();
+        testbed_turn();
         poll(watched, COUNT_OF(watched), uv_backend_timeout(&loop) == 0 ? 0 : 5);
     }
 }
 
-int rig_connect(int port)
+int testbed_connect(int port)
 {
     const int fd =
         system_connect(fd_socket(AF_INET, SOCK_STREAM), &address_loopbacks[0], (uint16_t)port);
@@ -159,7 +159,7 @@ int rig_connect(int port)
     return fd;
 }
 
-int rig_accept(int listener)
+int testbed_accept(int listener)
 {
     await(listener, POLLIN);
     const int fd = fd_accept(listener);
@@ -167,23 +167,23 @@ int rig_accept(int listener)
     return fd;
 }
 
-int rig_ask(const char *text)
+int testbed_ask(const char *text)
 {
-    const int client = rig_connect(rig.port);
+    const int client = testbed_connect(testbed.port);
     say(client, text);
     return client;
 }
 
-int rig_ask_tunnel(const char *target)
+int testbed_ask_tunnel(const char *target)
 {
-    return rig_ask(fmt("CONNECT %s HTTP/1.1\r\n\r\n", target));
+    return testbed_ask(fmt("CONNECT %s HTTP/1.1\r\n\r\n", target));
 }
 
-struct ends rig_tunnel(const char *target)
+struct ends testbed_tunnel(const char *target)
 {
-    const int client = rig_ask_tunnel(target);
+    const int client = testbed_ask_tunnel(target);
     hear(client, ESTABLISHED);
-    return (struct ends){client, rig_accept(rig.origin)};
+    return (struct ends){client, testbed_accept(testbed.origin)};
 }
 
 void say_bytes(int fd, struct span bytes)
