@@ -1,9 +1,10 @@
 /* sbxd: flags, and the order in which the daemon starts. */
-#include "daemon/log.h"
+#include "daemon/core/host.h"
+#include "daemon/core/log.h"
+#include "daemon/core/service-manager.h"
+#include "daemon/lifecycle.h"
 #include "daemon/reload.h"
-#include "daemon/server.h"
-#include "daemon/service.h"
-#include "daemon/wire/listener.h"
+#include "daemon/rpc/listener.h"
 #include "src/base/fd.h"
 #include "src/base/path.h"
 #include "src/enforce/placeholder.h"
@@ -129,10 +130,10 @@ static void prepare_process(void)
 
     struct rlimit files = {1024, 1024};
     getrlimit(RLIMIT_NOFILE, &files);
-    server.descriptors = server.open_files = files.rlim_cur;
+    host_for_setup()->descriptors = host_for_setup()->open_files = files.rlim_cur;
     files.rlim_cur = min_size(files.rlim_max, DESCRIPTORS_MAX);
-    if (files.rlim_cur > server.open_files && setrlimit(RLIMIT_NOFILE, &files) == 0)
-        server.descriptors = files.rlim_cur;
+    if (files.rlim_cur > this_host->open_files && setrlimit(RLIMIT_NOFILE, &files) == 0)
+        host_for_setup()->descriptors = files.rlim_cur;
 }
 
 static bool open_log(const char *path, struct error *err)
@@ -148,23 +149,23 @@ static bool open_log(const char *path, struct error *err)
 
 static bool load_policy(struct flags *flags, struct error *err)
 {
-    server.home = dirs_home();
-    server.own.config_dir = dirs_config();
+    host_for_setup()->home = dirs_home();
+    host_for_setup()->own.config_dir = dirs_config();
     const bool named = flags->config != NULL;
-    if (!flags->config && server.own.config_dir)
-        flags->config = path_join(server.own.config_dir, "policy.json");
+    if (!flags->config && this_host->own.config_dir)
+        flags->config = path_join(this_host->own.config_dir, "policy.json");
     return reload_first(flags->config, named, err);
 }
 
 static void add_own_file(char *path)
 {
     if (path)
-        strv_adopt(&server.own.files, path);
+        strv_adopt(&host_for_setup()->own.files, path);
 }
 
 static bool find_own_files(const struct flags *flags, struct error *err)
 {
-    struct survey_own *own = &server.own;
+    struct survey_own *own = &host_for_setup()->own;
     own->state_dir = dirs_state();
     own->cache_dir = dirs_cache();
     own->socket = listener_path();
@@ -186,13 +187,13 @@ static bool find_own_files(const struct flags *flags, struct error *err)
 
 static void examine_host(const struct flags *flags)
 {
-    server.shell = access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "bash";
+    host_for_setup()->shell = access("/bin/bash", X_OK) == 0 ? "/bin/bash" : "bash";
     if (flags->platform == PLATFORM_LINUX) {
-        server.backend.kernel = kernel_probe();
-        server.cgroups = cgroups_open();
+        host_for_setup()->backend.kernel = kernel_probe();
+        host_for_setup()->cgroups = cgroups_open();
     }
-    if (server.own.state_dir)
-        placeholder_sweep(server.own.state_dir);
+    if (this_host->own.state_dir)
+        placeholder_sweep(this_host->own.state_dir);
 }
 
 static bool leave_directory(struct error *err)
@@ -224,8 +225,8 @@ int main(int argc, char **argv)
     if (flags.check)
         return EXIT_SUCCESS;
 
-    server.backend = (struct backend){.platform = flags.platform, .bwrap = flags.bwrap};
-    if (!server_start(&err))
+    host_for_setup()->backend = (struct backend){.platform = flags.platform, .bwrap = flags.bwrap};
+    if (!lifecycle_start(&err))
         return fail(&err, EXIT_FAILURE);
     const enum listener_outcome outcome = listener_open(flags.socket, &err);
     if (outcome != LISTENER_OPEN)
@@ -236,7 +237,7 @@ int main(int argc, char **argv)
     }
     examine_host(&flags);
     log_line(LOG_INFO, "version " SBX_VERSION " is listening on %s", listener_path());
-    service_notify("READY=1");
+    service_manager_notify("READY=1");
     uv_run(uv_default_loop(), UV_RUN_DEFAULT);
     return EXIT_SUCCESS;
 }

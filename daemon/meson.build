@@ -1,18 +1,22 @@
 subdir('proxy')
 
 sbxd_sources = files(
-  'audit.c', 'log.c', 'main.c', 'reload.c', 'server.c', 'service.c',
+  'lifecycle.c', 'main.c', 'reload.c',
+  'core/audit.c', 'core/current-policy.c', 'core/host.c', 'core/log.c', 'core/service-manager.c',
+  'core/state.c',
   'jobs/admit.c', 'jobs/approval.c', 'jobs/describe.c', 'jobs/finish.c', 'jobs/input.c',
-  'jobs/order.c', 'jobs/output.c', 'jobs/queue.c', 'jobs/run.c', 'jobs/table.c', 'jobs/terms.c',
+  'jobs/job-policy.c', 'jobs/open-sandbox.c', 'jobs/output.c', 'jobs/queue.c', 'jobs/run-message.c',
+  'jobs/run.c', 'jobs/table.c',
   'loop/event.c', 'loop/outbox.c', 'loop/worker.c',
   'methods/commands.c', 'methods/plan.c', 'methods/prune.c', 'methods/status.c',
-  'sandbox/box.c', 'sandbox/tether.c', 'sandbox/gateway.c', 'sandbox/launch.c', 'sandbox/pool.c',
-  'sandbox/reaper.c', 'sandbox/registry.c', 'sandbox/sandbox.c', 'sandbox/site.c',
-  'sandbox/sandbox-chores.c', 'sandbox/sandbox-entry.c', 'sandbox/upkeep.c', 'sandbox/view.c',
-  'wire/call.c', 'wire/claim.c', 'wire/connection.c', 'wire/dispatch.c', 'wire/listener.c',
-  'wire/refusal.c')
+  'rpc/call.c', 'rpc/claim.c', 'rpc/connection.c', 'rpc/dispatch.c', 'rpc/listener.c',
+  'rpc/reject.c',
+  'sandbox/control-socket.c', 'sandbox/launch.c', 'sandbox/network.c', 'sandbox/plan-cache.c',
+  'sandbox/plan.c', 'sandbox/pool.c', 'sandbox/reaper.c', 'sandbox/sandbox-entry.c',
+  'sandbox/sandbox-state.c', 'sandbox/sandbox-tasks.c', 'sandbox/sandbox.c', 'sandbox/supervisor.c',
+  'sandbox/tasks.c')
 
-init_sources = files('init/commands.c', 'init/launch.c', 'init/link.c', 'init/main.c')
+init_sources = files('init/commands.c', 'init/control.c', 'init/launch.c', 'init/main.c')
 if is_linux
   init_sources += files('init/linux/broker.c', 'init/linux/connect.c', 'init/linux/demand.c',
     'init/linux/explain.c', 'init/linux/landlock.c', 'init/linux/owner.c', 'init/linux/platform.c',

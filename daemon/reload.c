@@ -1,14 +1,15 @@
 #include "daemon/reload.h"
 
+#include "daemon/core/log.h"
+#include "daemon/core/service-manager.h"
 #include "daemon/jobs/queue.h"
-#include "daemon/log.h"
 #include "daemon/loop/event.h"
 #include "daemon/loop/worker.h"
+#include "daemon/rpc/connection.h"
 #include "daemon/sandbox/pool.h"
-#include "daemon/server.h"
-#include "daemon/service.h"
-#include "daemon/wire/connection.h"
-#include "src/base/json.h"
+
+#include "daemon/core/current-policy.h"
+#include "daemon/core/host.h"
 #include "src/os/file.h"
 
 #include <errno.h>
@@ -29,11 +30,11 @@ struct reading {
 static struct {
     const char *path;
     bool named, from_file;
-    struct error failure; /* of the last reload */
+
     atomic_bool asked;
     bool busy;
     uv_async_t notice;
-    struct alarm *hold;
+    struct timer *hold;
     struct work work;
     struct reading reading;
 } reload;
@@ -42,17 +43,17 @@ static struct {
 static void read_policy(struct reading *out)
 {
     AUTO_BUF struct buf text = {0};
-    struct stat link;
+    struct stat entry;
     *out = (struct reading){.from_file =
                                 reload.path && file_read(reload.path, POLICY_FILE_MAX, &text)};
     const int error = reload.path ? errno : ENOENT;
     const bool absent = error == ENOENT && !reload.named && !reload.from_file &&
-                        (!reload.path || lstat(reload.path, &link) != 0);
+                        (!reload.path || lstat(reload.path, &entry) != 0);
     if (out->from_file)
         out->policy =
-            policy_parse(buf_text(&text), text.length, reload.path, server.home, &out->err);
+            policy_parse(buf_text(&text), text.length, reload.path, this_host->home, &out->err);
     else if (absent)
-        out->policy = policy_parse(NULL, 0, "defaults", server.home, &out->err);
+        out->policy = policy_parse(NULL, 0, "defaults", this_host->home, &out->err);
     else
         error_format(&out->err, ERROR_INVALID_PARAMS,
                      "%s: cannot read the policy: %s; it must be a file of at most 1 MiB, and "
@@ -62,10 +63,7 @@ static void read_policy(struct reading *out)
 
 static void adopt(const struct reading *reading)
 {
-    if (server.policy)
-        policy_free(server.policy);
-    server.policy = reading->policy;
-    server.generation++;
+    current_policy_replace(reading->policy, reload.path, reading->from_file);
     reload.from_file = reading->from_file;
 }
 
@@ -77,7 +75,7 @@ bool reload_first(const char *path, bool named, struct error *err)
     *err = reload.reading.err;
     if (reload.reading.policy)
         adopt(&reload.reading);
-    return server.policy != NULL;
+    return current_policy() != NULL;
 }
 
 static void run_reload(struct work *work)
@@ -92,8 +90,8 @@ static void begin_if_asked(uv_async_t *unused)
     if (reload.busy || !atomic_exchange(&reload.asked, false))
         return;
     reload.busy = true;
-    service_notify_reloading();
-    alarm_set(reload.hold, HOLD_MAX_MS);
+    service_manager_notify_reloading();
+    timer_set(reload.hold, HOLD_MAX_MS);
     worker_submit(&reload.work);
 }
 
@@ -107,18 +105,19 @@ static void finish_reload(struct work *work)
 {
     (void)work;
     reload.busy = false;
-    reload.failure = reload.reading.policy ? (struct error){0} : reload.reading.err;
+
     if (reload.reading.policy) {
         adopt(&reload.reading);
         pool_clear();
-        site_retire_all();
+        plan_caches_retire();
         queue_wake();
         log_line(LOG_INFO, "policy reloaded");
     } else {
-        log_line(LOG_ERROR, "%s (the old policy stays in force)", reload.failure.text);
+        current_policy_note_failure(&reload.reading.err);
+        log_line(LOG_ERROR, "%s (the old policy stays in force)", reload.reading.err.text);
     }
-    alarm_clear(reload.hold);
-    service_notify("READY=1");
+    timer_clear(reload.hold);
+    service_manager_notify("READY=1");
     begin_if_asked(NULL);
     release_requests(NULL);
 }
@@ -136,7 +135,7 @@ static void on_hangup(int number)
 bool reload_start(void)
 {
     reload.work = (struct work){.run = run_reload, .done = finish_reload};
-    reload.hold = alarm_new(release_requests, NULL);
+    reload.hold = timer_new(release_requests, NULL);
     return reload.hold && uv_async_init(uv_default_loop(), &reload.notice, begin_if_asked) == 0 &&
            sigaction(SIGHUP, &(struct sigaction){.sa_handler = on_hangup, .sa_flags = SA_RESTART},
                      NULL) == 0;
@@ -144,12 +143,5 @@ bool reload_start(void)
 
 bool reload_pending(void)
 {
-    return reload.busy ? alarm_is_set(reload.hold) : atomic_load(&reload.asked);
-}
-
-json_t *reload_status(void)
-{
-    return json_pack("{s:o, s:b, s:I, s:o}", "path", json_text(reload.path), "loaded",
-                     reload.from_file, "generation", (json_int_t)server.generation, "error",
-                     json_text(reload.failure.code ? reload.failure.text : NULL));
+    return reload.busy ? timer_is_set(reload.hold) : atomic_load(&reload.asked);
 }

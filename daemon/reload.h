@@ -3,8 +3,6 @@
 
 #include "src/base/error.h"
 
-#include <jansson.h>
-
 /* The first reading. `path` may be NULL. A missing file gives the defaults, unless it was
  * `named` by the user. */
 bool reload_first(const char *path, bool named, struct error *err);
@@ -13,6 +11,3 @@ bool reload_start(void);
 
 /* Whether requests must wait, because a reload was asked for before they arrived. */
 bool reload_pending(void);
-
-/* In the form of `status`'s `policy`. */
-json_t *reload_status(void);

@@ -59,21 +59,21 @@ static bool signal_all(const struct settings *settings, const struct command *co
     return platform_signal(settings, command->process.pid, !is_shared(settings), signal);
 }
 
-static void start(const struct settings *settings, struct order *order)
+static void start(const struct settings *settings, struct message *message)
 {
     struct control_failure failure = {STAGE_PROCESS, ENOMEM};
     struct command *command = calloc(1, sizeof(*command));
-    if (!command || !launch(settings, order, &command->process, &failure)) {
-        link_send(CONTROL_FAILED, order->header.command, &failure, sizeof(failure), NULL, 0);
+    if (!command || !launch(settings, message, &command->process, &failure)) {
+        control_send(CONTROL_FAILED, message->header.command, &failure, sizeof(failure), NULL, 0);
         free(command);
         return;
     }
-    command->id = order->header.command;
+    command->id = message->header.command;
     command->started_at = now_ms();
     list_append(&commands, &command->link);
     const int32_t session = command->process.pid;
-    link_send(CONTROL_STARTED, command->id, &session, sizeof(session), &command->process.terminal,
-              command->process.terminal >= 0);
+    control_send(CONTROL_STARTED, command->id, &session, sizeof(session),
+                 &command->process.terminal, command->process.terminal >= 0);
 }
 
 static void deliver(const struct command *command, int signal)
@@ -94,23 +94,24 @@ static uint64_t hang_up(const struct settings *settings, const struct command *c
     return HANG_UP_MS;
 }
 
-void commands_obey(const struct settings *settings, struct order *order)
+void commands_obey(const struct settings *settings, struct message *message)
 {
-    if (order->header.type == CONTROL_RUN) {
-        start(settings, order);
+    if (message->header.type == CONTROL_RUN) {
+        start(settings, message);
         return;
     }
     LIST_EACH (command, &commands, struct command, link) {
         int32_t signal = 0;
-        if (command->id != order->header.command)
+        if (command->id != message->header.command)
             continue;
-        if (order->header.type == CONTROL_SIGNAL && order_take(order, &signal, sizeof(signal))) {
+        if (message->header.type == CONTROL_SIGNAL &&
+            message_take(message, &signal, sizeof(signal))) {
             deliver(command, signal);
-        } else if (order->header.type == CONTROL_TERMINATE) {
+        } else if (message->header.type == CONTROL_TERMINATE) {
             command->terminating = true;
             signal_all(settings, command, SIGTERM);
             signal_all(settings, command, SIGCONT);
-        } else if (order->header.type == CONTROL_KILL) {
+        } else if (message->header.type == CONTROL_KILL) {
             command->terminating = true;
             command->kill_at = now_ms() + hang_up(settings, command);
         }
@@ -163,7 +164,7 @@ static void finish(const struct settings *settings, struct command *command)
     struct rusage usage;
     if (!is_shared(settings) && getrusage(RUSAGE_CHILDREN, &usage) == 0)
         record_usage(&command->exit, &usage);
-    link_send(CONTROL_EXITED, command->id, &command->exit, sizeof(command->exit), NULL, 0);
+    control_send(CONTROL_EXITED, command->id, &command->exit, sizeof(command->exit), NULL, 0);
     for (size_t i = 0; is_portable(settings) && i < COUNT_OF(left_behind); i++) {
         if (!left_behind[i]) {
             left_behind[i] = command->process.pid;
@@ -192,7 +193,7 @@ static int check_input(struct command *command, uint64_t now)
     if (now >= command->check_input_at) {
         if (wants_input(command)) {
             command->process.watch_input = false;
-            link_send(CONTROL_INPUT, command->id, NULL, 0, NULL, 0);
+            control_send(CONTROL_INPUT, command->id, NULL, 0, NULL, 0);
             return -1;
         }
         command->check_input_at =

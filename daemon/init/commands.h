@@ -1,11 +1,11 @@
 /* The commands that sbx-init supervises, from start to the report of their end. */
 #pragma once
 
-#include "daemon/init/link.h"
+#include "daemon/init/control.h"
 #include "daemon/init/settings.h"
 
 /* Carries out CONTROL_RUN, CONTROL_SIGNAL, CONTROL_TERMINATE or CONTROL_KILL. */
-void commands_obey(const struct settings *settings, struct order *order);
+void commands_obey(const struct settings *settings, struct message *message);
 
 /* Reaps children and reports what is due. Returns the milliseconds until it must be called
  * again, or -1. */

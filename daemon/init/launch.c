@@ -225,16 +225,16 @@ static const char *search_path(char *const *env)
     return "/usr/bin:/bin";
 }
 
-bool launch(const struct settings *settings, struct order *order, struct launched *out,
+bool launch(const struct settings *settings, struct message *message, struct launched *out,
             struct control_failure *failure)
 {
     struct child child = {.settings = settings,
-                          .streams = {order->fds[2], order->fds[0], order->fds[1]}};
+                          .streams = {message->fds[2], message->fds[0], message->fds[1]}};
     *failure = (struct control_failure){STAGE_PROCESS, ENOMEM};
-    if (!order_take(order, &child.run, sizeof(child.run)))
+    if (!message_take(message, &child.run, sizeof(child.run)))
         return false;
-    AUTO_FREE char **words = order_take_strings(order, (size_t)child.run.argument_count + 2);
-    AUTO_FREE char **env = order_take_strings(order, child.run.variable_count);
+    AUTO_FREE char **words = message_take_strings(message, (size_t)child.run.argument_count + 2);
+    AUTO_FREE char **env = message_take_strings(message, child.run.variable_count);
     if (!words || !env)
         return false;
     child.directory = words[0];

@@ -1,7 +1,7 @@
 /* Starts one command in a session of its own. */
 #pragma once
 
-#include "daemon/init/link.h"
+#include "daemon/init/control.h"
 #include "daemon/init/settings.h"
 
 #include <sys/stat.h>
@@ -14,5 +14,5 @@ struct launched {
 };
 
 /* A program that cannot be run still counts as started: it exits with 126 or 127. */
-bool launch(const struct settings *settings, struct order *order, struct launched *out,
+bool launch(const struct settings *settings, struct message *message, struct launched *out,
             struct control_failure *failure);

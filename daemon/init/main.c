@@ -36,7 +36,7 @@ static void catch_signals(const struct settings *settings)
     const struct sigaction action = {.sa_handler = on_signal,
                                      .sa_flags = SA_RESTART | SA_NOCLDSTOP};
     if (!fd_pipe(wake) || !fd_set_nonblocking(wake[0]) || !fd_set_nonblocking(wake[1]))
-        link_fail("cannot make a pipe");
+        fail_setup("cannot make a pipe");
     sigaction(SIGCHLD, &action, NULL);
     /* Pid 1 is immune to the signals that it does not catch. */
     if (!(settings->config.flags & CONTROL_CONFINED)) {
@@ -46,21 +46,21 @@ static void catch_signals(const struct settings *settings)
     }
 }
 
-/* The settings point into `order`. */
-static bool read_settings(struct order *order, struct settings *settings)
+/* The settings point into `message`. */
+static bool read_settings(struct message *message, struct settings *settings)
 {
     struct control_config *config = &settings->config;
-    if (order->header.type != CONTROL_CONFIGURE || !order_take(order, config, sizeof(*config)) ||
-        config->version != CONTROL_VERSION || config->flags >= CONTROL_FLAGS_END ||
-        config->port_count > CONTROL_PORTS_MAX)
+    if (message->header.type != CONTROL_CONFIGURE ||
+        !message_take(message, config, sizeof(*config)) || config->version != CONTROL_VERSION ||
+        config->flags >= CONTROL_FLAGS_END || config->port_count > CONTROL_PORTS_MAX)
         return false;
     const bool brokered = config->flags & CONTROL_BROKER;
-    settings->lister = brokered ? order->fds[0] : -1;
-    settings->cgroup = order->fds[brokered];
+    settings->lister = brokered ? message->fds[0] : -1;
+    settings->cgroup = message->fds[brokered];
     settings->filter = malloc((size_t)config->filter_size + 1);
-    return settings->filter && order_take(order, settings->filter, config->filter_size) &&
-           (settings->roots = order_take_strings(order, config->root_count)) &&
-           (settings->sockets = order_take_strings(order, config->socket_count));
+    return settings->filter && message_take(message, settings->filter, config->filter_size) &&
+           (settings->roots = message_take_strings(message, config->root_count)) &&
+           (settings->sockets = message_take_strings(message, config->socket_count));
 }
 
 static void become_ready(const struct settings *settings)
@@ -71,35 +71,35 @@ static void become_ready(const struct settings *settings)
         count++;
     for (size_t i = 0; i < settings->config.port_count; i++) {
         if ((fds[count++] = fd_socket(AF_INET, SOCK_STREAM)) < 0)
-            link_fail("cannot make a socket for a granted port");
+            fail_setup("cannot make a socket for a granted port");
         if ((fds[count] = fd_socket(AF_INET6, SOCK_STREAM)) >= 0)
             count++;
     }
     const uint32_t version = CONTROL_VERSION;
-    link_send(CONTROL_READY, 0, &version, sizeof(version), fds, count);
+    control_send(CONTROL_READY, 0, &version, sizeof(version), fds, count);
     while (count > 0)
         close(fds[--count]);
 }
 
-static void supply_socket(struct order *order)
+static void supply_socket(struct message *message)
 {
     int32_t family = 0;
     AUTO_CLOSE int fd =
-        order_take(order, &family, sizeof(family)) ? fd_socket(family, SOCK_STREAM) : -1;
-    link_send(CONTROL_SOCKET, 0, NULL, 0, &fd, fd >= 0);
+        message_take(message, &family, sizeof(family)) ? fd_socket(family, SOCK_STREAM) : -1;
+    control_send(CONTROL_SOCKET, 0, NULL, 0, &fd, fd >= 0);
 }
 
 static bool obey(const struct settings *settings)
 {
-    CLEANUP(order_free) struct order order;
-    if (!link_receive(&order))
+    CLEANUP(message_free) struct message message;
+    if (!control_receive(&message))
         return false;
-    if (order.header.type == CONTROL_NEED_SOCKET)
-        supply_socket(&order);
-    else if (order.header.type != CONTROL_DISCARD)
-        commands_obey(settings, &order);
-    else if (order.fds[0] >= 0 && polled_count < COUNT_OF(polled))
-        polled[polled_count++] = (struct pollfd){.fd = fd_take(&order.fds[0]), .events = POLLIN};
+    if (message.header.type == CONTROL_NEED_SOCKET)
+        supply_socket(&message);
+    else if (message.header.type != CONTROL_DISCARD)
+        commands_obey(settings, &message);
+    else if (message.fds[0] >= 0 && polled_count < COUNT_OF(polled))
+        polled[polled_count++] = (struct pollfd){.fd = fd_take(&message.fds[0]), .events = POLLIN};
     return true;
 }
 
@@ -137,15 +137,15 @@ static void serve(const struct settings *settings)
 int main(void)
 {
     static struct settings settings;
-    static struct order configuration;
+    static struct message configuration;
     signal(SIGPIPE, SIG_IGN);
-    if (fcntl(CONTROL_FD, F_SETFD, FD_CLOEXEC) != 0 || !link_receive(&configuration)) {
+    if (fcntl(CONTROL_FD, F_SETFD, FD_CLOEXEC) != 0 || !control_receive(&configuration)) {
         fputs("sbx-init is started by sbxd; to run a command, use `sbxctl exec`\n", stderr);
         return 2;
     }
     errno = EPROTO;
     if (!read_settings(&configuration, &settings))
-        link_fail("sbxd is another version; restart it with `sbxctl stop`");
+        fail_setup("sbxd is another version; restart it with `sbxctl stop`");
     catch_signals(&settings);
     become_ready(&settings);
     serve(&settings);

@@ -1,7 +1,7 @@
 /* Without pid namespaces or subreapers, a command is its process group. */
 #include "daemon/init/platform.h"
 
-#include "daemon/init/link.h"
+#include "daemon/init/control.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -10,7 +10,7 @@ int platform_prepare(const struct settings *settings)
 {
     errno = ENOTSUP;
     if (settings->config.flags & CONTROL_CONFINED)
-        link_fail("this system has no namespaces");
+        fail_setup("this system has no namespaces");
     return -1;
 }
 

@@ -1,7 +1,7 @@
 /* What the daemon's first message says. It holds for sbx-init's whole life. */
 #pragma once
 
-#include "daemon/init/control.h"
+#include "proto/control.h"
 
 struct settings {
     struct control_config config;

@@ -1,8 +1,8 @@
 /* A request becomes a job, and goes to the approval gate or the queue. */
+#include "daemon/core/state.h"
 #include "daemon/jobs/approval.h"
 #include "daemon/jobs/queue.h"
 #include "daemon/jobs/table.h"
-#include "daemon/server.h"
 #include "proto/rpc.h"
 
 #include <stdio.h>
@@ -17,9 +17,9 @@ static struct job *make(const struct call *call)
     if (call->id)
         rpc_write_id(&id, call->id);
     job->id_text = call->id ? buf_take(&id) : NULL;
-    job->alarm = alarm_new(job_on_alarm, job);
-    if (!job->alarm || (call->id && !job->id_text)) {
-        alarm_close(&job->alarm);
+    job->timer = timer_new(job_on_timer, job);
+    if (!job->timer || (call->id && !job->id_text)) {
+        timer_close(&job->timer);
         free(job->id_text);
         free(job);
         return NULL;
@@ -35,7 +35,7 @@ static struct job *make(const struct call *call)
 
 static bool route(struct job *job, struct error *err)
 {
-    if (server.stopping)
+    if (daemon_is_stopping())
         return error_set(err, ERROR_EXECUTION,
                          "the daemon is stopping, so nothing ran; connect again");
     if (!approval_check(job, err))
@@ -58,7 +58,7 @@ bool job_submit(struct call *call, struct request *request, struct error *err)
     job->call = *call;
     job->request = *request;
     *request = (struct request){0};
-    const bool settled = terms_settle(&job->request, &job->terms, err);
+    const bool settled = job_policy_resolve(&job->request, &job->policy, err);
     table_add(job);
     if (!settled || !route(job, err))
         job_end(job, err);

@@ -1,8 +1,8 @@
 #include "daemon/jobs/approval.h"
 
+#include "daemon/core/current-policy.h"
 #include "daemon/jobs/describe.h"
 #include "daemon/jobs/queue.h"
-#include "daemon/server.h"
 #include "src/base/json.h"
 #include "src/base/sha256.h"
 
@@ -27,10 +27,10 @@ static bool take_fingerprint(struct job *job)
 {
     const struct request *request = &job->request;
     AUTO_BUF struct buf all = {0};
-    rules_key(&job->terms.rules, &all);
-    add_texts(&all, &job->terms.env);
+    rules_key(&job->policy.rules, &all);
+    add_texts(&all, &job->policy.env);
     add_texts(&all, &request->argv);
-    buf_printf(&all, "%d %d %d %s", job->terms.inside, request->stdin_mode != STDIN_CLOSED,
+    buf_printf(&all, "%d %d %d %s", job->policy.inside, request->stdin_mode != STDIN_CLOSED,
                request->tty.rows > 0, request->script ? request->script : "");
     if (!all.failed)
         sha256_hex(buf_text(&all), all.length, job->fingerprint);
@@ -39,18 +39,18 @@ static bool take_fingerprint(struct job *job)
 
 bool approval_check(struct job *job, struct error *err)
 {
-    if (job->terms.gate != GATE_SHUT)
+    if (job->policy.gate != GATE_DENY)
         return true;
     job->approval = "denied";
     return error_set(err, ERROR_POLICY_DENIED,
                      "with the approval gate on, read_only runs only safe commands, and this one "
                      "is unsafe: %s; use workspace_write, which asks for approval",
-                     job->terms.verdict.reason);
+                     job->policy.verdict.reason);
 }
 
 bool approval_is_needed(struct job *job)
 {
-    if (job->terms.gate != GATE_ASK)
+    if (job->policy.gate != GATE_ASK)
         return false;
     if (!take_fingerprint(job) || !json_object_get(remembered, job->fingerprint))
         return true;
@@ -106,9 +106,9 @@ void approval_ask(struct job *job)
 {
     job->state = JOB_APPROVAL;
     job->approval = "pending";
-    job->expires_at = event_now_ms() + server_limits()->approval_timeout_ms;
+    job->expires_at = event_now_ms() + daemon_limits()->approval_timeout_ms;
     pending++;
-    alarm_set(job->alarm, server_limits()->approval_timeout_ms);
+    timer_set(job->timer, daemon_limits()->approval_timeout_ms);
     call_notify(&job->call, "approval", approval_describe(job));
 }
 
@@ -116,7 +116,7 @@ void approval_withdraw(struct job *job)
 {
     pending--;
     job->state = JOB_QUEUED;
-    alarm_clear(job->alarm);
+    timer_clear(job->timer);
 }
 
 void approval_answer(struct job *job, enum approval_answer answer)
@@ -126,7 +126,7 @@ void approval_answer(struct job *job, enum approval_answer answer)
         job->approval = "denied";
         error_format(&err, ERROR_POLICY_DENIED,
                      "approval was denied, so nothing ran; it was needed because %s",
-                     job->terms.verdict.reason);
+                     job->policy.verdict.reason);
         job_end(job, &err);
         return;
     }
@@ -169,10 +169,10 @@ json_t *approval_describe(const struct job *job)
     const uint64_t now = event_now_ms();
     json_t *entry = describe_basics(job);
     json_object_update_new(
-        entry, json_pack("{s:o, s:o, s:o, s:o, s:s, s:I}", "cwd", json_text(job->terms.rules.cwd),
+        entry, json_pack("{s:o, s:o, s:o, s:o, s:s, s:I}", "cwd", json_text(job->policy.rules.cwd),
                          "command", describe_command(&job->request), "env",
-                         describe_env(&job->terms.env), "grants", describe_grants(job), "reason",
-                         job->terms.verdict.reason, "expires_in_ms",
+                         describe_env(&job->policy.env), "grants", describe_grants(job), "reason",
+                         job->policy.verdict.reason, "expires_in_ms",
                          (json_int_t)(job->expires_at > now ? job->expires_at - now : 0)));
     json_object_set_new(entry, "stdin", json_boolean(job->request.stdin_mode != STDIN_CLOSED));
     json_object_set_new(entry, "tty", json_boolean(job->request.tty.rows > 0));

@@ -20,21 +20,21 @@ static json_t *join(json_t *object, json_t *more)
 /* A request that the policy refused has no rules. */
 static const char *cwd_of(const struct job *job)
 {
-    return job->terms.rules.cwd ? job->terms.rules.cwd : job->request.cwd;
+    return job->policy.rules.cwd ? job->policy.rules.cwd : job->request.cwd;
 }
 
 static json_t *mode_of(const struct job *job)
 {
-    if (job->terms.rules.workspace)
-        return json_string(mode_name(job->terms.rules.mode));
+    if (job->policy.rules.workspace)
+        return json_string(mode_name(job->policy.rules.mode));
     return json_text(job->request.has_mode ? mode_name(job->request.mode) : NULL);
 }
 
 json_t *describe_basics(const struct job *job)
 {
-    const char *workspace = job->terms.rules.workspace ? job->terms.rules.workspace
-                            : job->request.workspace   ? job->request.workspace
-                                                       : job->request.cwd;
+    const char *workspace = job->policy.rules.workspace ? job->policy.rules.workspace
+                            : job->request.workspace    ? job->request.workspace
+                                                        : job->request.cwd;
     return json_pack("{s:s, s:o, s:o}", "job", job->name, "mode", mode_of(job), "workspace",
                      json_text(workspace));
 }
@@ -47,9 +47,9 @@ json_t *describe_command(const struct request *request)
 json_t *describe_grants(const struct job *job)
 {
     const struct request *request =
-        job->terms.resident ? &job->terms.resident->request : &job->request;
+        job->policy.open_sandbox ? &job->policy.open_sandbox->request : &job->request;
     const struct network *network =
-        job->terms.rules.workspace ? &job->terms.rules.network : &request->network;
+        job->policy.rules.workspace ? &job->policy.rules.network : &request->network;
     return json_pack("{s:o, s:o, s:o}", "allow_write", json_texts(&request->allow_write), "profile",
                      json_texts(&request->profiles), "network", rules_network_to_json(network));
 }
@@ -77,7 +77,7 @@ static json_t *cut_command(const struct request *request)
 json_t *describe_listing(const struct job *job)
 {
     static const char *const states[] = {"approval", "queued", "starting", "running", "ending"};
-    enum job_state state = job->fate == FATE_NATURAL ? job->state : JOB_ENDING;
+    enum job_state state = job->end_reason == END_NATURAL ? job->state : JOB_ENDING;
     if (state == JOB_RUNNING && !job->started)
         state = JOB_STARTING;
     return join(describe_basics(job),
@@ -91,15 +91,15 @@ static const char *status_of(const struct job *job)
 {
     if (job->error)
         return "error";
-    if (job->fate != FATE_NATURAL)
-        return job->fate == FATE_TIMED_OUT ? "timed_out" : "cancelled";
+    if (job->end_reason != END_NATURAL)
+        return job->end_reason == END_TIMED_OUT ? "timed_out" : "cancelled";
     return job->exit.signal ? "signaled" : "exited";
 }
 
 static json_t *describe_outcome(const struct job *job)
 {
     const struct control_exit *exit = &job->exit;
-    const struct findings *findings = &job->visit.findings;
+    const struct findings *findings = &job->use.findings;
     return json_pack(
         "{s:s, s:o, s:o, s:I, s:o, s:o}", "status", status_of(job), "exit_code",
         job->exited && !exit->signal ? json_integer(exit->code) : json_null(), "signal",
@@ -110,8 +110,8 @@ static json_t *describe_outcome(const struct job *job)
 
 static json_t *describe_verdict(const struct job *job)
 {
-    return json_pack("{s:s, s:s, s:s}", "verdict", job->terms.verdict.safe ? "safe" : "unsafe",
-                     "reason", job->terms.verdict.reason, "approval", job->approval);
+    return json_pack("{s:s, s:s, s:s}", "verdict", job->policy.verdict.safe ? "safe" : "unsafe",
+                     "reason", job->policy.verdict.reason, "approval", job->approval);
 }
 
 json_t *describe_result(const struct job *job)
@@ -124,11 +124,11 @@ json_t *describe_result(const struct job *job)
                                     "cpu_ms", (json_int_t)(job->exit.cpu_ms & INT64_MAX),
                                     "peak_memory", (json_int_t)(job->exit.peak_memory & INT64_MAX),
                                     "limits", limits_to_json(&job->limits), "warnings",
-                                    findings_list(job->visit.findings.warnings)));
+                                    findings_list(job->use.findings.warnings)));
     result = join(result, describe_verdict(job));
     if (!result || job->request.stream ||
-        (capture_report(&job->outlets[STREAM_STDOUT].capture, "stdout", result) &&
-         capture_report(&job->outlets[STREAM_STDERR].capture, "stderr", result)))
+        (capture_report(&job->outputs[STREAM_STDOUT].capture, "stdout", result) &&
+         capture_report(&job->outputs[STREAM_STDERR].capture, "stderr", result)))
         return result;
     json_decref(result);
     return NULL;

@@ -11,14 +11,14 @@ struct pending {
     struct call call;
     struct buf data;
     size_t sent;
-    bool jams; /* it holds up its connection */
+    bool overflows; /* it holds up its connection */
 };
 
 static void answer(struct input *input, struct pending *pending)
 {
     struct connection *connection = pending->call.connection;
     connection->stdin_bytes -= pending->data.length;
-    connection->stdin_jams -= pending->jams;
+    connection->stdin_overflows -= pending->overflows;
     list_remove(&pending->link);
     input->count--;
     call_reply(&pending->call, json_pack("{s:I}", "written", (json_int_t)pending->sent));
@@ -108,10 +108,10 @@ bool input_write(struct input *input, struct call *call, struct buf *data, bool 
     struct pending *pending = malloc(sizeof(*pending));
     if (!pending)
         return error_no_memory(err);
-    *pending = (struct pending){.call = *call, .data = *data, .jams = full};
+    *pending = (struct pending){.call = *call, .data = *data, .overflows = full};
     *data = (struct buf){0};
     connection->stdin_bytes += pending->data.length;
-    connection->stdin_jams += full;
+    connection->stdin_overflows += full;
     list_append(&input->writes, &pending->link);
     input->count++;
     input->ending |= close;

@@ -2,7 +2,7 @@
  * backpressure. Writes may come before the command has started. */
 #pragma once
 
-#include "daemon/wire/call.h"
+#include "daemon/rpc/call.h"
 
 #define INPUT_BYTES_MAX (16 * MIB) /* unwritten, for each connection */
 #define INPUT_WRITES_MAX 4096      /* unfinished, for each job */

@@ -16,178 +16,178 @@
 /* More than a terminal's buffers hold, which FIONREAD does not count in full. */
 #define TERMINAL_REST (128 * KIB)
 
-/* Shared by all outlets: the loop is done with it before the next is read. */
-static char chunk[sizeof((struct outlet){0}.held) + CHUNK];
+/* Shared by all streams: the loop is done with it before the next is read. */
+static char chunk[sizeof((struct output_stream){0}.held) + CHUNK];
 
-static bool must_wait(const struct outlet *outlet)
+static bool must_wait(const struct output_stream *output)
 {
-    return !outlet->captured && outlet->id && connection_is_congested(outlet->connection);
+    return !output->captured && output->id && connection_is_congested(output->connection);
 }
 
-static void emit(struct outlet *outlet, const char *data, size_t length)
+static void emit(struct output_stream *output, const char *data, size_t length)
 {
-    struct connection *connection = outlet->connection;
-    if (length == 0 || !outlet->id || !connection_is_open(connection))
+    struct connection *connection = output->connection;
+    if (length == 0 || !output->id || !connection_is_open(connection))
         return;
-    if (outlet->captured) {
-        capture_add(&outlet->capture, data, length);
+    if (output->captured) {
+        capture_add(&output->capture, data, length);
         return;
     }
-    output_write(&connection->outbox.bytes, connection->reader.framing, outlet->id, outlet->stream,
+    output_write(&connection->outbox.bytes, connection->reader.framing, output->id, output->stream,
                  data, length);
     connection_flush(connection);
 }
 
 /* A command that fills its pipe gets a larger one, and with it fewer turns to wait for. */
-static void enlarge(struct outlet *outlet)
+static void enlarge(struct output_stream *output)
 {
 #ifdef F_SETPIPE_SZ
-    fcntl(outlet->fd, F_SETPIPE_SZ, (int)(2 * CHUNK));
+    fcntl(output->fd, F_SETPIPE_SZ, (int)(2 * CHUNK));
 #endif
-    outlet->enlarged = true;
+    output->enlarged = true;
 }
 
 static void release_held(void *context)
 {
-    struct outlet *outlet = context;
+    struct output_stream *output = context;
     /* While the client is behind, the rest of the character may be waiting in the pipe. */
-    if (list_linked(&outlet->resume.link)) {
-        alarm_set(outlet->hold, HOLD_MS);
+    if (list_linked(&output->resume.link)) {
+        timer_set(output->hold, HOLD_MS);
         return;
     }
-    emit(outlet, outlet->held, outlet->held_count);
-    outlet->held_count = 0;
+    emit(output, output->held, output->held_count);
+    output->held_count = 0;
 }
 
 /* Keeps an unfinished character back, and returns the length without it. A binary message can end
  * the same way, and its reader may be waiting for it. */
-static size_t hold_back(struct outlet *outlet, size_t length)
+static size_t hold_back(struct output_stream *output, size_t length)
 {
     size_t count = output_incomplete_tail(chunk, length);
     if (count > 0 && length <= SMALL_WRITE && !simd_best()->is_text(chunk, length - count))
         count = 0;
-    memcpy(outlet->held, chunk + length - count, count);
-    outlet->held_count = count;
-    if (count > 0 && (outlet->hold || (outlet->hold = alarm_new(release_held, outlet))))
-        alarm_set(outlet->hold, HOLD_MS);
+    memcpy(output->held, chunk + length - count, count);
+    output->held_count = count;
+    if (count > 0 && (output->hold || (output->hold = timer_new(release_held, output))))
+        timer_set(output->hold, HOLD_MS);
     return length - count;
 }
 
-static void stop_reading(struct outlet *outlet)
+static void stop_reading(struct output_stream *output)
 {
-    poller_close(&outlet->poller);
-    alarm_close(&outlet->hold);
-    if (outlet->held_count > 0 && outlet->rest.length == 0)
-        buf_append(&outlet->rest, outlet->held, outlet->held_count);
-    outlet->held_count = 0;
+    poller_close(&output->poller);
+    timer_close(&output->hold);
+    if (output->held_count > 0 && output->rest.length == 0)
+        buf_append(&output->rest, output->held, output->held_count);
+    output->held_count = 0;
 }
 
-static void send_rest(struct outlet *outlet)
+static void send_rest(struct output_stream *output)
 {
-    while (outlet->rest_sent < outlet->rest.length) {
-        if (must_wait(outlet)) {
-            connection_await_room(outlet->connection, &outlet->resume);
+    while (output->rest_sent < output->rest.length) {
+        if (must_wait(output)) {
+            connection_await_room(output->connection, &output->resume);
             return;
         }
-        const char *data = outlet->rest.data + outlet->rest_sent;
-        size_t length = outlet->rest.length - outlet->rest_sent;
+        const char *data = output->rest.data + output->rest_sent;
+        size_t length = output->rest.length - output->rest_sent;
         if (length > CHUNK)
             length = CHUNK - output_incomplete_tail(data, CHUNK);
-        outlet->rest_sent += length;
-        emit(outlet, data, length);
+        output->rest_sent += length;
+        emit(output, data, length);
     }
-    later_schedule(outlet->drained);
+    deferred_schedule(output->drained);
 }
 
 static void pump(void *context, int events)
 {
     (void)events;
-    struct outlet *outlet = context;
-    if (must_wait(outlet)) {
-        poller_want(outlet->poller, 0);
-        connection_await_room(outlet->connection, &outlet->resume);
+    struct output_stream *output = context;
+    if (must_wait(output)) {
+        poller_want(output->poller, 0);
+        connection_await_room(output->connection, &output->resume);
         return;
     }
-    poller_want(outlet->poller, UV_READABLE);
-    const ssize_t got = read(outlet->fd, chunk + outlet->held_count, CHUNK);
+    poller_want(output->poller, UV_READABLE);
+    const ssize_t got = read(output->fd, chunk + output->held_count, CHUNK);
     if (got < 0 && (errno == EAGAIN || errno == EINTR))
         return;
     if (got <= 0) {
-        stop_reading(outlet);
-        fd_close(&outlet->fd);
-        send_rest(outlet);
+        stop_reading(output);
+        fd_close(&output->fd);
+        send_rest(output);
         return;
     }
-    if ((size_t)got >= 64 * KIB && !outlet->enlarged)
-        enlarge(outlet);
-    memcpy(chunk, outlet->held, outlet->held_count);
-    emit(outlet, chunk, hold_back(outlet, outlet->held_count + (size_t)got));
+    if ((size_t)got >= 64 * KIB && !output->enlarged)
+        enlarge(output);
+    memcpy(chunk, output->held, output->held_count);
+    emit(output, chunk, hold_back(output, output->held_count + (size_t)got));
 }
 
-static void on_resume(struct later *later)
+static void on_resume(struct deferred_call *deferred)
 {
-    struct outlet *outlet = CONTAINER_OF(later, struct outlet, resume);
-    if (outlet->poller)
-        pump(outlet, 0);
+    struct output_stream *output = CONTAINER_OF(deferred, struct output_stream, resume);
+    if (output->poller)
+        pump(output, 0);
     else
-        send_rest(outlet);
+        send_rest(output);
 }
 
-bool outlet_open(struct outlet *outlet, int fd)
+bool output_stream_open(struct output_stream *output, int fd)
 {
-    outlet->fd = fd;
-    outlet->resume.run = on_resume;
-    outlet->poller = fd < 0 ? NULL : poller_new(fd, pump, outlet);
-    if (outlet->poller)
-        poller_want(outlet->poller, UV_READABLE);
+    output->fd = fd;
+    output->resume.run = on_resume;
+    output->poller = fd < 0 ? NULL : poller_new(fd, pump, output);
+    if (output->poller)
+        poller_want(output->poller, UV_READABLE);
     else
-        fd_close(&outlet->fd);
-    return outlet->poller != NULL;
+        fd_close(&output->fd);
+    return output->poller != NULL;
 }
 
 /* Reads no more than was there, since a background process may go on writing. Returns whether
  * the stream has ended. */
-static bool take_rest(struct outlet *outlet)
+static bool take_rest(struct output_stream *output)
 {
     int waiting = 0;
-    ioctl(outlet->fd, FIONREAD, &waiting);
-    for (size_t left = isatty(outlet->fd) ? TERMINAL_REST : (size_t)waiting + 1; left > 0;) {
-        const ssize_t got = read(outlet->fd, chunk, min_size(left, CHUNK));
+    ioctl(output->fd, FIONREAD, &waiting);
+    for (size_t left = isatty(output->fd) ? TERMINAL_REST : (size_t)waiting + 1; left > 0;) {
+        const ssize_t got = read(output->fd, chunk, min_size(left, CHUNK));
         if (got <= 0)
             return got == 0 || errno != EAGAIN;
-        buf_append(&outlet->rest, chunk, (size_t)got);
+        buf_append(&output->rest, chunk, (size_t)got);
         left -= (size_t)got;
     }
     return false;
 }
 
-int outlet_finish(struct outlet *outlet)
+int output_stream_finish(struct output_stream *output)
 {
-    if (!outlet->poller)
+    if (!output->poller)
         return -1;
-    stop_reading(outlet);
-    if (take_rest(outlet))
-        fd_close(&outlet->fd);
+    stop_reading(output);
+    if (take_rest(output))
+        fd_close(&output->fd);
     /* Output with a hole in it must not be followed by a result. */
-    if (outlet->rest.failed)
-        connection_send(outlet->connection, NULL);
-    send_rest(outlet);
-    return fd_take(&outlet->fd);
+    if (output->rest.failed)
+        connection_send(output->connection, NULL);
+    send_rest(output);
+    return fd_take(&output->fd);
 }
 
-bool outlet_is_done(const struct outlet *outlet)
+bool output_stream_is_done(const struct output_stream *output)
 {
-    return !outlet->poller && outlet->rest_sent == outlet->rest.length;
+    return !output->poller && output->rest_sent == output->rest.length;
 }
 
-void outlet_free(struct outlet *outlet)
+void output_stream_free(struct output_stream *output)
 {
-    if (outlet->poller) {
-        poller_close(&outlet->poller);
-        fd_close(&outlet->fd);
+    if (output->poller) {
+        poller_close(&output->poller);
+        fd_close(&output->fd);
     }
-    alarm_close(&outlet->hold);
-    list_remove(&outlet->resume.link);
-    buf_free(&outlet->rest);
-    capture_free(&outlet->capture);
+    timer_close(&output->hold);
+    list_remove(&output->resume.link);
+    buf_free(&output->rest);
+    capture_free(&output->capture);
 }

@@ -2,35 +2,35 @@
  * keeps up, so a slow client blocks its own command and nothing else. */
 #pragma once
 
-#include "daemon/wire/call.h"
+#include "daemon/rpc/call.h"
 #include "proto/output.h"
 
-struct outlet {
+struct output_stream {
     /* Set these and zero the rest. */
     struct connection *connection;
     const char *id; /* as JSON text; NULL discards the output */
     enum stream stream;
     bool captured;
     struct capture capture;
-    struct later *drained; /* scheduled when outlet_is_done becomes true */
+    struct deferred_call *drained; /* scheduled when output_stream_is_done becomes true */
 
     int fd;
     struct poller *poller;
-    struct later resume;
+    struct deferred_call resume;
     char held[3]; /* the start of a character */
     size_t held_count;
-    struct alarm *hold;
+    struct timer *hold;
     bool enlarged;
     struct buf rest; /* what was left when the command ended */
     size_t rest_sent;
 };
 
 /* Takes over `fd`, even when it fails. */
-bool outlet_open(struct outlet *outlet, int fd);
+bool output_stream_open(struct output_stream *output, int fd);
 
 /* Takes what the command left, and reads no more. Returns the descriptor if something can still
  * write to it, or else -1. */
-int outlet_finish(struct outlet *outlet);
+int output_stream_finish(struct output_stream *output);
 
-bool outlet_is_done(const struct outlet *outlet);
-void outlet_free(struct outlet *outlet);
+bool output_stream_is_done(const struct output_stream *output);
+void output_stream_free(struct output_stream *output);

@@ -1,7 +1,8 @@
 #include "daemon/jobs/queue.h"
 
+#include "daemon/core/current-policy.h"
+#include "daemon/core/host.h"
 #include "daemon/jobs/approval.h"
-#include "daemon/server.h"
 
 #include <string.h>
 
@@ -15,10 +16,10 @@ static size_t queued, running, waiting_bytes;
 
 static size_t slots(void)
 {
-    const uint64_t shared = server.descriptors * 3 / 4;
+    const uint64_t shared = this_host->descriptors * 3 / 4;
     const uint64_t affordable =
         shared > DESCRIPTORS_RESERVED ? (shared - DESCRIPTORS_RESERVED) / DESCRIPTORS_PER_JOB : 0;
-    return min_size(server_limits()->max_jobs, affordable ? affordable : 1);
+    return min_size(daemon_limits()->max_jobs, affordable ? affordable : 1);
 }
 
 /* The last few slots go to connections that have none, so that one client cannot take all. */
@@ -46,18 +47,18 @@ bool queue_charge(struct job *job, bool asks, struct error *err)
     const struct connection *connection = job->call.connection;
     const struct request *request = &job->request;
     const size_t weight = sizeof(*job) + (request->script ? strlen(request->script) : 0) +
-                          weigh(&request->argv) + 2 * weigh(&job->terms.env) +
+                          weigh(&request->argv) + 2 * weigh(&job->policy.env) +
                           2 * (weigh(&request->allow_write) + weigh(&request->deny_read));
     const bool at_once = !asks && list_empty(&connection->queued) && can_start(connection);
     const bool has_room = !asks && running + queued < slots();
     const size_t waiting =
         approval_count() + (running + queued > slots() ? running + queued - slots() : 0);
-    if (!at_once && ((!has_room && waiting >= server_limits()->max_queue) ||
+    if (!at_once && ((!has_room && waiting >= daemon_limits()->max_queue) ||
                      waiting_bytes + weight > QUEUE_BYTES_MAX))
         return error_set(err, ERROR_LIMIT,
                          "the queue is full (its limits are %llu jobs and %zu MiB); try again when "
                          "some have ended, or raise the policy's `daemon.max_queue`",
-                         (unsigned long long)server_limits()->max_queue, QUEUE_BYTES_MAX / MIB);
+                         (unsigned long long)daemon_limits()->max_queue, QUEUE_BYTES_MAX / MIB);
     job->weight = weight;
     waiting_bytes += weight;
     return true;
@@ -97,7 +98,7 @@ static struct connection *next_in_turn(void)
     return NULL;
 }
 
-static void pump(struct later *unused)
+static void pump(struct deferred_call *unused)
 {
     (void)unused;
     for (struct connection *connection; running < slots() && (connection = next_in_turn());)
@@ -106,9 +107,9 @@ static void pump(struct later *unused)
 
 void queue_wake(void)
 {
-    static struct later pumping = {.run = pump};
+    static struct deferred_call pumping = {.run = pump};
     if (queued > 0)
-        later_schedule(&pumping);
+        deferred_schedule(&pumping);
 }
 
 void queue_add(struct job *job)

@@ -1,9 +1,10 @@
 /* A job from its slot to its command's exit: entering a sandbox, starting, and being stopped. */
+#include "daemon/core/current-policy.h"
+#include "daemon/core/state.h"
 #include "daemon/jobs/approval.h"
 #include "daemon/jobs/describe.h"
-#include "daemon/jobs/order.h"
 #include "daemon/jobs/queue.h"
-#include "daemon/server.h"
+#include "daemon/jobs/run-message.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -13,12 +14,12 @@
 #include <unistd.h>
 
 /* After SIGKILL was ordered; sbx-init itself gives up on a process after two seconds. */
-#define OBEDIENCE_MS 3000
+#define KILL_TIMEOUT_MS 3000
 #define SIGNALS_MAX 64
 
-static struct job *job_of(struct visit *visit)
+static struct job *job_of(struct sandbox_use *use)
 {
-    return CONTAINER_OF(visit, struct job, visit);
+    return CONTAINER_OF(use, struct job, use);
 }
 
 static uint64_t bit_of(int signal)
@@ -46,7 +47,7 @@ static int make_pipes(struct job *job, int theirs[3])
     return count;
 }
 
-static bool send_order(struct job *job, struct error *err)
+static bool send_run_message(struct job *job, struct error *err)
 {
     int theirs[3];
     const int count = make_pipes(job, theirs);
@@ -54,9 +55,9 @@ static bool send_order(struct job *job, struct error *err)
         return error_set(err, ERROR_LIMIT,
                          "the daemon has run out of descriptors, so nothing ran; try again when "
                          "fewer jobs are running, or raise its limit on open files");
-    sandbox_send(&job->visit, CONTROL_RUN, job->order.data, job->order.length, theirs,
+    sandbox_send(&job->use, CONTROL_RUN, job->run_message.data, job->run_message.length, theirs,
                  (size_t)count);
-    buf_free(&job->order);
+    buf_free(&job->run_message);
     return true;
 }
 
@@ -65,35 +66,35 @@ static void on_recorded(struct audit_waiter *waiter, const char *failure)
     struct job *job = CONTAINER_OF(waiter, struct job, audit);
     struct error err;
     if (failure)
-        findings_warn(&job->visit.findings, "audit", failure);
-    /* If the box is going, the visit is about to fail. */
-    const struct box *box = job->visit.sandbox->box;
-    if (!box || box->state != BOX_READY)
+        findings_warn(&job->use.findings, "audit", failure);
+    /* If the supervisor is going, the use is about to fail. */
+    const struct supervisor *supervisor = job->use.sandbox->supervisor;
+    if (!supervisor || supervisor->state != SUPERVISOR_READY)
         return;
-    if (!send_order(job, &err)) {
+    if (!send_run_message(job, &err)) {
         job_end(job, &err);
         return;
     }
     job->state = JOB_RUNNING;
     job->started_at = event_now_ms();
     if (job->request.timeout_ms)
-        alarm_set(job->alarm, job->request.timeout_ms);
+        timer_set(job->timer, job->request.timeout_ms);
     else
-        alarm_clear(job->alarm);
+        timer_clear(job->timer);
     for (int signal = 1; signal <= SIGNALS_MAX; signal++)
         if (job->pending_signals & bit_of(signal))
             job_signal(job, signal);
 }
 
-static void on_admitted(struct visit *visit)
+static void on_admitted(struct sandbox_use *use)
 {
-    struct job *job = job_of(visit);
+    struct job *job = job_of(use);
     struct error err;
-    const struct limit_host host = launch_limit_host(visit->view->confinement);
+    const struct limit_host host = launch_limit_host(use->plan->confinement);
     queue_note_built(job);
-    job->limits = visit->sandbox->box->launch.limits;
-    if (!approval_confirm(job, &visit->view->facts, &err) ||
-        (job->terms.inside && !limits_tighten(&host, job->request.limits, &job->limits, &err))) {
+    job->limits = use->sandbox->supervisor->launch.limits;
+    if (!approval_confirm(job, &use->plan->facts, &err) ||
+        (job->policy.inside && !limits_tighten(&host, job->request.limits, &job->limits, &err))) {
         job_end(job, &err);
         return;
     }
@@ -101,19 +102,19 @@ static void on_admitted(struct visit *visit)
     job->audit.done = on_recorded;
     audit_record("start", describe_start(job), &job->audit);
     job->resize_pending = false;
-    if (!order_write(&job->request, &job->terms, visit, &job->limits, &job->order, &err))
+    if (!run_message_write(&job->request, &job->policy, use, &job->limits, &job->run_message, &err))
         job_end(job, &err);
 }
 
-static bool open_outlet(struct job *job, enum stream stream, int fd)
+static bool open_output(struct job *job, enum stream stream, int fd)
 {
-    job->outlets[stream] = (struct outlet){.connection = job->call.connection,
-                                           .id = job->id_text,
-                                           .stream = stream,
-                                           .captured = !job->request.stream,
-                                           .capture.limit = job->request.max_output,
-                                           .drained = &job->step};
-    return outlet_open(&job->outlets[stream], fd);
+    job->outputs[stream] = (struct output_stream){.connection = job->call.connection,
+                                                  .id = job->id_text,
+                                                  .stream = stream,
+                                                  .captured = !job->request.stream,
+                                                  .capture.limit = job->request.max_output,
+                                                  .drained = &job->step};
+    return output_stream_open(&job->outputs[stream], fd);
 }
 
 static bool attach_terminal(struct job *job, struct report *report)
@@ -127,7 +128,7 @@ static bool attach_terminal(struct job *job, struct report *report)
     input_attach(&job->input, fcntl(job->terminal, F_DUPFD_CLOEXEC, 0), true);
     if (job->request.stdin_mode == STDIN_CLOSED)
         input_end(&job->input);
-    return open_outlet(job, STREAM_STDOUT, fcntl(job->terminal, F_DUPFD_CLOEXEC, 0)) &&
+    return open_output(job, STREAM_STDOUT, fcntl(job->terminal, F_DUPFD_CLOEXEC, 0)) &&
            !job->input.stopped;
 }
 
@@ -142,18 +143,18 @@ static bool attach_streams(struct job *job, struct report *report)
         return true;
     }
     fd_close(&job->pipes[2]);
-    return open_outlet(job, STREAM_STDOUT, fd_take(&job->pipes[0])) &&
-           open_outlet(job, STREAM_STDERR, fd_take(&job->pipes[1]));
+    return open_output(job, STREAM_STDOUT, fd_take(&job->pipes[0])) &&
+           open_output(job, STREAM_STDERR, fd_take(&job->pipes[1]));
 }
 
 static void on_started(struct job *job, struct report *report)
 {
     job->started = true;
-    server.counters.started++;
+    counters.started++;
     const bool attached = attach_streams(job, report);
     call_notify(&job->call, "started", json_pack("{s:s}", "job", job->name));
     if (!attached)
-        job_cancel(job, FATE_CANCELLED);
+        job_cancel(job, END_CANCELLED);
 }
 
 static void on_start_failed(struct job *job, const struct control_failure *failure)
@@ -163,7 +164,7 @@ static void on_start_failed(struct job *job, const struct control_failure *failu
     if (failure->stage == STAGE_DIRECTORY)
         error_format(&err, ERROR_INVALID_PARAMS,
                      "`cwd` cannot be entered: %s: %s; name a directory that the command can see",
-                     job->terms.rules.cwd, cause);
+                     job->policy.rules.cwd, cause);
     else if (failure->stage == STAGE_PROGRAM)
         error_format(&err, ERROR_LIMIT,
                      "`command` and `env` are more than the system passes to a program; put the "
@@ -178,9 +179,9 @@ static void on_start_failed(struct job *job, const struct control_failure *failu
     job_end(job, &err);
 }
 
-static void on_report(struct visit *visit, struct report *report)
+static void on_report(struct sandbox_use *use, struct report *report)
 {
-    struct job *job = job_of(visit);
+    struct job *job = job_of(use);
     struct control_failure failure;
     const uint32_t type = report->header.type;
     if (job->state != JOB_RUNNING)
@@ -200,36 +201,36 @@ static void on_report(struct visit *visit, struct report *report)
 }
 
 /* A command that was being stopped anyway has the outcome that was asked for. */
-static void on_failed(struct visit *visit, const struct error *err)
+static void on_failed(struct sandbox_use *use, const struct error *err)
 {
-    struct job *job = job_of(visit);
-    if (job->fate != FATE_NATURAL && job->started) {
+    struct job *job = job_of(use);
+    if (job->end_reason != END_NATURAL && job->started) {
         job->exited = true;
         job->exit.signal = SIGKILL;
     }
-    job_end(job, job->fate == FATE_NATURAL ? err : NULL);
+    job_end(job, job->end_reason == END_NATURAL ? err : NULL);
 }
 
-static void on_left(struct visit *visit)
+static void on_left(struct sandbox_use *use)
 {
-    later_schedule(&job_of(visit)->step);
+    deferred_schedule(&job_of(use)->step);
 }
 
 /* The policy was reloaded while the job waited. An answer that it was given still stands; one
  * that was remembered has to cover its new grants. */
-static bool renew_terms(struct job *job, struct error *err)
+static bool renew_policy(struct job *job, struct error *err)
 {
-    struct terms terms;
-    const bool settled = terms_settle(&job->request, &terms, err);
+    struct job_policy policy;
+    const bool settled = job_policy_resolve(&job->request, &policy, err);
     const bool remembered = strcmp(job->approval, "remembered") == 0;
-    const bool asked = job->terms.gate == GATE_ASK && !remembered;
+    const bool asked = job->policy.gate == GATE_ASK && !remembered;
     if (!settled) {
-        terms_free(&terms);
+        job_policy_free(&policy);
         return false;
     }
-    terms_free(&job->terms);
-    job->terms = terms;
-    job->terms.rules.resolve_cwd |= asked;
+    job_policy_free(&job->policy);
+    job->policy = policy;
+    job->policy.rules.resolve_cwd |= asked;
     if (remembered)
         job->approval = "not_required";
     if (!approval_check(job, err))
@@ -242,36 +243,36 @@ static bool renew_terms(struct job *job, struct error *err)
 
 void job_start(struct job *job)
 {
-    static const struct visit_events events = {on_admitted, on_report, on_failed, on_left};
+    static const struct use_events events = {on_admitted, on_report, on_failed, on_left};
     struct error err;
     job->state = JOB_STARTING;
-    if (job->terms.generation != server.generation && !renew_terms(job, &err)) {
+    if (job->policy.generation != current_policy_generation() && !renew_policy(job, &err)) {
         job_end(job, &err);
         return;
     }
-    struct sandbox *sandbox =
-        job->terms.inside ? job->terms.resident->sandbox : sandbox_new(&job->terms.rules, NULL);
+    struct sandbox *sandbox = job->policy.inside ? job->policy.open_sandbox->sandbox
+                                                 : sandbox_new(&job->policy.rules, NULL);
     if (!sandbox) {
         error_no_memory(&err);
         job_end(job, &err);
         return;
     }
-    job->visit.events = &events;
-    alarm_set(job->alarm, server_patience_ms());
-    sandbox_enter(sandbox, &job->visit);
+    job->use.events = &events;
+    timer_set(job->timer, file_system_timeout_ms());
+    sandbox_enter(sandbox, &job->use);
 }
 
-void job_cancel(struct job *job, enum job_fate fate)
+void job_cancel(struct job *job, enum end_reason end_reason)
 {
-    if (job->state == JOB_ENDING || job->fate != FATE_NATURAL)
+    if (job->state == JOB_ENDING || job->end_reason != END_NATURAL)
         return;
-    job->fate = fate;
+    job->end_reason = end_reason;
     if (job->state != JOB_RUNNING) {
         job_end(job, NULL);
         return;
     }
-    sandbox_send(&job->visit, CONTROL_TERMINATE, NULL, 0, NULL, 0);
-    alarm_set(job->alarm, server_limits()->kill_grace_ms);
+    sandbox_send(&job->use, CONTROL_TERMINATE, NULL, 0, NULL, 0);
+    timer_set(job->timer, daemon_limits()->kill_grace_ms);
 }
 
 void job_signal(struct job *job, int signal)
@@ -280,7 +281,7 @@ void job_signal(struct job *job, int signal)
     /* As in the kernel, the later of a stop and SIGCONT cancels the earlier. */
     const uint64_t stops = bit_of(SIGSTOP) | bit_of(SIGTSTP) | bit_of(SIGTTIN) | bit_of(SIGTTOU);
     if (job->state == JOB_RUNNING) {
-        sandbox_send(&job->visit, CONTROL_SIGNAL, &number, sizeof(number), NULL, 0);
+        sandbox_send(&job->use, CONTROL_SIGNAL, &number, sizeof(number), NULL, 0);
     } else if (signal >= 1 && signal <= SIGNALS_MAX) {
         job->pending_signals &= ~(signal == SIGCONT        ? stops
                                   : bit_of(signal) & stops ? bit_of(SIGCONT)
@@ -301,21 +302,21 @@ void job_resize(struct job *job, struct terminal_size size)
 static void escalate(struct job *job)
 {
     struct error err;
-    if (job->fate == FATE_NATURAL) {
-        job_cancel(job, FATE_TIMED_OUT);
+    if (job->end_reason == END_NATURAL) {
+        job_cancel(job, END_TIMED_OUT);
     } else if (!job->killed) {
         job->killed = true;
-        sandbox_send(&job->visit, CONTROL_KILL, NULL, 0, NULL, 0);
-        alarm_set(job->alarm, OBEDIENCE_MS);
+        sandbox_send(&job->use, CONTROL_KILL, NULL, 0, NULL, 0);
+        timer_set(job->timer, KILL_TIMEOUT_MS);
     } else {
         error_format(&err, ERROR_EXECUTION,
                      "the sandbox was killed, because its supervisor stopped answering; start "
                      "again");
-        sandbox_kill(job->visit.sandbox, &err);
+        sandbox_kill(job->use.sandbox, &err);
     }
 }
 
-void job_on_alarm(void *context)
+void job_on_timer(void *context)
 {
     struct job *job = context;
     struct error err;

@@ -6,27 +6,27 @@
 
 static struct link jobs;
 
-static void count_resident(const struct job *job, bool added)
+static void count_open_sandbox(const struct job *job, bool added)
 {
-    struct resident *resident = job->terms.resident;
-    if (!resident)
+    struct open_sandbox *open_sandbox = job->policy.open_sandbox;
+    if (!open_sandbox)
         return;
-    resident->jobs = added ? resident->jobs + 1 : resident->jobs - 1;
-    registry_review(resident);
+    open_sandbox->jobs = added ? open_sandbox->jobs + 1 : open_sandbox->jobs - 1;
+    open_sandbox_update_idle_timer(open_sandbox);
 }
 
 void table_add(struct job *job)
 {
     list_append(&jobs, &job->link);
     list_append(&job->call.connection->jobs, &job->in_connection);
-    count_resident(job, true);
+    count_open_sandbox(job, true);
 }
 
 void table_remove(struct job *job)
 {
     list_remove(&job->link);
     list_remove(&job->in_connection);
-    count_resident(job, false);
+    count_open_sandbox(job, false);
 }
 
 bool table_empty(void)
@@ -58,27 +58,27 @@ struct job *table_find(const struct connection *connection, const struct job_tar
 void table_cancel_all(void)
 {
     LIST_EACH (job, &jobs, struct job, link)
-        job_cancel(job, FATE_CANCELLED);
+        job_cancel(job, END_CANCELLED);
 }
 
 void table_cancel_connection(struct connection *connection)
 {
     LIST_EACH (job, &connection->jobs, struct job, in_connection)
-        job_cancel(job, FATE_CANCELLED);
+        job_cancel(job, END_CANCELLED);
 }
 
-void table_cancel_resident(const struct resident *resident)
+void table_cancel_open_sandbox(const struct open_sandbox *open_sandbox)
 {
     LIST_EACH (job, &jobs, struct job, link)
-        if (job->terms.resident == resident)
-            job_cancel(job, FATE_CANCELLED);
+        if (job->policy.open_sandbox == open_sandbox)
+            job_cancel(job, END_CANCELLED);
 }
 
-void table_forget_resident(const struct resident *resident)
+void table_forget_open_sandbox(const struct open_sandbox *open_sandbox)
 {
     LIST_EACH (job, &jobs, struct job, link)
-        if (job->terms.resident == resident)
-            job->terms.resident = NULL;
+        if (job->policy.open_sandbox == open_sandbox)
+            job->policy.open_sandbox = NULL;
 }
 
 void table_end_input(struct connection *connection)

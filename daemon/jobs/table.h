@@ -13,10 +13,10 @@ struct job *table_find(const struct connection *connection, const struct job_tar
 
 void table_cancel_all(void);
 void table_cancel_connection(struct connection *connection);
-void table_cancel_resident(const struct resident *resident);
+void table_cancel_open_sandbox(const struct open_sandbox *open_sandbox);
 
 /* For an open sandbox that is about to be freed. */
-void table_forget_resident(const struct resident *resident);
+void table_forget_open_sandbox(const struct open_sandbox *open_sandbox);
 
 /* Gives end of file to the commands of a client that can send no more. */
 void table_end_input(struct connection *connection);

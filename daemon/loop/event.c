@@ -6,9 +6,9 @@ struct poller {
     int events;
 };
 
-struct alarm {
+struct timer {
     uv_timer_t handle;
-    void (*ring)(void *context);
+    void (*expired)(void *context);
 };
 
 static void free_handle(uv_handle_t *handle)
@@ -54,44 +54,44 @@ void poller_close(struct poller **poller)
     *poller = NULL;
 }
 
-static void on_ring(uv_timer_t *handle)
+static void on_expired(uv_timer_t *handle)
 {
-    CONTAINER_OF(handle, struct alarm, handle)->ring(handle->data);
+    CONTAINER_OF(handle, struct timer, handle)->expired(handle->data);
 }
 
-struct alarm *alarm_new(void (*ring)(void *context), void *context)
+struct timer *timer_new(void (*expired)(void *context), void *context)
 {
-    struct alarm *alarm = calloc(1, sizeof(*alarm));
-    if (!alarm)
+    struct timer *timer = calloc(1, sizeof(*timer));
+    if (!timer)
         return NULL;
-    uv_timer_init(uv_default_loop(), &alarm->handle);
-    alarm->handle.data = context;
-    alarm->ring = ring;
-    return alarm;
+    uv_timer_init(uv_default_loop(), &timer->handle);
+    timer->handle.data = context;
+    timer->expired = expired;
+    return timer;
 }
 
-void alarm_set(struct alarm *alarm, uint64_t ms)
+void timer_set(struct timer *timer, uint64_t ms)
 {
     uv_update_time(uv_default_loop());
-    /* The loop's clock rounds down, and an alarm must never be early. */
-    uv_timer_start(&alarm->handle, on_ring, ms + (ms < UINT64_MAX), 0);
+    /* The loop's clock rounds down, and a timer must never be early. */
+    uv_timer_start(&timer->handle, on_expired, ms + (ms < UINT64_MAX), 0);
 }
 
-void alarm_clear(struct alarm *alarm)
+void timer_clear(struct timer *timer)
 {
-    uv_timer_stop(&alarm->handle);
+    uv_timer_stop(&timer->handle);
 }
 
-bool alarm_is_set(const struct alarm *alarm)
+bool timer_is_set(const struct timer *timer)
 {
-    return uv_is_active((const uv_handle_t *)&alarm->handle);
+    return uv_is_active((const uv_handle_t *)&timer->handle);
 }
 
-void alarm_close(struct alarm **alarm)
+void timer_close(struct timer **timer)
 {
-    if (*alarm)
-        uv_close((uv_handle_t *)&(*alarm)->handle, free_handle);
-    *alarm = NULL;
+    if (*timer)
+        uv_close((uv_handle_t *)&(*timer)->handle, free_handle);
+    *timer = NULL;
 }
 
 static struct link scheduled;
@@ -99,24 +99,24 @@ static struct link scheduled;
 /* What is scheduled meanwhile waits for the next round, so descriptors get their turn. */
 static void run_scheduled(uv_idle_t *idle)
 {
-    struct later end = {0};
+    struct deferred_call end = {0};
     list_append(&scheduled, &end.link);
     for (struct link *link; (link = list_pop(&scheduled)) != &end.link;) {
-        struct later *later = CONTAINER_OF(link, struct later, link);
-        later->run(later);
+        struct deferred_call *deferred = CONTAINER_OF(link, struct deferred_call, link);
+        deferred->run(deferred);
     }
     if (list_empty(&scheduled))
         uv_idle_stop(idle);
 }
 
-void later_schedule(struct later *later)
+void deferred_schedule(struct deferred_call *deferred)
 {
     static uv_idle_t idle;
-    if (list_linked(&later->link))
+    if (list_linked(&deferred->link))
         return;
     if (!idle.loop)
         uv_idle_init(uv_default_loop(), &idle);
-    list_append(&scheduled, &later->link);
+    list_append(&scheduled, &deferred->link);
     uv_idle_start(&idle, run_scheduled);
 }
 

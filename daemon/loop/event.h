@@ -14,21 +14,21 @@ void poller_want(struct poller *poller, int events); /* UV_READABLE, UV_WRITABLE
 void poller_close(struct poller **poller);           /* before the descriptor is closed */
 
 /* Rings once. */
-struct alarm;
-struct alarm *alarm_new(void (*ring)(void *context), void *context);
-void alarm_set(struct alarm *alarm, uint64_t ms);
-void alarm_clear(struct alarm *alarm);
-bool alarm_is_set(const struct alarm *alarm);
-void alarm_close(struct alarm **alarm);
+struct timer;
+struct timer *timer_new(void (*expired)(void *context), void *context);
+void timer_set(struct timer *timer, uint64_t ms);
+void timer_clear(struct timer *timer);
+bool timer_is_set(const struct timer *timer);
+void timer_close(struct timer **timer);
 
 /* A call from the top of the loop, where nothing else is in progress. Cancel with list_remove. */
-struct later {
+struct deferred_call {
     struct link link;
-    void (*run)(struct later *later);
+    void (*run)(struct deferred_call *deferred);
 };
 
 /* Does nothing to one that is already in a list. */
-void later_schedule(struct later *later);
+void deferred_schedule(struct deferred_call *deferred);
 
 /* A monotonic clock. */
 uint64_t event_now_ms(void);

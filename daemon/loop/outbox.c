@@ -9,7 +9,7 @@
 /* A larger buffer is given back once it is empty. */
 #define KEPT_MAX (2 * MIB)
 
-struct parcel {
+struct queued_fds {
     struct link link;
     size_t position, count;
     int fds[OUTBOX_FDS_MAX];
@@ -21,34 +21,35 @@ static void close_all(const int *fds, size_t count)
         close(fds[i]);
 }
 
-static void drop_first_parcel(struct outbox *outbox)
+static void drop_first_fds(struct outbox *outbox)
 {
-    struct parcel *parcel = CONTAINER_OF(list_pop(&outbox->parcels), struct parcel, link);
-    close_all(parcel->fds, parcel->count);
-    free(parcel);
+    struct queued_fds *queued =
+        CONTAINER_OF(list_pop(&outbox->queued_fds), struct queued_fds, link);
+    close_all(queued->fds, queued->count);
+    free(queued);
 }
 
 void outbox_attach(struct outbox *outbox, const int *fds, size_t count)
 {
     if (count == 0)
         return;
-    struct parcel *parcel = malloc(sizeof(*parcel));
-    if (!parcel) {
+    struct queued_fds *queued = malloc(sizeof(*queued));
+    if (!queued) {
         close_all(fds, count);
         outbox->bytes.failed = true;
         return;
     }
-    *parcel = (struct parcel){.position = outbox->bytes.length, .count = count};
-    memcpy(parcel->fds, fds, count * sizeof(*fds));
-    list_append(&outbox->parcels, &parcel->link);
+    *queued = (struct queued_fds){.position = outbox->bytes.length, .count = count};
+    memcpy(queued->fds, fds, count * sizeof(*fds));
+    list_append(&outbox->queued_fds, &queued->link);
 }
 
 static void compact(struct outbox *outbox)
 {
     if (outbox->sent < outbox_size(outbox))
         return;
-    LIST_EACH (parcel, &outbox->parcels, struct parcel, link)
-        parcel->position -= outbox->sent;
+    LIST_EACH (queued, &outbox->queued_fds, struct queued_fds, link)
+        queued->position -= outbox->sent;
     buf_consume(&outbox->bytes, outbox->sent);
     outbox->sent = 0;
     if (outbox->bytes.length == 0 && outbox->bytes.capacity > KEPT_MAX)
@@ -58,10 +59,10 @@ static void compact(struct outbox *outbox)
 bool outbox_flush(struct outbox *outbox, int socket)
 {
     while (!outbox->bytes.failed && outbox_size(outbox) > 0) {
-        const struct parcel *next = LIST_FRONT(&outbox->parcels, struct parcel, link);
-        const struct parcel *due = next && next->position == outbox->sent ? next : NULL;
+        const struct queued_fds *next = LIST_FRONT(&outbox->queued_fds, struct queued_fds, link);
+        const struct queued_fds *due = next && next->position == outbox->sent ? next : NULL;
         if (due)
-            next = list_after(&outbox->parcels, &due->link, offsetof(struct parcel, link));
+            next = list_after(&outbox->queued_fds, &due->link, offsetof(struct queued_fds, link));
         const size_t length = (next ? next->position : outbox->bytes.length) - outbox->sent;
         const ssize_t sent = fd_send(socket, outbox->bytes.data + outbox->sent, length,
                                      due ? due->fds : NULL, due ? due->count : 0);
@@ -71,7 +72,7 @@ bool outbox_flush(struct outbox *outbox, int socket)
             break;
         outbox->sent += (size_t)sent;
         if (due)
-            drop_first_parcel(outbox);
+            drop_first_fds(outbox);
         if ((size_t)sent < length)
             break;
     }
@@ -83,8 +84,8 @@ bool outbox_flush(struct outbox *outbox, int socket)
 
 void outbox_free(struct outbox *outbox)
 {
-    while (!list_empty(&outbox->parcels))
-        drop_first_parcel(outbox);
+    while (!list_empty(&outbox->queued_fds))
+        drop_first_fds(outbox);
     buf_free(&outbox->bytes);
     outbox->sent = 0;
 }

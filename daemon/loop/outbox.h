@@ -9,7 +9,7 @@
 struct outbox {
     struct buf bytes; /* append here */
     size_t sent;
-    struct link parcels;
+    struct link queued_fds;
 };
 
 /* Takes over descriptors, to travel with the next byte that is appended. */

@@ -23,8 +23,16 @@ static struct {
     size_t outstanding, background;
 } pool = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
+static _Thread_local bool is_worker;
+
+bool worker_is_current_thread(void)
+{
+    return is_worker;
+}
+
 static void *serve(void *unused)
 {
+    is_worker = true;
     struct worker self = {.wake = PTHREAD_COND_INITIALIZER};
     pthread_mutex_lock(&pool.lock);
     for (;;) {
@@ -108,6 +116,8 @@ bool worker_start(void)
 
 void worker_submit(struct work *work)
 {
+    ASSERT_ON_LOOP();
+    assert(!list_linked(&work->link));
     pool.outstanding++;
     if (work->background) {
         list_append(&pool.deferred, &work->link);

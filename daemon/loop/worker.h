@@ -4,6 +4,8 @@
 
 #include "src/base/list.h"
 
+#include <assert.h>
+
 #define WORKERS_MAX 32
 #define WORKERS_BACKGROUND_MAX 4
 
@@ -19,3 +21,9 @@ void worker_submit(struct work *work);
 
 /* Whether everything that was submitted is done. */
 bool worker_idle(void);
+
+bool worker_is_current_thread(void);
+
+/* The loop owns all state. A worker touches only what its `work` was given, until `done`. */
+#define ASSERT_ON_LOOP() assert(!worker_is_current_thread())
+#define ASSERT_ON_WORKER() assert(worker_is_current_thread())

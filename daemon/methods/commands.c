@@ -42,7 +42,7 @@ bool method_cancel(struct call *call, json_t *params, struct error *err)
     struct job *job = NULL;
     if (!params_cancel(params, &target, err) || !(job = table_find(call->connection, &target, err)))
         return false;
-    job_cancel(job, FATE_CANCELLED);
+    job_cancel(job, END_CANCELLED);
     return reply_with_name(call, job);
 }
 
@@ -77,7 +77,7 @@ bool method_jobs(struct call *call, json_t *params, struct error *err)
 {
     return params_none(params, err) &&
            call_reply(call, json_pack("{s:o, s:o}", "jobs", table_list(describe_listing, false),
-                                      "sandboxes", registry_list()));
+                                      "sandboxes", open_sandbox_list()));
 }
 
 bool method_approvals(struct call *call, json_t *params, struct error *err)
@@ -106,11 +106,11 @@ bool method_open(struct call *call, json_t *params, struct error *err)
 {
     CLEANUP(request_free) struct request request = {0};
     return params_request(params, REQUEST_OPEN, &request, err) &&
-           registry_open(call, &request, err);
+           open_sandbox_create(call, &request, err);
 }
 
 bool method_close(struct call *call, json_t *params, struct error *err)
 {
     const char *name = NULL;
-    return params_close(params, &name, err) && registry_close(call, name, err);
+    return params_close(params, &name, err) && open_sandbox_close(call, name, err);
 }

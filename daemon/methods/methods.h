@@ -2,7 +2,7 @@
  * one that fails leaves that to its caller. */
 #pragma once
 
-#include "daemon/wire/call.h"
+#include "daemon/rpc/call.h"
 
 typedef bool method(struct call *call, json_t *params, struct error *err);
 

@@ -1,13 +1,11 @@
 /* The methods that say what would happen, and run nothing. */
 #include "daemon/methods/methods.h"
 
-#include "daemon/jobs/order.h"
-#include "daemon/server.h"
+#include "daemon/core/host.h"
+#include "daemon/jobs/run-message.h"
 #include "proto/params.h"
 #include "src/base/json.h"
-#include "src/plan/bwrap.h"
 #include "src/plan/command.h"
-#include "src/plan/seatbelt.h"
 
 #include <string.h>
 
@@ -15,57 +13,40 @@
 #define SAMPLE_TEMP_DIR "/private/tmp/sbx.XXXXXXXX"
 #define SAMPLE_CREDENTIAL "CREDENTIAL"
 
-struct planning {
+struct preview {
     struct work work;
     struct call call;
     struct request request;
-    struct terms terms;
+    struct job_policy policy;
     enum platform platform;
 
-    struct facts facts;
-    struct surroundings surroundings;
-    struct strv argv;
-    struct mounts mounts;
+    /* Set by the worker. */
+    struct plan *plan;
+    struct sandbox_env sandbox_env;
+    struct strv seatbelt_argv;
     bool ok;
     struct error err;
 };
 
-static bool plan_sandbox(struct planning *planning)
-{
-    const struct rules *rules = &planning->terms.rules;
-    const struct facts *facts = &planning->facts;
-    struct surroundings *surroundings = &planning->surroundings;
-    const char *init = server.own.init_program;
-    surroundings->proxy_port = launch_proxy_port(&rules->network);
-    if (planning->platform == PLATFORM_LINUX) {
-        const struct bwrap_input input = {rules, facts, backend_bwrap(&server.backend), init};
-        surroundings->confinement = CONFINEMENT_BUBBLEWRAP;
-        return bwrap_plan(&input, &planning->argv, &planning->err) &&
-               mounts_plan(rules, facts, &planning->mounts, &planning->err);
-    }
-    const struct seatbelt_input input = {rules, facts, init, SAMPLE_TEMP_DIR,
-                                         surroundings->proxy_port};
-    surroundings->confinement = CONFINEMENT_SEATBELT;
-    surroundings->temp_dir = SAMPLE_TEMP_DIR;
-    surroundings->credential = SAMPLE_CREDENTIAL;
-    return seatbelt_plan(&input, &planning->argv, &planning->err);
-}
-
 static void make_plan(struct work *work)
 {
-    struct planning *planning = CONTAINER_OF(work, struct planning, work);
-    const struct rules *rules = &planning->terms.rules;
+    struct preview *preview = CONTAINER_OF(work, struct preview, work);
+    const struct rules *rules = &preview->policy.rules;
     CLEANUP(scan_free) struct scan scan = {0};
-    const struct survey_input input = {
-        .rules = rules, .own = &server.own, .scan = &scan, .dry = true};
-    enum confinement confinement = CONFINEMENT_NONE;
-    const char *program = NULL;
-    planning->surroundings.facts = &planning->facts;
-    planning->ok =
-        (planning->platform != PLATFORM_OTHER ||
-         backend_choose(&server.backend, rules->mode, &confinement, &program, &planning->err)) &&
-        survey_run(&input, &planning->facts, &planning->err) &&
-        (rules->mode == MODE_DANGER_FULL_ACCESS || plan_sandbox(planning));
+    const struct plan_input input = {
+        .purpose = PLAN_TO_SHOW, .platform = preview->platform, .rules = rules, .scan = &scan};
+    const struct plan *plan = preview->plan = plan_make(&input, &preview->err);
+    if (!plan)
+        return;
+    const bool seatbelt = plan->confinement == CONFINEMENT_SEATBELT;
+    const uint16_t port = launch_proxy_port(&rules->network);
+    preview->sandbox_env = (struct sandbox_env){.facts = &plan->facts,
+                                                .confinement = plan->confinement,
+                                                .temp_dir = seatbelt ? SAMPLE_TEMP_DIR : NULL,
+                                                .proxy_port = port,
+                                                .credential = seatbelt ? SAMPLE_CREDENTIAL : NULL};
+    preview->ok = !seatbelt || plan_seatbelt_argv(plan, rules, SAMPLE_TEMP_DIR, port,
+                                                  &preview->seatbelt_argv, &preview->err);
 }
 
 static json_t *describe_mounts(const struct mounts *mounts)
@@ -110,67 +91,68 @@ static json_t *describe_verdict(const struct verdict *verdict)
                      verdict->reason);
 }
 
-static bool answer(struct planning *planning)
+static bool answer(struct preview *preview)
 {
-    const struct request *request = &planning->request;
+    const struct request *request = &preview->request;
     AUTO_STRV struct strv command = {0};
     AUTO_STRV struct strv env = {0};
     CLEANUP(findings_free) struct findings findings = {0};
-    if (!command_plan(request, &command, &planning->err) ||
-        !order_environment(request, &planning->terms, &planning->surroundings, &env,
-                           &planning->err))
+    if (!command_plan(request, &command, &preview->err) ||
+        !run_message_environment(request, &preview->policy, &preview->sandbox_env, &env,
+                                 &preview->err))
         return false;
-    findings_add_warnings(&findings, &planning->facts);
-    const bool bare = planning->argv.count == 0;
-    const struct strv *argv = bare ? &command : &planning->argv;
-    json_t *plan =
-        json_pack("{s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "platform",
-                  backend_platform_name(planning->platform), "executable",
-                  json_text(bare && request->script ? server.shell : argv->items[0]), "argv",
-                  json_texts(argv), "mounts", describe_mounts(&planning->mounts), "command",
-                  json_texts(&command), "env", describe_env(&env), "rules",
-                  rules_to_json(&planning->terms.rules), "paths", describe_paths(&planning->facts),
-                  "warnings", findings_list(findings.warnings));
-    json_object_update_new(plan, describe_verdict(&planning->terms.verdict));
-    return call_reply(&planning->call, plan);
+    findings_add_warnings(&findings, &preview->plan->facts);
+    const struct plan *plan = preview->plan;
+    const bool bare = plan->confinement == CONFINEMENT_NONE;
+    const struct strv *argv = bare                    ? &command
+                              : plan_has_mounts(plan) ? &plan->argv
+                                                      : &preview->seatbelt_argv;
+    json_t *result = json_pack(
+        "{s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o, s:o}", "platform",
+        backend_platform_name(preview->platform), "executable",
+        json_text(bare && request->script ? this_host->shell : argv->items[0]), "argv",
+        json_texts(argv), "mounts", describe_mounts(&plan->mounts), "command", json_texts(&command),
+        "env", describe_env(&env), "rules", rules_to_json(&preview->policy.rules), "paths",
+        describe_paths(&preview->plan->facts), "warnings", findings_list(findings.warnings));
+    json_object_update_new(result, describe_verdict(&preview->policy.verdict));
+    return call_reply(&preview->call, result);
 }
 
-static void free_planning(struct planning *planning)
+static void free_preview(struct preview *preview)
 {
-    request_free(&planning->request);
-    terms_free(&planning->terms);
-    facts_free(&planning->facts);
-    strv_free(&planning->argv);
-    mounts_free(&planning->mounts);
-    free(planning);
+    request_free(&preview->request);
+    job_policy_free(&preview->policy);
+    plan_release(&preview->plan);
+    strv_free(&preview->seatbelt_argv);
+    free(preview);
 }
 
 static void finish_plan(struct work *work)
 {
-    struct planning *planning = CONTAINER_OF(work, struct planning, work);
-    planning->call.connection->chores--;
-    if (!planning->ok || !answer(planning))
-        call_fail(&planning->call, &planning->err);
-    free_planning(planning);
+    struct preview *preview = CONTAINER_OF(work, struct preview, work);
+    preview->call.connection->tasks--;
+    if (!preview->ok || !answer(preview))
+        call_fail(&preview->call, &preview->err);
+    free_preview(preview);
 }
 
 bool method_plan(struct call *call, json_t *params, struct error *err)
 {
-    struct planning *planning = calloc(1, sizeof(*planning));
-    if (!planning)
+    struct preview *preview = calloc(1, sizeof(*preview));
+    if (!preview)
         return error_no_memory(err);
-    if (!params_request(params, REQUEST_PLAN, &planning->request, err) ||
-        !terms_settle(&planning->request, &planning->terms, err)) {
-        free_planning(planning);
+    if (!params_request(params, REQUEST_PLAN, &preview->request, err) ||
+        !job_policy_resolve(&preview->request, &preview->policy, err)) {
+        free_preview(preview);
         return false;
     }
-    planning->terms.resident = NULL;
-    planning->platform = planning->request.platform == PLATFORM_HOST ? server.backend.platform
-                                                                     : planning->request.platform;
-    planning->call = *call;
-    call->connection->chores++;
-    planning->work = (struct work){.run = make_plan, .done = finish_plan, .background = true};
-    worker_submit(&planning->work);
+    preview->policy.open_sandbox = NULL;
+    preview->platform = preview->request.platform == PLATFORM_HOST ? this_host->backend.platform
+                                                                   : preview->request.platform;
+    preview->call = *call;
+    call->connection->tasks++;
+    preview->work = (struct work){.run = make_plan, .done = finish_plan, .background = true};
+    worker_submit(&preview->work);
     return true;
 }
 

@@ -1,11 +1,12 @@
 /* The methods about the daemon itself. */
 #include "daemon/methods/methods.h"
 
+#include "daemon/core/current-policy.h"
+#include "daemon/core/host.h"
+#include "daemon/core/state.h"
 #include "daemon/jobs/approval.h"
 #include "daemon/jobs/queue.h"
-#include "daemon/reload.h"
 #include "daemon/sandbox/pool.h"
-#include "daemon/server.h"
 #include "proto/openrpc.h"
 #include "src/base/json.h"
 
@@ -13,13 +14,13 @@
 
 static json_t *describe_backend(void)
 {
-    const enum platform platform = server.backend.platform;
+    const enum platform platform = this_host->backend.platform;
     enum confinement confinement = CONFINEMENT_NONE;
     const char *program = NULL;
     struct error err;
     const char *failure =
-        backend_choose(&server.backend, MODE_READ_ONLY, &confinement, &program, &err)
-            ? box_last_failure()
+        backend_choose(&this_host->backend, MODE_READ_ONLY, &confinement, &program, &err)
+            ? supervisor_last_failure()
             : err.text;
     return json_pack("{s:s, s:o, s:b, s:o}", "name",
                      platform == PLATFORM_LINUX    ? "bubblewrap"
@@ -32,15 +33,15 @@ static json_t *describe_backend(void)
 static json_t *describe_features(void)
 {
     static const char *const cgroups[] = {"none", "v1", "v2"};
-    const struct kernel *kernel = &server.backend.kernel;
-    const enum platform platform = server.backend.platform;
+    const struct kernel *kernel = &this_host->backend.kernel;
+    const enum platform platform = this_host->backend.platform;
     return json_pack("{s:b, s:b, s:s, s:b, s:i, s:s}", "seccomp", kernel->seccomp, "watch",
                      platform == PLATFORM_LINUX, "unix_sockets",
                      platform == PLATFORM_DARWIN ? "profile"
                      : kernel->broker            ? "brokered"
                                                  : "denied",
                      "unix_datagrams", platform == PLATFORM_DARWIN || kernel->datagrams, "landlock",
-                     (int)kernel->landlock, "cgroup", cgroups[server.cgroups.version]);
+                     (int)kernel->landlock, "cgroup", cgroups[this_host->cgroups.version]);
 }
 
 static json_t *describe_counters(void)
@@ -48,41 +49,37 @@ static json_t *describe_counters(void)
     const struct {
         const char *name;
         uint64_t value;
-    } counters[] = {{"connections", connection_count()},
-                    {"running", queue_running()},
-                    {"queued", queue_length()},
-                    {"approvals", approval_count()},
-                    {"sandboxes", registry_count()},
-                    {"waiting", pool_ready_count()},
-                    {"pool_hits", server.counters.pool_hits},
-                    {"pool_misses", server.counters.pool_misses},
-                    {"started", server.counters.started},
-                    {"finished", server.counters.finished},
-                    {"refused", server.counters.refused}};
+    } rows[] = {{"connections", connection_count()}, {"running", queue_running()},
+                {"queued", queue_length()},          {"approvals", approval_count()},
+                {"sandboxes", open_sandbox_count()}, {"waiting", pool_ready_count()},
+                {"pool_hits", counters.pool_hits},   {"pool_misses", counters.pool_misses},
+                {"started", counters.started},       {"finished", counters.finished},
+                {"refused", counters.refused}};
     json_t *object = json_object();
-    for (size_t i = 0; i < COUNT_OF(counters); i++)
-        json_object_set_new(object, counters[i].name, json_integer((json_int_t)counters[i].value));
+    for (size_t i = 0; i < COUNT_OF(rows); i++)
+        json_object_set_new(object, rows[i].name, json_integer((json_int_t)rows[i].value));
     return object;
 }
 
 bool method_status(struct call *call, json_t *params, struct error *err)
 {
     return params_none(params, err) &&
-           call_reply(call, json_pack("{s:s, s:i, s:o, s:I, s:s, s:o, s:o, s:o, s:o, s:o}",
-                                      "version", SBX_VERSION, "pid", (int)getpid(), "socket",
-                                      json_text(server.own.socket), "uptime_ms",
-                                      (json_int_t)(event_now_ms() - server.started_at), "platform",
-                                      backend_platform_name(server.backend.platform), "backend",
-                                      describe_backend(), "features", describe_features(), "policy",
-                                      reload_status(), "audit", audit_status(), "counters",
-                                      describe_counters()));
+           call_reply(call,
+                      json_pack("{s:s, s:i, s:o, s:I, s:s, s:o, s:o, s:o, s:o, s:o}", "version",
+                                SBX_VERSION, "pid", (int)getpid(), "socket",
+                                json_text(this_host->own.socket), "uptime_ms",
+                                (json_int_t)(event_now_ms() - counters.started_at), "platform",
+                                backend_platform_name(this_host->backend.platform), "backend",
+                                describe_backend(), "features", describe_features(), "policy",
+                                current_policy_status(), "audit", audit_status(), "counters",
+                                describe_counters()));
 }
 
 bool method_shutdown(struct call *call, json_t *params, struct error *err)
 {
     if (!params_none(params, err))
         return false;
-    server_stop();
+    daemon_stop();
     return call_reply(call, json_object());
 }
 

@@ -188,7 +188,7 @@ enum flow channel_pump(struct channel *from, struct channel *to, struct body *bo
     }
 }
 
-void channel_spoil(const struct channel *channel)
+void channel_reset_on_close(const struct channel *channel)
 {
     const struct linger none = {.l_onoff = 1, .l_linger = 0};
     if (channel)

@@ -46,7 +46,7 @@ enum progress channel_flush(struct channel *channel);
 enum flow channel_pump(struct channel *from, struct channel *to, struct body *body);
 
 /* Makes the close a reset, so that the peer cannot take a cut stream for a whole one. */
-void channel_spoil(const struct channel *channel);
+void channel_reset_on_close(const struct channel *channel);
 
 /* Closes the socket at once and sets `*channel`, which may be NULL, to NULL. */
 void channel_close(struct channel **channel);

@@ -16,7 +16,7 @@ struct dial {
     uint16_t port;
     bool inward;
     bool due; /* the next attempt may start */
-    struct ticket *ticket;
+    struct socket_request *request;
     int error;
 };
 
@@ -48,7 +48,7 @@ struct dial *dial_new(struct proxy *proxy, const struct address *addresses, size
 
 static void note_failure(struct dial *dial, int error)
 {
-    /* A refusal says more than that the other family has no route. */
+    /* ECONNREFUSED is more telling than "no route" from the other address family. */
     if (dial->error != ECONNREFUSED)
         dial->error = error;
     dial->due = true;
@@ -64,14 +64,14 @@ static void on_stagger(uv_timer_t *timer)
 /* False while the sandbox has yet to supply the socket. */
 static bool connect_inward(struct dial *dial, const struct address *address, int *fd)
 {
-    if (!dial->ticket)
-        dial->ticket =
+    if (!dial->request)
+        dial->request =
             proxy_ask_socket(dial->proxy, address_is_v4(address) ? AF_INET : AF_INET6, dial->waker);
-    if (dial->ticket && list_linked(&dial->ticket->link))
+    if (dial->request && list_linked(&dial->request->link))
         return false;
-    *fd = dial->ticket ? fd_take(&dial->ticket->fd) : -1;
-    proxy_drop_ticket(dial->ticket);
-    dial->ticket = NULL;
+    *fd = dial->request ? fd_take(&dial->request->fd) : -1;
+    proxy_drop_socket_request(dial->request);
+    dial->request = NULL;
     errno = EMFILE;
     *fd = system_connect(*fd, address, dial->port);
     return true;
@@ -145,6 +145,6 @@ void dial_close(struct dial *dial)
         return;
     for (size_t i = 0; i < dial->started; i++)
         channel_close(&dial->attempts[i]);
-    proxy_drop_ticket(dial->ticket);
+    proxy_drop_socket_request(dial->request);
     uv_close((uv_handle_t *)&dial->stagger, on_closed);
 }

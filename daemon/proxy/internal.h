@@ -22,31 +22,31 @@ struct proxy {
     void (*need_socket)(void *context, int family);
 
     struct resolver *resolver;
-    struct link listeners, guests, tickets;
-    size_t admitted, surplus, ticket_count;
+    struct link listeners, clients, socket_requests;
+    size_t admitted, over_limit, socket_request_count;
     uv_timer_t timer; /* runs while accept is out of descriptors, and while the proxy drains */
     enum proxy_state state;
     size_t holds; /* its owner's, and one for each connection */
 };
 
 /* A request for a socket inside the sandbox. */
-struct ticket {
+struct socket_request {
     struct link link; /* linked until it is answered */
     struct waker waker;
     int fd;
 };
 
 /* NULL when the sandbox has left too many unanswered. */
-struct ticket *proxy_ask_socket(struct proxy *proxy, int family, struct waker waker);
+struct socket_request *proxy_ask_socket(struct proxy *proxy, int family, struct waker waker);
 
 /* Closes its socket unless that was taken. Accepts NULL. */
-void proxy_drop_ticket(struct ticket *ticket);
+void proxy_drop_socket_request(struct socket_request *request);
 
 bool proxy_accepts_password(const struct proxy *proxy, struct span password);
-void proxy_report(const struct proxy *proxy, const char *target, const char *rule,
-                  const char *grant);
+void proxy_report_denial(const struct proxy *proxy, const char *target, const char *rule,
+                         const char *grant);
 
-/* Counts a connection in, unless a cap is reached. One that is `surplus` is there only to be told
- * so. proxy_depart counts it out. */
-bool proxy_admit(struct proxy *proxy, bool *surplus);
-void proxy_depart(struct proxy *proxy, bool surplus);
+/* Counts a connection in, unless a cap is reached. One that is `over_limit` is there only to be
+ * told so. proxy_remove_client counts it out. */
+bool proxy_add_client(struct proxy *proxy, bool *over_limit);
+void proxy_remove_client(struct proxy *proxy, bool over_limit);

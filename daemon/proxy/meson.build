@@ -1,2 +1,2 @@
-proxy_sources = files('channel.c', 'dial.c', 'guest.c', 'proxy.c', 'resolver.c', 'route.c',
+proxy_sources = files('channel.c', 'client.c', 'dial.c', 'proxy.c', 'resolver.c', 'route.c',
   'serve-http.c', 'serve-socks.c', 'system.c', is_linux ? 'splice-linux.c' : 'splice-none.c')

@@ -1,4 +1,4 @@
-#include "daemon/proxy/guest.h"
+#include "daemon/proxy/client.h"
 
 #include "src/base/fd.h"
 
@@ -6,14 +6,14 @@
 
 #define ACCEPT_RETRY_MS 100
 #define CONNECTIONS_ASSURED 8 /* for each proxy, however many the others hold */
-#define SURPLUS_MAX 16
-#define TICKETS_MAX 1024
+#define OVER_LIMIT_MAX 16
+#define SOCKET_REQUESTS_MAX 1024
 
 struct listener {
     struct link link;
     struct proxy *proxy;
     struct channel *channel;
-    enum service service;
+    enum listener_kind listener_kind;
     uint16_t port;
 };
 
@@ -35,25 +35,25 @@ static void release(struct proxy *proxy)
         uv_close((uv_handle_t *)&proxy->timer, on_closed);
 }
 
-bool proxy_admit(struct proxy *proxy, bool *surplus)
+bool proxy_add_client(struct proxy *proxy, bool *over_limit)
 {
-    *surplus = proxy->admitted >= proxy->system.connections_each ||
-               (all_admitted >= proxy->system.connections_overall &&
-                proxy->admitted >= CONNECTIONS_ASSURED);
-    if (*surplus && proxy->surplus == SURPLUS_MAX)
+    *over_limit = proxy->admitted >= proxy->system.connections_each ||
+                  (all_admitted >= proxy->system.connections_overall &&
+                   proxy->admitted >= CONNECTIONS_ASSURED);
+    if (*over_limit && proxy->over_limit == OVER_LIMIT_MAX)
         return false;
-    proxy->surplus += *surplus;
-    proxy->admitted += !*surplus;
-    all_admitted += !*surplus;
+    proxy->over_limit += *over_limit;
+    proxy->admitted += !*over_limit;
+    all_admitted += !*over_limit;
     proxy->holds++;
     return true;
 }
 
-void proxy_depart(struct proxy *proxy, bool surplus)
+void proxy_remove_client(struct proxy *proxy, bool over_limit)
 {
-    proxy->surplus -= surplus;
-    proxy->admitted -= !surplus;
-    all_admitted -= !surplus;
+    proxy->over_limit -= over_limit;
+    proxy->admitted -= !over_limit;
+    all_admitted -= !over_limit;
     release(proxy);
 }
 
@@ -69,53 +69,53 @@ bool proxy_accepts_password(const struct proxy *proxy, struct span password)
     return difference == 0;
 }
 
-void proxy_report(const struct proxy *proxy, const char *target, const char *rule,
-                  const char *grant)
+void proxy_report_denial(const struct proxy *proxy, const char *target, const char *rule,
+                         const char *grant)
 {
     if (proxy->denied && proxy->state == PROXY_OPEN)
         proxy->denied(proxy->context, target, rule, grant);
 }
 
-struct ticket *proxy_ask_socket(struct proxy *proxy, int family, struct waker waker)
+struct socket_request *proxy_ask_socket(struct proxy *proxy, int family, struct waker waker)
 {
-    if (proxy->state != PROXY_OPEN || proxy->ticket_count == TICKETS_MAX)
+    if (proxy->state != PROXY_OPEN || proxy->socket_request_count == SOCKET_REQUESTS_MAX)
         return NULL;
-    struct ticket *ticket = malloc(sizeof(*ticket));
-    if (!ticket)
+    struct socket_request *request = malloc(sizeof(*request));
+    if (!request)
         return NULL;
-    *ticket = (struct ticket){.waker = waker, .fd = -1};
-    list_append(&proxy->tickets, &ticket->link);
-    proxy->ticket_count++;
+    *request = (struct socket_request){.waker = waker, .fd = -1};
+    list_append(&proxy->socket_requests, &request->link);
+    proxy->socket_request_count++;
     proxy->need_socket(proxy->context, family);
-    return ticket;
+    return request;
 }
 
-void proxy_drop_ticket(struct ticket *ticket)
+void proxy_drop_socket_request(struct socket_request *request)
 {
-    if (!ticket)
+    if (!request)
         return;
-    if (list_linked(&ticket->link)) {
-        ticket->waker.wake = NULL; /* keeps its place, since answers come in order */
+    if (list_linked(&request->link)) {
+        request->waker.wake = NULL; /* keeps its place, since answers come in order */
         return;
     }
-    fd_close(&ticket->fd);
-    free(ticket);
+    fd_close(&request->fd);
+    free(request);
 }
 
 void proxy_supply_socket(struct proxy *proxy, int fd)
 {
-    struct link *link = list_pop(&proxy->tickets);
+    struct link *link = list_pop(&proxy->socket_requests);
     if (!link) {
         fd_close(&fd);
         return;
     }
-    struct ticket *ticket = CONTAINER_OF(link, struct ticket, link);
-    proxy->ticket_count--;
-    ticket->fd = fd;
-    if (ticket->waker.wake)
-        waker_wake(ticket->waker);
+    struct socket_request *request = CONTAINER_OF(link, struct socket_request, link);
+    proxy->socket_request_count--;
+    request->fd = fd;
+    if (request->waker.wake)
+        waker_wake(request->waker);
     else
-        proxy_drop_ticket(ticket);
+        proxy_drop_socket_request(request);
 }
 
 static void on_retry(uv_timer_t *timer)
@@ -138,18 +138,18 @@ static void on_acceptable(void *context)
     }
     channel_await(listener->channel, UV_READABLE);
     if (fd >= 0)
-        guest_start(proxy, fd, listener->service, listener->port);
+        client_start(proxy, fd, listener->listener_kind, listener->port);
 }
 
-static bool add_listener(struct proxy *proxy, int fd, enum service service, uint16_t port,
-                         struct error *err)
+static bool add_listener(struct proxy *proxy, int fd, enum listener_kind listener_kind,
+                         uint16_t port, struct error *err)
 {
     struct listener *listener = malloc(sizeof(*listener));
     if (!listener) {
         fd_close(&fd);
         return error_no_memory(err);
     }
-    *listener = (struct listener){.proxy = proxy, .service = service, .port = port};
+    *listener = (struct listener){.proxy = proxy, .listener_kind = listener_kind, .port = port};
     listener->channel = channel_new(proxy->loop, fd, (struct waker){on_acceptable, listener});
     if (!listener->channel) {
         error_format(err, ERROR_EXECUTION, "the network proxy cannot listen: %s",
@@ -164,12 +164,12 @@ static bool add_listener(struct proxy *proxy, int fd, enum service service, uint
 
 bool proxy_serve(struct proxy *proxy, int listener, struct error *err)
 {
-    return add_listener(proxy, listener, SERVICE_PROXY, 0, err);
+    return add_listener(proxy, listener, LISTEN_PROXY, 0, err);
 }
 
 bool proxy_forward(struct proxy *proxy, int listener, uint16_t port, struct error *err)
 {
-    return add_listener(proxy, listener, SERVICE_FORWARD, port, err);
+    return add_listener(proxy, listener, LISTEN_FORWARD, port, err);
 }
 
 bool proxy_publish(struct proxy *proxy, struct publication ports, struct error *err)
@@ -185,7 +185,7 @@ bool proxy_publish(struct proxy *proxy, struct publication ports, struct error *
                              "cannot publish on the host's port %u: %s; free that port, or choose "
                              "another as \"HOST_PORT:%u\"",
                              ports.outside, strerror(errno), ports.inside);
-        if (!add_listener(proxy, fd, SERVICE_PUBLISH, ports.inside, err))
+        if (!add_listener(proxy, fd, LISTEN_PUBLISH, ports.inside, err))
             return false;
     }
     return true;
@@ -260,17 +260,17 @@ struct proxy *proxy_new(uv_loop_t *loop, const struct proxy_options *options, st
     return proxy_new_on(&system, loop, options, err);
 }
 
-static void review_guests(struct proxy *proxy)
+static void review_clients(struct proxy *proxy)
 {
-    LIST_EACH (guest, &proxy->guests, struct guest, link)
-        guest_review(guest);
+    LIST_EACH (client, &proxy->clients, struct proxy_client, link)
+        client_review(client);
 }
 
 static void on_drain_timeout(uv_timer_t *timer)
 {
     struct proxy *proxy = timer->data;
     proxy->state = PROXY_ENDED;
-    review_guests(proxy);
+    review_clients(proxy);
 }
 
 /* A command can connect, write and exit before the loop has seen the connection. */
@@ -280,7 +280,7 @@ static void accept_backlog(const struct listener *listener)
         const int fd = fd_accept(listener->channel->fd);
         if (fd < 0)
             return;
-        guest_start(listener->proxy, fd, listener->service, listener->port);
+        client_start(listener->proxy, fd, listener->listener_kind, listener->port);
     }
 }
 
@@ -292,13 +292,13 @@ void proxy_close(struct proxy *proxy)
     uv_timer_start(&proxy->timer, on_drain_timeout, proxy->system.linger_ms, 0);
     for (struct link *link; (link = list_pop(&proxy->listeners));) {
         struct listener *listener = CONTAINER_OF(link, struct listener, link);
-        if (listener->service == SERVICE_FORWARD)
+        if (listener->listener_kind == LISTEN_FORWARD)
             accept_backlog(listener);
         channel_close(&listener->channel);
         free(listener);
     }
-    review_guests(proxy);
-    while (!list_empty(&proxy->tickets))
+    review_clients(proxy);
+    while (!list_empty(&proxy->socket_requests))
         proxy_supply_socket(proxy, -1);
     resolver_close(proxy->resolver);
     release(proxy);

@@ -14,7 +14,7 @@ struct proxy_options {
     const char *credential; /* the password that clients must give, or NULL */
     const char *upstream;   /* the policy's proxy URL, "" for none, NULL to ask the environment */
     void *context;
-    /* A refusal. `grant` is the narrowest pattern that would allow it, or NULL. */
+    /* A denial. `grant` is the narrowest pattern that would allow it, or NULL. */
     void (*denied)(void *context, const char *target, const char *rule, const char *grant);
     /* Asks for a fresh TCP socket of this family in the sandbox's network namespace. Each call
      * is answered later, in order, by proxy_supply_socket. NULL where loopback is shared. */

@@ -52,7 +52,8 @@ static enum progress forbid(struct route *route, enum access access, const struc
     char target[ENDPOINT_TEXT_SIZE], grant[ENDPOINT_TEXT_SIZE];
     endpoint_format(&route->target, target);
     endpoint_format(missing, grant);
-    proxy_report(route->proxy, target, access_rule(access), access == ACCESS_DENIED ? NULL : grant);
+    proxy_report_denial(route->proxy, target, access_rule(access),
+                        access == ACCESS_DENIED ? NULL : grant);
     if (access == ACCESS_DENIED)
         return fail(route, ROUTE_FORBIDDEN, "sbx blocked %s: %s", target, access_reason(access));
     return fail(route, ROUTE_FORBIDDEN, "sbx blocked %s: %s; to allow it, add --allow-host %s",
@@ -221,10 +222,10 @@ static enum progress begin(struct route *route)
         if (access != ACCESS_ALLOWED)
             return forbid(route, access, &route->target);
     }
-    if (route->surplus) {
+    if (route->over_limit) {
         char target[ENDPOINT_TEXT_SIZE];
         endpoint_format(&route->target, target);
-        proxy_report(proxy, target, "connection_limit", NULL);
+        proxy_report_denial(proxy, target, "connection_limit", NULL);
         return unreachable(route, ROUTE_BUSY, "too many connections are open; close some");
     }
     const struct upstream *upstream =
@@ -264,7 +265,7 @@ void route_reject(struct route *route, struct span host, const char *problem)
 {
     char shown[SHOWN_HOST_SIZE];
     show_host(host, shown);
-    proxy_report(route->proxy, shown, access_rule(ACCESS_MALFORMED), NULL);
+    proxy_report_denial(route->proxy, shown, access_rule(ACCESS_MALFORMED), NULL);
     fail(route, ROUTE_FORBIDDEN, "sbx blocked \"%s\": %s", shown, problem);
 }
 

@@ -25,7 +25,7 @@ struct route {
     struct waker waker;
     enum route_kind kind;
     struct endpoint target;
-    bool surplus; /* over a connection cap: only to be refused */
+    bool over_limit; /* over a connection cap: only to be refused */
 
     enum progress (*stage)(struct route *route);
     const struct upstream *via; /* or NULL */

@@ -1,160 +1,162 @@
 /* The HTTP proxy. Each plain request gets a route of its own, which carries that request's head
  * and body and nothing more; only the client's connection is kept alive. */
-#include "daemon/proxy/guest.h"
+#include "daemon/proxy/client.h"
 
 #include "src/net/http.h"
 
 #include <stdio.h>
 
-static bool refuse(struct guest *guest, unsigned status, const char *text)
+static bool refuse(struct proxy_client *client, unsigned status, const char *text)
 {
-    if (guest->http.responding)
-        return guest_fail(guest);
-    http_write_refusal(&guest->client->out, status, text, guest->http.is_head);
-    return guest_finish(guest);
+    if (client->http.responding)
+        return client_fail(client);
+    http_write_refusal(&client->channel->out, status, text, client->http.is_head);
+    return client_finish(client);
 }
 
-static bool refuse_request(struct guest *guest, unsigned status, const char *problem)
+static bool refuse_request(struct proxy_client *client, unsigned status, const char *problem)
 {
     char text[256];
     snprintf(text, sizeof(text), "sbx refused the request: %s", problem);
-    return refuse(guest, status, text);
+    return refuse(client, status, text);
 }
 
-static bool refuse_response(struct guest *guest, unsigned status, const char *problem)
+static bool refuse_response(struct proxy_client *client, unsigned status, const char *problem)
 {
     char text[512];
     snprintf(text, sizeof(text), "sbx got no usable response from %s:%u: %s",
-             guest->route.target.host, guest->route.target.port, problem);
-    return refuse(guest, status, text);
+             client->route.target.host, client->route.target.port, problem);
+    return refuse(client, status, text);
 }
 
-static void refuse_route(struct guest *guest)
+static void refuse_route(struct proxy_client *client)
 {
     static const unsigned statuses[] = {
         [ROUTE_FORBIDDEN] = 403, [ROUTE_UNREACHABLE] = 502, [ROUTE_REFUSED] = 502,
         [ROUTE_TIMED_OUT] = 504, [ROUTE_BUSY] = 503,
     };
-    refuse(guest, statuses[guest->route.failure], guest->route.message);
+    refuse(client, statuses[client->route.failure], client->route.message);
 }
 
 /* The upstream proxy that reads this connection's plain request, or NULL. */
-static const struct upstream *http_upstream(const struct guest *guest)
+static const struct upstream *http_upstream(const struct proxy_client *client)
 {
-    const struct upstream *via = guest->route.via;
+    const struct upstream *via = client->route.via;
     return via && via->kind == UPSTREAM_HTTP ? via : NULL;
 }
 
-static bool pass_response_head(struct guest *guest, struct span text)
+static bool pass_response_head(struct proxy_client *client, struct span text)
 {
     struct http_response response;
     const char *problem = http_parse_response(text, &response);
     if (problem)
-        return refuse_response(guest, 502, problem);
-    if (response.status == 407 && http_upstream(guest))
-        return refuse_response(guest, 502,
+        return refuse_response(client, 502, problem);
+    if (response.status == 407 && http_upstream(client))
+        return refuse_response(client, 502,
                                "the upstream proxy answered 407; check the user and password in "
                                "its URL");
-    if (response.status == 101 && (!guest->http.upgrade || !response.head.upgrade))
-        return refuse_response(guest, 502, "it switched to a protocol that was not asked for");
+    if (response.status == 101 && (!client->http.upgrade || !response.head.upgrade))
+        return refuse_response(client, 502, "it switched to a protocol that was not asked for");
 
     if (response.status >= 200) {
-        guest->http.responding = true;
-        guest->down.body = http_response_body(&response, guest->http.is_head);
-        if (guest->down.body.state == BODY_UNTIL_CLOSE || guest->up.body.state != BODY_DONE)
-            guest->http.keep_alive = false;
+        client->http.responding = true;
+        client->down.body = http_response_body(&response, client->http.is_head);
+        if (client->down.body.state == BODY_UNTIL_CLOSE || client->up.body.state != BODY_DONE)
+            client->http.keep_alive = false;
     }
-    http_write_response(&guest->client->out, &response, guest->http.keep_alive);
-    channel_consume(guest->route.channel, text.length);
-    return response.status != 101 || guest_tunnel(guest);
+    http_write_response(&client->channel->out, &response, client->http.keep_alive);
+    channel_consume(client->route.channel, text.length);
+    return response.status != 101 || client_tunnel(client);
 }
 
-static bool read_response_head(struct guest *guest)
+static bool read_response_head(struct proxy_client *client)
 {
-    const enum progress flushed = channel_flush(guest->client);
+    const enum progress flushed = channel_flush(client->channel);
     if (flushed != PROGRESS_DONE)
-        return flushed == PROGRESS_FAILED && guest_fail(guest);
-    const struct span input = channel_input(guest->route.channel);
-    const size_t length = http_head_length(input, &guest->http.scanned);
+        return flushed == PROGRESS_FAILED && client_fail(client);
+    const struct span input = channel_input(client->route.channel);
+    const size_t length = http_head_length(input, &client->http.scanned);
     if ((length ? length : input.length) > HTTP_HEAD_MAX)
-        return refuse_response(guest, 502, "its head is over 64 KiB");
+        return refuse_response(client, 502, "its head is over 64 KiB");
     if (length > 0)
-        return pass_response_head(guest, (struct span){input.data, length});
-    const enum progress read = channel_fill(guest->route.channel);
+        return pass_response_head(client, (struct span){input.data, length});
+    const enum progress read = channel_fill(client->route.channel);
     if (read == PROGRESS_FAILED)
-        return refuse_response(guest, 502, "it closed the connection");
+        return refuse_response(client, 502, "it closed the connection");
     return read == PROGRESS_DONE;
 }
 
-static bool pass_response_body(struct guest *guest)
+static bool pass_response_body(struct proxy_client *client)
 {
-    const enum flow flow = channel_pump(guest->route.channel, guest->client, &guest->down.body);
+    const enum flow flow = channel_pump(client->route.channel, client->channel, &client->down.body);
     if (flow != FLOW_DONE)
-        return flow != FLOW_WAITING && guest_fail(guest);
-    if (!guest->http.keep_alive)
-        return guest_finish(guest);
-    route_end(&guest->route);
-    guest->http.responding = guest->http.is_head = false;
-    return guest_enter(guest, serve_http, guest->proxy->system.request_ms);
+        return flow != FLOW_WAITING && client_fail(client);
+    if (!client->http.keep_alive)
+        return client_finish(client);
+    route_end(&client->route);
+    client->http.responding = client->http.is_head = false;
+    return client_enter(client, serve_http, client->proxy->system.request_ms);
 }
 
 /* Tells the server when a client that has sent its request hangs up. False if it failed. */
-static bool watch_client(struct guest *guest)
+static bool watch_client(struct proxy_client *client)
 {
-    struct channel *client = guest->client;
-    if (client->in.length > 0 || client->ended || channel_fill(client) != PROGRESS_FAILED)
+    struct channel *client_side = client->channel;
+    if (client_side->in.length > 0 || client_side->ended ||
+        channel_fill(client_side) != PROGRESS_FAILED)
         return true;
-    shutdown(guest->route.channel->fd, SHUT_WR);
-    guest_limit_silence(guest, guest->proxy->system.half_closed_ms);
-    return client->ended;
+    shutdown(client->route.channel->fd, SHUT_WR);
+    client_limit_silence(client, client->proxy->system.half_closed_ms);
+    return client_side->ended;
 }
 
-static bool step_exchange(struct guest *guest)
+static bool step_exchange(struct proxy_client *client)
 {
-    if (guest->expired)
-        return refuse_response(guest, 504, "it timed out");
-    if (!guest->up.finished) {
-        const enum flow flow = channel_pump(guest->client, guest->route.channel, &guest->up.body);
+    if (client->expired)
+        return refuse_response(client, 504, "it timed out");
+    if (!client->up.finished) {
+        const enum flow flow =
+            channel_pump(client->channel, client->route.channel, &client->up.body);
         if (flow == FLOW_MALFORMED)
-            return refuse_request(guest, 400, "its chunked body is malformed");
-        if (flow == FLOW_SOURCE_FAILED || guest->route.channel->out.failed)
-            return guest_fail(guest);
+            return refuse_request(client, 400, "its chunked body is malformed");
+        if (flow == FLOW_SOURCE_FAILED || client->route.channel->out.failed)
+            return client_fail(client);
         /* A server that has stopped reading may still have answered. */
-        guest->up.finished = flow != FLOW_WAITING;
+        client->up.finished = flow != FLOW_WAITING;
     }
-    if (guest->up.finished && !watch_client(guest))
-        return guest_fail(guest);
-    return guest->http.responding ? pass_response_body(guest) : read_response_head(guest);
+    if (client->up.finished && !watch_client(client))
+        return client_fail(client);
+    return client->http.responding ? pass_response_body(client) : read_response_head(client);
 }
 
 /* The request's head waits, already checked, at the front of the client's input. */
-static void on_exchange_opened(struct guest *guest, bool success)
+static void on_exchange_opened(struct proxy_client *client, bool success)
 {
     if (!success) {
-        refuse_route(guest);
+        refuse_route(client);
         return;
     }
     struct http_request request;
-    http_parse_request((struct span){guest->client->in.data, guest->http.head_length}, &request);
-    http_write_request(&guest->route.channel->out, &request, &guest->route.target,
-                       http_upstream(guest));
-    guest->up = (struct direction){.body = http_request_body(&request)};
-    guest->http.keep_alive = !request.head.close;
-    guest->http.upgrade = request.head.upgrade;
-    channel_consume(guest->client, guest->http.head_length);
-    guest->step = step_exchange;
-    guest_limit_silence(guest, guest->proxy->system.idle_ms);
+    http_parse_request((struct span){client->channel->in.data, client->http.head_length}, &request);
+    http_write_request(&client->route.channel->out, &request, &client->route.target,
+                       http_upstream(client));
+    client->up = (struct direction){.body = http_request_body(&request)};
+    client->http.keep_alive = !request.head.close;
+    client->http.upgrade = request.head.upgrade;
+    channel_consume(client->channel, client->http.head_length);
+    client->step = step_exchange;
+    client_limit_silence(client, client->proxy->system.idle_ms);
 }
 
-static void on_tunnel_opened(struct guest *guest, bool success)
+static void on_tunnel_opened(struct proxy_client *client, bool success)
 {
     if (!success) {
-        refuse_route(guest);
+        refuse_route(client);
         return;
     }
-    channel_consume(guest->client, guest->http.head_length);
-    buf_puts(&guest->client->out, "HTTP/1.1 200 Connection established\r\n\r\n");
-    guest_tunnel(guest);
+    channel_consume(client->channel, client->http.head_length);
+    buf_puts(&client->channel->out, "HTTP/1.1 200 Connection established\r\n\r\n");
+    client_tunnel(client);
 }
 
 static bool is_authorised(const struct proxy *proxy, const struct http_request *request)
@@ -165,43 +167,43 @@ static bool is_authorised(const struct proxy *proxy, const struct http_request *
             proxy_accepts_password(proxy, (struct span){buf_text(&password), password.length}));
 }
 
-static bool take_request(struct guest *guest, struct span text)
+static bool take_request(struct proxy_client *client, struct span text)
 {
     struct http_request request;
     const char *problem = http_parse_request(text, &request);
-    guest->http.is_head = span_is(request.method, "HEAD");
+    client->http.is_head = span_is(request.method, "HEAD");
     if (problem)
-        return refuse_request(guest, 400, problem);
-    if (!is_authorised(guest->proxy, &request))
-        return refuse_request(guest, 407, "it lacks the password that is in $HTTP_PROXY");
+        return refuse_request(client, 400, problem);
+    if (!is_authorised(client->proxy, &request))
+        return refuse_request(client, 407, "it lacks the password that is in $HTTP_PROXY");
     if (span_is(request.method, "TRACE"))
-        return refuse_request(guest, 405, "TRACE could echo an upstream proxy's password");
+        return refuse_request(client, 405, "TRACE could echo an upstream proxy's password");
 
     struct endpoint target;
     problem = http_request_target(&request, &target);
-    guest->http.head_length = text.length;
-    guest->opened = request.connect ? on_tunnel_opened : on_exchange_opened;
-    return guest_open(guest, request.connect ? ROUTE_TUNNEL : ROUTE_HTTP, &target,
-                      request.authority, problem);
+    client->http.head_length = text.length;
+    client->opened = request.connect ? on_tunnel_opened : on_exchange_opened;
+    return client_open(client, request.connect ? ROUTE_TUNNEL : ROUTE_HTTP, &target,
+                       request.authority, problem);
 }
 
-bool serve_http(struct guest *guest)
+bool serve_http(struct proxy_client *client)
 {
-    struct channel *client = guest->client;
-    channel_consume(client, span_while(channel_input(client), "\r\n"));
-    const struct span input = channel_input(client);
+    struct channel *client_side = client->channel;
+    channel_consume(client_side, span_while(channel_input(client_side), "\r\n"));
+    const struct span input = channel_input(client_side);
     if (input.length > 0 && !body_is_token(input.data[0]))
-        return refuse_request(guest, 400, "this proxy speaks plain HTTP and SOCKS5");
-    const size_t length = http_head_length(input, &guest->http.scanned);
+        return refuse_request(client, 400, "this proxy speaks plain HTTP and SOCKS5");
+    const size_t length = http_head_length(input, &client->http.scanned);
     if ((length ? length : input.length) > HTTP_HEAD_MAX)
-        return refuse_request(guest, 431, "its head is over 64 KiB");
+        return refuse_request(client, 431, "its head is over 64 KiB");
     if (length > 0)
-        return take_request(guest, (struct span){input.data, length});
+        return take_request(client, (struct span){input.data, length});
 
-    const enum progress read = guest->expired ? PROGRESS_FAILED : channel_fill(client);
+    const enum progress read = client->expired ? PROGRESS_FAILED : channel_fill(client_side);
     if (read != PROGRESS_FAILED)
         return read == PROGRESS_DONE;
     if (input.length > 0)
-        return refuse_request(guest, guest->expired ? 408 : 400, "its head never ended");
-    return guest_finish(guest);
+        return refuse_request(client, client->expired ? 408 : 400, "its head never ended");
+    return client_finish(client);
 }

@@ -1,25 +1,25 @@
 /* The SOCKS5 server: CONNECT only. */
-#include "daemon/proxy/guest.h"
+#include "daemon/proxy/client.h"
 
 #include "src/net/socks.h"
 
-static bool read_more(struct guest *guest)
+static bool read_more(struct proxy_client *client)
 {
-    enum progress progress = channel_flush(guest->client);
+    enum progress progress = channel_flush(client->channel);
     if (progress == PROGRESS_DONE)
-        progress = channel_fill(guest->client);
-    if (progress == PROGRESS_FAILED || guest->expired)
-        return guest_fail(guest);
+        progress = channel_fill(client->channel);
+    if (progress == PROGRESS_FAILED || client->expired)
+        return client_fail(client);
     return progress == PROGRESS_DONE;
 }
 
-static bool refuse(struct guest *guest, enum socks_reply reply)
+static bool refuse(struct proxy_client *client, enum socks_reply reply)
 {
-    socks_write_reply(&guest->client->out, reply);
-    return guest_finish(guest);
+    socks_write_reply(&client->channel->out, reply);
+    return client_finish(client);
 }
 
-static void on_opened(struct guest *guest, bool success)
+static void on_opened(struct proxy_client *client, bool success)
 {
     static const enum socks_reply replies[] = {
         [ROUTE_FORBIDDEN] = SOCKS_NOT_ALLOWED, [ROUTE_UNREACHABLE] = SOCKS_UNREACHABLE,
@@ -27,60 +27,60 @@ static void on_opened(struct guest *guest, bool success)
         [ROUTE_BUSY] = SOCKS_FAILED,
     };
     if (!success) {
-        refuse(guest, replies[guest->route.failure]);
+        refuse(client, replies[client->route.failure]);
         return;
     }
-    socks_write_reply(&guest->client->out, SOCKS_SUCCEEDED);
-    guest_tunnel(guest);
+    socks_write_reply(&client->channel->out, SOCKS_SUCCEEDED);
+    client_tunnel(client);
 }
 
-static bool step_request(struct guest *guest)
+static bool step_request(struct proxy_client *client)
 {
     struct socks_message request;
-    const ssize_t length = socks_parse_message(channel_input(guest->client), &request);
+    const ssize_t length = socks_parse_message(channel_input(client->channel), &request);
     if (length == 0)
-        return read_more(guest);
+        return read_more(client);
     if (length < 0)
-        return refuse(guest, SOCKS_BAD_ADDRESS);
+        return refuse(client, SOCKS_BAD_ADDRESS);
     if (request.code != SOCKS_CONNECT)
-        return refuse(guest, SOCKS_BAD_COMMAND);
-    guest->opened = on_opened;
-    guest_open(guest, ROUTE_TUNNEL, &request.target,
-               request.target.literal ? span_of(request.target.host) : request.name,
-               request.problem);
-    channel_consume(guest->client, (size_t)length);
+        return refuse(client, SOCKS_BAD_COMMAND);
+    client->opened = on_opened;
+    client_open(client, ROUTE_TUNNEL, &request.target,
+                request.target.literal ? span_of(request.target.host) : request.name,
+                request.problem);
+    channel_consume(client->channel, (size_t)length);
     return true;
 }
 
-static bool step_login(struct guest *guest)
+static bool step_login(struct proxy_client *client)
 {
     struct span password;
-    const ssize_t length = socks_parse_login(channel_input(guest->client), &password);
+    const ssize_t length = socks_parse_login(channel_input(client->channel), &password);
     if (length == 0)
-        return read_more(guest);
-    const bool accepted = length > 0 && proxy_accepts_password(guest->proxy, password);
-    socks_write_answer(&guest->client->out, SOCKS_LOGIN_VERSION,
+        return read_more(client);
+    const bool accepted = length > 0 && proxy_accepts_password(client->proxy, password);
+    socks_write_answer(&client->channel->out, SOCKS_LOGIN_VERSION,
                        accepted ? SOCKS_SUCCEEDED : SOCKS_FAILED);
     if (!accepted)
-        return guest_finish(guest);
-    channel_consume(guest->client, (size_t)length);
-    guest->step = step_request;
+        return client_finish(client);
+    channel_consume(client->channel, (size_t)length);
+    client->step = step_request;
     return true;
 }
 
-bool serve_socks(struct guest *guest)
+bool serve_socks(struct proxy_client *client)
 {
     struct socks_greeting offer = {0};
-    const ssize_t length = socks_parse_greeting(channel_input(guest->client), &offer);
+    const ssize_t length = socks_parse_greeting(channel_input(client->channel), &offer);
     if (length == 0)
-        return read_more(guest);
+        return read_more(client);
     enum socks_method method = offer.password ? SOCKS_PASSWORD : SOCKS_NO_METHOD;
-    if (offer.anonymous && !guest->proxy->credential)
+    if (offer.anonymous && !client->proxy->credential)
         method = SOCKS_ANONYMOUS;
-    socks_write_answer(&guest->client->out, SOCKS_VERSION, (uint8_t)method);
+    socks_write_answer(&client->channel->out, SOCKS_VERSION, (uint8_t)method);
     if (method == SOCKS_NO_METHOD)
-        return guest_finish(guest);
-    channel_consume(guest->client, (size_t)length);
-    guest->step = method == SOCKS_PASSWORD ? step_login : step_request;
+        return client_finish(client);
+    channel_consume(client->channel, (size_t)length);
+    client->step = method == SOCKS_PASSWORD ? step_login : step_request;
     return true;
 }

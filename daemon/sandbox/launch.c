@@ -1,11 +1,12 @@
+/* Prepares sbx-init's limits and configuration, spawns it, and cleans up after it. */
 #include "daemon/sandbox/launch.h"
 
-#include "daemon/server.h"
+#include "daemon/core/host.h"
+#include "daemon/loop/worker.h"
 #include "src/base/fd.h"
 #include "src/base/path.h"
 #include "src/os/file.h"
 #include "src/os/spawn.h"
-#include "src/plan/seatbelt.h"
 
 #include <errno.h>
 #include <netinet/in.h>
@@ -24,13 +25,13 @@
 
 struct limit_host launch_limit_host(enum confinement confinement)
 {
-    return (struct limit_host){.is_linux = server.backend.platform == PLATFORM_LINUX,
+    return (struct limit_host){.is_linux = this_host->backend.platform == PLATFORM_LINUX,
                                .namespaces = confinement == CONFINEMENT_BUBBLEWRAP,
                                .superuser = geteuid() == 0,
-                               .counts_per_sandbox = server.backend.kernel.counts_per_sandbox,
-                               .pid_max = server.backend.kernel.pid_max,
-                               .cgroup_memory = server.cgroups.memory,
-                               .cgroup_processes = server.cgroups.processes};
+                               .counts_per_sandbox = this_host->backend.kernel.counts_per_sandbox,
+                               .pid_max = this_host->backend.kernel.pid_max,
+                               .cgroup_memory = this_host->cgroups.memory,
+                               .cgroup_processes = this_host->cgroups.processes};
 }
 
 static bool is_port_used(const struct network *network, uint16_t port)
@@ -57,7 +58,8 @@ uint16_t launch_proxy_port(const struct network *network)
     return port;
 }
 
-/* There are four filters, and each takes a millisecond to build. */
+/* The seccomp filter depends on two settings and takes a millisecond to build, so each of the four
+ * is built once. */
 static const struct buf *get_filter(const struct rules *rules, struct error *err)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
@@ -65,8 +67,8 @@ static const struct buf *get_filter(const struct rules *rules, struct error *err
     struct buf *filter = &filters[rules->nested_userns][rules->explain];
     pthread_mutex_lock(&lock);
     const bool built =
-        filter->length > 0 ||
-        kernel_filter(&server.backend.kernel, rules->nested_userns, rules->explain, filter, err);
+        filter->length > 0 || kernel_filter(&this_host->backend.kernel, rules->nested_userns,
+                                            rules->explain, filter, err);
     if (!built)
         buf_free(filter);
     pthread_mutex_unlock(&lock);
@@ -85,8 +87,9 @@ static uint32_t add_paths(struct buf *out, const struct facts *facts, enum fact_
     return count;
 }
 
-/* Scratch space is mounted later, so its rule goes on the carve-out. One that an overlay will
- * cover lies in a writable root. */
+/* Scratch directories are mounted after Landlock is set up, so the Landlock rule goes on the
+ * carve-out that holds them. Where an overlay will cover that carve-out, the rule of the writable
+ * directory above it applies. */
 static uint32_t add_scratch_roots(struct buf *out, const struct facts *facts)
 {
     uint32_t count = 0;
@@ -107,20 +110,21 @@ static bool configure_namespaces(struct launch *launch, struct control_config *c
 {
     static const char private[] = "/dev\0/proc\0/tmp";
     const struct network *network = &launch->rules->network;
-    const struct facts *facts = &launch->view->facts;
+    const struct facts *facts = &launch->plan->facts;
     const struct buf *filter = get_filter(launch->rules, err);
     if (!filter || !network_local_ports(network, launch->ports, &launch->port_count, err))
         return false;
     if ((launch->proxy_port = launch_proxy_port(network)))
         launch->ports[launch->port_count++] = launch->proxy_port;
     config->port_count = (uint32_t)launch->port_count;
-    config->flags |= CONTROL_CONFINED | (server.backend.kernel.broker ? CONTROL_BROKER : 0) |
-                     (server.backend.kernel.datagrams ? CONTROL_DATAGRAMS : 0) |
+    config->flags |= CONTROL_CONFINED | (this_host->backend.kernel.broker ? CONTROL_BROKER : 0) |
+                     (this_host->backend.kernel.datagrams ? CONTROL_DATAGRAMS : 0) |
                      (network->mode == NETWORK_FULL ? CONTROL_HOST_NETWORK : 0);
-    /* Descriptors in flight are counted for the whole user against each sender's own limit, so a
-     * command must not be able to reach the daemon's. Root is exempt, but sbx-init is not. */
-    config->open_files_max = server.descriptors - min_size(server.descriptors / 2, 2048);
-    config->landlock = server.backend.kernel.landlock;
+    /* The kernel counts descriptors in flight on Unix sockets for the whole user, and compares that
+     * with each sender's own limit. So a command's hard limit is kept below the daemon's, or it
+     * could stop the daemon from passing any. Root is exempt, but sbx-init is not. */
+    config->open_files_max = this_host->descriptors - min_size(this_host->descriptors / 2, 2048);
+    config->landlock = this_host->backend.kernel.landlock;
     if (launch->limits.processes == LIMIT_PID_MAX && launch->limits.values.processes)
         config->pid_max = (uint32_t)launch->limits.values.processes + RESERVED_PIDS + 1;
 
@@ -138,10 +142,10 @@ static bool configure(struct launch *launch, struct error *err)
     struct control_config config = {
         .version = CONTROL_VERSION,
         .flags = (launch->shared ? CONTROL_SHARED : 0) |
-                 (server.backend.platform == PLATFORM_LINUX ? 0 : CONTROL_PORTABLE),
-        .open_files = server.open_files};
+                 (this_host->backend.platform == PLATFORM_LINUX ? 0 : CONTROL_PORTABLE),
+        .open_files = this_host->open_files};
     buf_append(&launch->config, &config, sizeof(config));
-    if (launch->view->confinement == CONFINEMENT_BUBBLEWRAP &&
+    if (launch->plan->confinement == CONFINEMENT_BUBBLEWRAP &&
         !configure_namespaces(launch, &config, err))
         return false;
     if (launch->config.failed)
@@ -152,7 +156,7 @@ static bool configure(struct launch *launch, struct error *err)
 
 static bool prepare_limits(struct launch *launch, struct error *err)
 {
-    const struct limit_host host = launch_limit_host(launch->view->confinement);
+    const struct limit_host host = launch_limit_host(launch->plan->confinement);
     if (!limits_plan(&host, launch->rules->limits, launch->rules->default_processes,
                      &launch->limits, err))
         return false;
@@ -160,7 +164,7 @@ static bool prepare_limits(struct launch *launch, struct error *err)
         launch->limits.values.processes = 0;
     const struct limits grouped = limits_for_cgroup(&launch->limits);
     return (!grouped.memory && !grouped.processes) ||
-           (launch->cgroup = cgroup_create(&server.cgroups, grouped, &launch->members, err));
+           (launch->cgroup = cgroup_create(&this_host->cgroups, grouped, &launch->members, err));
 }
 
 static bool open_host_proxy(struct launch *launch)
@@ -187,10 +191,8 @@ static bool plan_seatbelt(struct launch *launch, struct strv *argv, struct error
         return error_set(err, ERROR_EXECUTION,
                          "cannot make the sandbox's temporary directory or proxy: %s; nothing ran",
                          strerror(errno));
-    const struct seatbelt_input input = {launch->rules, &launch->view->facts,
-                                         server.own.init_program, launch->temp_dir,
-                                         launch->proxy_port};
-    return seatbelt_plan(&input, argv, err);
+    return plan_seatbelt_argv(launch->plan, launch->rules, launch->temp_dir, launch->proxy_port,
+                              argv, err);
 }
 
 static bool spawn(struct launch *launch, char *const *argv, struct error *err)
@@ -198,7 +200,7 @@ static bool spawn(struct launch *launch, char *const *argv, struct error *err)
     int control[2] = {-1, -1};
     int diagnostics[2] = {-1, -1};
     const bool brokered =
-        launch->view->confinement == CONFINEMENT_BUBBLEWRAP && server.backend.kernel.broker;
+        launch->plan->confinement == CONFINEMENT_BUBBLEWRAP && this_host->backend.kernel.broker;
     if ((!brokered || (launch->lister = kernel_socket_lister()) >= 0) && fd_socketpair(control) &&
         fd_pipe(diagnostics) && fd_set_nonblocking(diagnostics[0]))
         launch->pid = spawn_supervisor(argv, control[1], diagnostics[1]);
@@ -221,20 +223,22 @@ static bool spawn(struct launch *launch, char *const *argv, struct error *err)
 
 bool launch_start(struct launch *launch, struct error *err)
 {
-    const struct view *view = launch->view;
+    ASSERT_ON_WORKER();
+    const struct plan *plan = launch->plan;
     AUTO_STRV struct strv argv = {0};
     launch->control = launch->diagnostics = launch->members = launch->lister = -1;
     launch->proxy_listener = -1;
     if (!prepare_limits(launch, err) || !configure(launch, err))
         return false;
-    switch (view->confinement) {
+    switch (plan->confinement) {
     case CONFINEMENT_BUBBLEWRAP:
-        return spawn(launch, view->argv.items, err);
+        return spawn(launch, plan->argv.items, err);
     case CONFINEMENT_SEATBELT:
         return plan_seatbelt(launch, &argv, err) && spawn(launch, argv.items, err);
-    default:
-        return spawn(launch, (char *const[]){(char *)server.own.init_program, NULL}, err);
+    case CONFINEMENT_NONE:
+        return spawn(launch, (char *const[]){(char *)this_host->own.init_program, NULL}, err);
     }
+    abort();
 }
 
 void launch_explain(const struct launch *launch, const char *cause, struct error *err)
@@ -242,9 +246,9 @@ void launch_explain(const struct launch *launch, const char *cause, struct error
     char output[1024] = {0};
     if (launch->diagnostics >= 0 && read(launch->diagnostics, output, sizeof(output) - 1) < 0)
         *output = '\0';
-    const char *program = launch->view->program;
+    const char *program = launch->plan->program;
     AUTO_BUF struct buf whole = {0};
-    buf_printf(&whole, "%s %s", program ? program : server.own.init_program, cause);
+    buf_printf(&whole, "%s %s", program ? program : this_host->own.init_program, cause);
     if (program)
         backend_refuse(buf_text(&whole), program, output, err);
     else
@@ -252,8 +256,9 @@ void launch_explain(const struct launch *launch, const char *cause, struct error
                      buf_text(&whole), output);
 }
 
-void launch_clear(struct launch *launch)
+void launch_clean_up(struct launch *launch)
 {
+    ASSERT_ON_WORKER();
     fd_close(&launch->control);
     fd_close(&launch->diagnostics);
     fd_close(&launch->members);

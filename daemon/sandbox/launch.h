@@ -1,26 +1,27 @@
-/* The blocking part of a box's life, for workers: starting its supervisor, and clearing up. */
+/* The blocking steps of a supervisor's life, which run on workers: spawning it, and cleaning up. */
 #pragma once
 
-#include "daemon/init/control.h"
-#include "daemon/sandbox/view.h"
+#include "daemon/sandbox/plan.h"
+#include "proto/control.h"
 #include "src/plan/limits.h"
 
 #define LAUNCH_CREDENTIAL_SIZE 33
 
 struct launch {
-    /* Given. */
+    /* Set by the caller. */
     const struct rules *rules;
-    const struct view *view;
-    bool shared;
+    const struct plan *plan;
+    bool shared; /* for an open sandbox: background processes outlive their command */
 
-    /* Made. Descriptors are -1 where there is none. */
+    /* Set by launch_start. Descriptors are -1 where there is none. */
     pid_t pid;
-    int control, diagnostics;
-    int members;       /* of the cgroup */
-    int lister;        /* of the host's Unix sockets, for the broker */
+    int control;       /* our end of the control socket */
+    int diagnostics;   /* reads bubblewrap's and sbx-init's stderr */
+    int members;       /* the file that a process writes to join the cgroup */
+    int lister;        /* a sock_diag socket, with which sbx-init lists the host's Unix sockets */
     struct buf config; /* the payload of CONTROL_CONFIGURE */
     struct limit_plan limits;
-    uint64_t tasks; /* that were running, for LIMIT_HEADROOM */
+    uint64_t tasks; /* how many were running at the launch, for LIMIT_HEADROOM */
     char *cgroup;
     uint16_t proxy_port;
     uint16_t ports[CONTROL_PORTS_MAX]; /* to listen on, in the network namespace */
@@ -32,15 +33,16 @@ struct launch {
     char credential[LAUNCH_CREDENTIAL_SIZE];
 };
 
+/* Which means of enforcing limits this host has, under that confinement. */
 struct limit_host launch_limit_host(enum confinement confinement);
 
 /* The port of the proxy inside a network namespace, or 0 for a network without one. */
 uint16_t launch_proxy_port(const struct network *network);
 
-/* Call launch_clear afterwards, whether or not it succeeds. */
+/* Call launch_clean_up afterwards, whether or not it succeeds. */
 bool launch_start(struct launch *launch, struct error *err);
 
-/* Words the error for a supervisor that never became ready, with what it printed. */
+/* Sets `err` for a supervisor that never became ready, from `cause` and what it printed. */
 void launch_explain(const struct launch *launch, const char *cause, struct error *err);
 
-void launch_clear(struct launch *launch);
+void launch_clean_up(struct launch *launch);

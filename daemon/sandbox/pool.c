@@ -1,69 +1,73 @@
+/* Builds supervisors ahead, hands them out, and drops those that wait too long. */
 #include "daemon/sandbox/pool.h"
 
-#include "daemon/server.h"
+#include "daemon/core/current-policy.h"
+#include "daemon/core/host.h"
+#include "daemon/core/state.h"
 
 /* Lets the client that has just been answered finish before a build competes with it. */
 #define REFILL_DELAY_MS 1
 
 struct entry {
     struct link link;
-    struct site *site; /* held until there is a box */
-    struct box *box;
+    struct plan_cache *cache; /* held until there is a supervisor */
+    struct supervisor *supervisor;
     uint64_t since;
 };
 
 static struct link wanted, built; /* the oldest first */
 static size_t count;
-static struct alarm *refill, *expiry;
+static struct timer *refill, *expiry;
 
-/* A waiting box holds three descriptors, which jobs need more. */
+/* A waiting supervisor holds three descriptors, so a low limit on those leaves most of them to
+ * jobs. */
 static size_t capacity(void)
 {
-    return min_size(server_limits()->pool_size, server.descriptors / 64);
+    return min_size(daemon_limits()->pool_size, this_host->descriptors / 64);
 }
 
 static void forget(struct entry *entry)
 {
     list_remove(&entry->link);
     count--;
-    if (!entry->box)
-        site_release(entry->site);
+    if (!entry->supervisor)
+        plan_cache_release(entry->cache);
     free(entry);
 }
 
 static void discard(struct entry *entry)
 {
-    if (entry->box) {
-        entry->box->owner = NULL;
-        box_close(entry->box);
+    if (entry->supervisor) {
+        entry->supervisor->owner = NULL;
+        supervisor_close(entry->supervisor);
     }
     forget(entry);
 }
 
-static void on_ready(struct box *box)
+static void on_ready(struct supervisor *supervisor)
 {
-    (void)box;
+    (void)supervisor;
 }
 
-static void on_report(struct box *box, struct report *report)
+static void on_report(struct supervisor *supervisor, struct report *report)
 {
     (void)report;
-    discard(box->context);
+    discard(supervisor->context);
 }
 
-static void on_gone(struct box *box)
+static void on_gone(struct supervisor *supervisor)
 {
-    forget(box->context);
+    forget(supervisor->context);
 }
 
 static void expire(void *unused)
 {
     (void)unused;
     const uint64_t now = event_now_ms();
-    const uint64_t life = server_limits()->pool_idle_ms;
+    const uint64_t life = daemon_limits()->pool_idle_ms;
     LIST_EACH (entry, &built, struct entry, link) {
         if (now - entry->since < life) {
-            alarm_set(expiry, entry->since + life - now);
+            timer_set(expiry, entry->since + life - now);
             return;
         }
         discard(entry);
@@ -72,15 +76,16 @@ static void expire(void *unused)
 
 static void build(void *unused)
 {
-    static const struct box_owner owner = {on_ready, on_report, on_gone};
+    static const struct supervisor_owner owner = {on_ready, on_report, on_gone};
     (void)unused;
     LIST_EACH (entry, &wanted, struct entry, link) {
-        struct site *site = entry->site;
-        if (!site->view || !(entry->box = box_new(site, site->view, false, &owner, entry))) {
+        struct plan_cache *cache = entry->cache;
+        if (!cache->plan ||
+            !(entry->supervisor = supervisor_new(cache, cache->plan, false, &owner, entry))) {
             forget(entry);
             continue;
         }
-        site_release(site);
+        plan_cache_release(cache);
         entry->since = event_now_ms();
         list_remove(&entry->link);
         list_append(&built, &entry->link);
@@ -90,41 +95,42 @@ static void build(void *unused)
 
 bool pool_start(void)
 {
-    return (refill = alarm_new(build, NULL)) && (expiry = alarm_new(expire, NULL));
+    return (refill = timer_new(build, NULL)) && (expiry = timer_new(expire, NULL));
 }
 
-struct box *pool_take(struct site *site, const struct view *view)
+struct supervisor *pool_take(struct plan_cache *cache, const struct plan *plan)
 {
     LIST_EACH (entry, &built, struct entry, link) {
-        struct box *box = entry->box;
-        if (entry->site != site)
+        struct supervisor *supervisor = entry->supervisor;
+        if (entry->cache != cache)
             continue;
-        if (box->state > BOX_READY || !view_same_sandbox(box->view, view)) {
+        if (supervisor_is_ending(supervisor) || !plan_same_sandbox(supervisor->plan, plan)) {
             discard(entry);
             continue;
         }
         forget(entry);
-        return box;
+        return supervisor;
     }
     return NULL;
 }
 
-void pool_refill(struct site *site)
+void pool_refill(struct plan_cache *cache)
 {
-    /* A Seatbelt profile costs little to apply, and its plan cannot be checked again. */
-    if (server.stopping || site->retired || server.backend.platform != PLATFORM_LINUX)
+    /* There is no pool on macOS: Seatbelt starts quickly, and no watch tells whether a waiting
+     * sandbox is still right. */
+    if (daemon_is_stopping() || cache->retired || this_host->backend.platform != PLATFORM_LINUX)
         return;
     LIST_EACH (entry, &built, struct entry, link)
-        if (count >= capacity() && entry->site != site)
+        if (count >= capacity() && entry->cache != cache)
             discard(entry);
     struct entry *entry = count < capacity() ? calloc(1, sizeof(*entry)) : NULL;
     if (!entry)
         return;
-    entry->site = site_hold(site);
+    entry->cache = plan_cache_hold(cache);
     list_append(&wanted, &entry->link);
     count++;
-    if (!alarm_is_set(refill))
-        alarm_set(refill, REFILL_DELAY_MS);
+    if (!timer_is_set(refill))
+        timer_set(refill, REFILL_DELAY_MS);
 }
 
 void pool_clear(void)
@@ -139,6 +145,6 @@ size_t pool_ready_count(void)
 {
     size_t ready = 0;
     LIST_EACH (entry, &built, struct entry, link)
-        ready += entry->box->state == BOX_READY;
+        ready += entry->supervisor->state == SUPERVISOR_READY;
     return ready;
 }

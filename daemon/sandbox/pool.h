@@ -1,15 +1,17 @@
-/* Sandboxes built ahead, for the rules that were used last. Each is handed out once. */
+/* Supervisors that are started ahead, for the rules that were used last. Each is handed out once.
+ */
 #pragma once
 
-#include "daemon/sandbox/box.h"
+#include "daemon/sandbox/supervisor.h"
 
 bool pool_start(void);
 
-/* A box, ready or on its way, that is the one `view` calls for; or NULL. Set its owner. */
-struct box *pool_take(struct site *site, const struct view *view);
+/* A supervisor, ready or still starting, whose sandbox is the one that `plan` describes; or NULL.
+ * The caller must set its `owner` and `context`. */
+struct supervisor *pool_take(struct plan_cache *cache, const struct plan *plan);
 
-/* Asks for one more box for the site, a moment from now. */
-void pool_refill(struct site *site);
+/* Asks for one more supervisor for the plan cache, a moment from now. */
+void pool_refill(struct plan_cache *cache);
 
 void pool_clear(void);
 size_t pool_ready_count(void);

@@ -1,3 +1,5 @@
+/* Reaps the daemon's children after SIGCHLD, and kills the orphans that it inherits as a subreaper.
+ */
 #include "daemon/sandbox/reaper.h"
 
 #include "daemon/loop/event.h"
@@ -47,7 +49,7 @@ static pid_t *find_inherited(pid_t pid)
 }
 
 /* Returns whether any that were killed have yet to die. Each death brings another sweep. */
-static bool sweep_orphans(struct later *again)
+static bool sweep_orphans(struct deferred_call *again)
 {
     pid_t pids[ORPHANS_PER_SWEEP];
     bool dying = false;
@@ -59,12 +61,12 @@ static bool sweep_orphans(struct later *again)
         else if (!spared)
             dying |= reaped || kill(pids[i], SIGKILL) == 0;
         if (reaped)
-            later_schedule(again);
+            deferred_schedule(again);
     }
     return dying;
 }
 
-static void check(struct later *again)
+static void check(struct deferred_call *again)
 {
     LIST_EACH (child, &awaited, struct child, link)
         child->reaped = child->reaped || waitpid(child->pid, &child->status, WNOHANG) != 0;
@@ -78,12 +80,12 @@ static void check(struct later *again)
     }
 }
 
-static struct later checking = {.run = check};
+static struct deferred_call checking = {.run = check};
 
 static void on_child(uv_signal_t *handle, int number)
 {
     (void)handle, (void)number;
-    later_schedule(&checking);
+    deferred_schedule(&checking);
 }
 
 bool reaper_start(bool adopts)
@@ -106,7 +108,7 @@ bool reaper_start(bool adopts)
 void reaper_await(struct child *child)
 {
     list_append(&awaited, &child->link);
-    later_schedule(&checking);
+    deferred_schedule(&checking);
 }
 
 static void free_child(struct child *child)

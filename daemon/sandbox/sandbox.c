@@ -1,232 +1,231 @@
-/* Every event only notes what has happened and schedules `advance`, which decides what is next. */
-#include "daemon/sandbox/sandbox-parts.h"
+/* A sandbox's main step. Events only record what has happened and schedule `advance`, which decides
+ * what comes next. */
+#include "daemon/sandbox/internal.h"
 
-#include "daemon/sandbox/gateway.h"
+#include "daemon/core/state.h"
+#include "daemon/sandbox/network.h"
 #include "daemon/sandbox/pool.h"
-#include "daemon/server.h"
 
 #include <stdio.h>
 
 static struct link sandboxes;
 static size_t count;
 
-void visit_set_phase(struct visit *visit, enum visit_phase phase)
+static void on_checked(struct plan_waiter *waiter, struct plan *plan, const struct error *err)
 {
-    visit->phase = phase;
-    visit->served = visit->prepared = false;
-    later_schedule(&visit->sandbox->step);
-}
-
-struct visit *visit_first_in(const struct sandbox *sandbox, enum visit_phase phase)
-{
-    LIST_EACH (visit, &sandbox->visits, struct visit, link)
-        if (visit->phase == phase)
-            return visit;
-    return NULL;
-}
-
-void visit_refuse(struct visit *visit, const struct error *err)
-{
-    list_remove(&visit->waiter.link);
-    if (!visit->refusal && (visit->refusal = malloc(sizeof(*err))))
-        *visit->refusal = *err;
-    visit_set_phase(visit, VISIT_REFUSED);
-}
-
-static void on_reviewed(struct site_waiter *waiter, struct view *view, const struct error *err)
-{
-    struct visit *visit = CONTAINER_OF(waiter, struct visit, waiter);
+    struct sandbox_use *use = CONTAINER_OF(waiter, struct sandbox_use, waiter);
     AUTO_BUF struct buf message = {0};
-    if (!view) {
+    if (!plan) {
         buf_printf(&message, "protected paths could not be checked after the command: %s",
                    err->text);
-        findings_warn(&visit->findings, "unprotected", buf_text(&message));
-    } else if (view != visit->view) {
-        findings_compare(&visit->findings, &visit->view->facts, &view->facts);
+        findings_warn(&use->findings, "unprotected", buf_text(&message));
+    } else if (plan != use->plan) {
+        findings_compare(&use->findings, &use->plan->facts, &plan->facts);
     }
-    visit_set_phase(visit, VISIT_LEFT);
+    use_set_state(use, USE_LEFT);
 }
 
+/* Whether a command's process may be running in it. */
 static bool is_occupied(const struct sandbox *sandbox)
 {
-    return sandbox->remains || visit_first_in(sandbox, VISIT_INSIDE);
+    return sandbox->has_background || use_first_in(sandbox, USE_INSIDE);
 }
 
-static bool needs_tidying(const struct sandbox *sandbox, bool release)
+static bool needs_cleanup(const struct sandbox *sandbox, bool release)
 {
-    return sandbox->holdings.forbidden.count > 0 || (release && sandbox->holdings.guard_count > 0);
+    return sandbox->placeholders.forbidden.count > 0 ||
+           (release && sandbox->placeholders.count > 0);
 }
 
-static void advance_leaving(struct sandbox *sandbox, struct visit *visit)
+static void advance_leaving(struct sandbox *sandbox, struct sandbox_use *use)
 {
-    const bool release = !is_occupied(sandbox) && !visit_first_in(sandbox, VISIT_ENTERING);
+    const bool release = !is_occupied(sandbox) && !use_first_in(sandbox, USE_ENTERING);
     if (!sandbox_is_shared(sandbox))
-        gateway_close(sandbox);
-    if (!visit->prepared && needs_tidying(sandbox, release)) {
-        LIST_EACH (other, &sandbox->visits, struct visit, link)
-            other->served = other->phase == VISIT_LEAVING;
-        sandbox_start_upkeep(sandbox, (struct upkeep){.release = release, .namespace = -1});
-    } else if (visit->admitted && visit->view->confinement != CONFINEMENT_NONE) {
-        visit_set_phase(visit, VISIT_REVIEWING);
-        visit->waiter.done = on_reviewed;
-        site_refresh(sandbox->site, &visit->waiter);
+        sandbox_network_close(sandbox);
+    if (use->task != USE_TASK_DONE && needs_cleanup(sandbox, release)) {
+        LIST_EACH (other, &sandbox->uses, struct sandbox_use, link)
+            if (other->state == USE_LEAVING && other->task == USE_TASK_NOT_RUN)
+                other->task = USE_TASK_AWAITED;
+        sandbox_start_cleanup_task(sandbox, release);
+    } else if (use->admitted && use->plan->confinement != CONFINEMENT_NONE) {
+        use_set_state(use, USE_CHECKING);
+        use->waiter.done = on_checked;
+        plan_cache_refresh(sandbox->cache, &use->waiter);
     } else {
-        visit_set_phase(visit, VISIT_LEFT);
+        use_set_state(use, USE_LEFT);
     }
+}
+
+static bool is_entering_or_inside(const struct sandbox_use *use)
+{
+    switch (use->state) {
+    case USE_SURVEYING:
+    case USE_ENTERING:
+    case USE_INSIDE:
+        return true;
+    case USE_FAILING:
+    case USE_FAILED:
+    case USE_LEAVING:
+    case USE_CHECKING:
+    case USE_LEFT:
+        break;
+    }
+    return false;
 }
 
 static void destroy(struct sandbox *sandbox)
 {
+    assert(!sandbox->supervisor && !sandbox->proxy && list_empty(&sandbox->uses));
+    assert(sandbox->task == SANDBOX_TASK_NONE);
     if (sandbox->ended)
         sandbox->ended(sandbox->context);
     list_remove(&sandbox->step.link);
     list_remove(&sandbox->link);
     count--;
-    site_unlisten(sandbox->site, &sandbox->listener);
-    site_release(sandbox->site);
-    view_release(&sandbox->view);
-    holdings_free(&sandbox->holdings);
+    plan_cache_unlisten(sandbox->cache, &sandbox->listener);
+    plan_cache_release(sandbox->cache);
+    plan_release(&sandbox->plan);
+    placeholders_free(&sandbox->placeholders);
     findings_free(&sandbox->idle_findings);
     free(sandbox);
-    server_rest();
+    memory_trim_soon();
 }
 
-/* The guards stay until every process is dead. */
+/* Ends the supervisor first, then the uses, and releases the placeholders last: a process that
+ * outlived them could create the paths that they hold. */
 static void advance_ending(struct sandbox *sandbox)
 {
-    gateway_close(sandbox);
-    if (sandbox->box && !sandbox_is_shared(sandbox) && !sandbox->fault.code && !sandbox->remains) {
-        box_retire(sandbox->box);
-        sandbox->box = NULL;
+    sandbox_network_close(sandbox);
+    if (sandbox->supervisor && !sandbox_is_shared(sandbox) && !sandbox->fault.code &&
+        !sandbox->has_background) {
+        supervisor_retire(sandbox->supervisor);
+        sandbox->supervisor = NULL;
     }
-    if (sandbox->box) {
-        box_close(sandbox->box);
+    if (sandbox->supervisor) {
+        supervisor_close(sandbox->supervisor);
         return;
     }
-    LIST_EACH (visit, &sandbox->visits, struct visit, link)
-        if (visit->phase <= VISIT_INSIDE)
-            visit_refuse(visit, &sandbox->fault);
-    if (!list_empty(&sandbox->visits))
+    LIST_EACH (use, &sandbox->uses, struct sandbox_use, link)
+        if (is_entering_or_inside(use))
+            use_fail(use, &sandbox->fault);
+    if (!list_empty(&sandbox->uses))
         return;
-    if (needs_tidying(sandbox, true))
-        sandbox_start_upkeep(sandbox, (struct upkeep){.release = true, .namespace = -1});
+    if (needs_cleanup(sandbox, true))
+        sandbox_start_cleanup_task(sandbox, true);
     else
         destroy(sandbox);
 }
 
 static void deliver_events(struct sandbox *sandbox)
 {
-    LIST_EACH (visit, &sandbox->visits, struct visit, link) {
-        struct error starved;
-        if (visit->phase == VISIT_REFUSED) {
-            visit_set_phase(visit, VISIT_FAILED);
-            error_no_memory(&starved);
-            visit->events->failed(visit, visit->refusal ? visit->refusal : &starved);
-        } else if (visit->phase == VISIT_LEFT) {
-            sandbox_abandon(visit);
-            visit->events->left(visit);
+    LIST_EACH (use, &sandbox->uses, struct sandbox_use, link) {
+        struct error no_memory;
+        if (use->state == USE_FAILING) {
+            use_set_state(use, USE_FAILED);
+            error_no_memory(&no_memory);
+            use->events->failed(use, use->error ? use->error : &no_memory);
+        } else if (use->state == USE_LEFT) {
+            sandbox_abandon(use);
+            use->events->left(use);
         }
     }
 }
 
-static void advance(struct later *later)
+static void advance(struct deferred_call *deferred)
 {
-    struct sandbox *sandbox = CONTAINER_OF(later, struct sandbox, step);
+    struct sandbox *sandbox = CONTAINER_OF(deferred, struct sandbox, step);
     deliver_events(sandbox);
-    if (sandbox->working)
+    if (sandbox->task != SANDBOX_TASK_NONE)
         return;
-    const bool ending = sandbox->fault.code || (sandbox->closing && list_empty(&sandbox->visits));
-    const bool guarding = !ending && sandbox->box && sandbox->box->state == BOX_READY &&
-                          view_has_mounts(sandbox->view) && is_occupied(sandbox);
-    if (guarding)
-        site_listen(sandbox->site, &sandbox->listener);
+    const bool ending = sandbox->fault.code || (sandbox->lifetime == SANDBOX_ENDS_WITH_LAST_USE &&
+                                                list_empty(&sandbox->uses));
+    const bool maintains_mounts = !ending && sandbox->supervisor &&
+                                  sandbox->supervisor->state == SUPERVISOR_READY &&
+                                  plan_has_mounts(sandbox->plan) && is_occupied(sandbox);
+    if (maintains_mounts)
+        plan_cache_listen(sandbox->cache, &sandbox->listener);
     else
-        site_unlisten(sandbox->site, &sandbox->listener);
+        plan_cache_unlisten(sandbox->cache, &sandbox->listener);
 
-    struct visit *visit = NULL;
-    if (!(ending && sandbox->box) && (visit = visit_first_in(sandbox, VISIT_LEAVING)))
-        advance_leaving(sandbox, visit);
+    struct sandbox_use *use = NULL;
+    if (!(ending && sandbox->supervisor) && (use = use_first_in(sandbox, USE_LEAVING)))
+        advance_leaving(sandbox, use);
     else if (ending)
         advance_ending(sandbox);
-    else if ((visit = visit_first_in(sandbox, VISIT_ENTERING)))
-        sandbox_advance_entering(sandbox, visit);
-    else if (guarding && sandbox->fitted_at != sandbox->site->touched)
-        sandbox_start_fit(sandbox, sandbox->view, APPLY_RESTORE);
+    else if ((use = use_first_in(sandbox, USE_ENTERING)))
+        sandbox_advance_entering(sandbox, use);
+    else if (maintains_mounts && sandbox->applied_epoch != sandbox->cache->mount_epoch)
+        sandbox_start_mount_task(sandbox, sandbox->plan, APPLY_RESTORE);
 }
 
 struct sandbox *sandbox_new(const struct rules *rules, const char *name)
 {
     struct sandbox *sandbox = calloc(1, sizeof(*sandbox));
-    if (!sandbox || !(sandbox->site = site_get(rules))) {
+    if (!sandbox || !(sandbox->cache = plan_cache_get(rules))) {
         free(sandbox);
         return NULL;
     }
     snprintf(sandbox->name, sizeof(sandbox->name), "%s", name ? name : "");
-    sandbox->closing = !name;
+    sandbox->lifetime = name ? SANDBOX_KEPT_OPEN : SANDBOX_ENDS_WITH_LAST_USE;
     sandbox->step.run = advance;
-    sandbox->listener.touched = &sandbox->step;
+    sandbox->listener.notify = &sandbox->step;
     list_append(&sandboxes, &sandbox->link);
     count++;
     return sandbox;
 }
 
-void sandbox_enter(struct sandbox *sandbox, struct visit *visit)
+void sandbox_enter(struct sandbox *sandbox, struct sandbox_use *use)
 {
-    visit->sandbox = sandbox;
-    list_append(&sandbox->visits, &visit->link);
-    visit_survey(visit);
+    ASSERT_ON_LOOP();
+    assert(!use->sandbox && use->events);
+    use->sandbox = sandbox;
+    list_append(&sandbox->uses, &use->link);
+    use_request_plan(use);
 }
 
-void sandbox_send(struct visit *visit, enum control_type type, const void *payload, size_t length,
-                  const int *fds, size_t fd_count)
+void sandbox_send(struct sandbox_use *use, enum control_type type, const void *payload,
+                  size_t length, const int *fds, size_t fd_count)
 {
-    struct tether closed = {0};
-    struct box *box = visit->sandbox ? visit->sandbox->box : NULL;
-    tether_send(box ? &box->tether : &closed, type, visit->command, payload, length, fds, fd_count);
+    struct control_socket closed = {0};
+    struct supervisor *supervisor = use->sandbox ? use->sandbox->supervisor : NULL;
+    control_socket_send(supervisor ? &supervisor->control : &closed, type, use->command, payload,
+                        length, fds, fd_count);
 }
 
-void sandbox_leave(struct visit *visit)
+void sandbox_leave(struct sandbox_use *use)
 {
-    list_remove(&visit->waiter.link);
-    visit_set_phase(visit, VISIT_LEAVING);
+    list_remove(&use->waiter.link);
+    use_set_state(use, USE_LEAVING);
 }
 
-void sandbox_abandon(struct visit *visit)
+void sandbox_abandon(struct sandbox_use *use)
 {
-    struct sandbox *sandbox = visit->sandbox;
+    struct sandbox *sandbox = use->sandbox;
     if (!sandbox)
         return;
-    if (!sandbox_is_shared(sandbox) && visit->admitted) {
-        sandbox->site->used_at = event_now_ms();
-        pool_refill(sandbox->site);
+    if (!sandbox_is_shared(sandbox) && use->admitted) {
+        sandbox->cache->used_at = event_now_ms();
+        pool_refill(sandbox->cache);
     }
-    list_remove(&visit->waiter.link);
-    list_remove(&visit->link);
-    visit->sandbox = NULL;
-    later_schedule(&sandbox->step);
+    list_remove(&use->waiter.link);
+    list_remove(&use->link);
+    use->sandbox = NULL;
+    deferred_schedule(&sandbox->step);
 }
 
-void visit_free(struct visit *visit)
+void use_free(struct sandbox_use *use)
 {
-    view_release(&visit->view);
-    findings_free(&visit->findings);
-    free(visit->refusal);
-    visit->refusal = NULL;
+    assert(!use->sandbox);
+    plan_release(&use->plan);
+    findings_free(&use->findings);
+    free(use->error);
+    use->error = NULL;
 }
 
 void sandbox_close(struct sandbox *sandbox)
 {
-    sandbox->closing = true;
-    later_schedule(&sandbox->step);
-}
-
-void sandbox_kill(struct sandbox *sandbox, const struct error *why)
-{
-    if (!sandbox->fault.code)
-        sandbox->fault = *why;
-    if (sandbox->box)
-        box_kill(sandbox->box);
-    later_schedule(&sandbox->step);
+    sandbox->lifetime = SANDBOX_ENDS_WITH_LAST_USE;
+    deferred_schedule(&sandbox->step);
 }
 
 size_t sandbox_count(void)
@@ -237,6 +236,7 @@ size_t sandbox_count(void)
 void sandbox_list_workspaces(struct strv *workspaces)
 {
     LIST_EACH (sandbox, &sandboxes, struct sandbox, link)
-        if (sandbox->view && (!list_empty(&sandbox->visits) || !sandbox->closing))
-            strv_add_unique(workspaces, sandbox->view->facts.workspace);
+        if (sandbox->plan &&
+            (!list_empty(&sandbox->uses) || sandbox->lifetime == SANDBOX_KEPT_OPEN))
+            strv_add_unique(workspaces, sandbox->plan->facts.workspace);
 }

@@ -1,94 +1,139 @@
-/* A sandbox as jobs see it. A job's visit finds it up to date on entry, keeps it so while inside,
- * and on leaving learns what changed. An ordinary sandbox has one visit; an open one, many. */
+/* A sandbox as jobs see it. A job makes one *use* of a sandbox, which brings the mounts up to date
+ * before its command starts, keeps them so while it runs, and afterwards learns what changed. An
+ * ordinary sandbox has one use, and an open sandbox has many. For the loop only.
+ *
+ * A use:
+ *
+ *   SURVEYING <-> ENTERING -> INSIDE --(sandbox_leave)--> LEAVING -> CHECKING -> LEFT
+ *       '------------'----------'--> FAILING -> FAILED -----^
+ *
+ * sandbox_leave may come in any state before LEAVING. CHECKING is only for a confined command.
+ *
+ * A sandbox:
+ *
+ *   BUILDING <-> UNUSED -> USED
+ *
+ * In any of these it ends once it has a `fault`, or is SANDBOX_ENDS_WITH_LAST_USE and has none. */
 #pragma once
 
-#include "daemon/sandbox/box.h"
-#include "daemon/sandbox/upkeep.h"
+#include "daemon/sandbox/supervisor.h"
+#include "daemon/sandbox/tasks.h"
 
-enum visit_phase {
-    VISIT_SURVEYING,
-    VISIT_ENTERING,
-    VISIT_INSIDE,
-    VISIT_REFUSED, /* `failed` is due */
-    VISIT_FAILED,
-    VISIT_LEAVING,
-    VISIT_REVIEWING,
-    VISIT_LEFT, /* `left` is due */
+enum use_state {
+    USE_SURVEYING, /* waits for a current plan */
+    USE_ENTERING,  /* waits for a supervisor and mounts that match that plan */
+    USE_INSIDE,    /* may run its command */
+    USE_FAILING,   /* `failed` is about to be called */
+    USE_FAILED,    /* waits for sandbox_leave */
+    USE_LEAVING,   /* waits for the cleanup task */
+    USE_CHECKING,  /* waits for the survey that shows what the command changed */
+    USE_LEFT,      /* `left` is about to be called */
 };
 
-struct visit;
+/* How far the task is that a use needs in its present state: the mount task while ENTERING, and the
+ * cleanup task while LEAVING. */
+enum use_task { USE_TASK_NOT_RUN, USE_TASK_AWAITED, USE_TASK_DONE };
 
-/* Each is called from the top of the loop, and may act on its own visit alone. */
-struct visit_events {
-    void (*admitted)(struct visit *visit);
-    void (*report)(struct visit *visit, struct report *report);   /* about its command */
-    void (*failed)(struct visit *visit, const struct error *err); /* nothing of it runs any more */
-    void (*left)(struct visit *visit);
+struct sandbox_use;
+
+/* Each is called from the top of the loop, and may act on its own use alone. */
+struct use_events {
+    /* The plan is in force, and the command may be sent. */
+    void (*admitted)(struct sandbox_use *use);
+    /* A message from sbx-init about this use's command. */
+    void (*report)(struct sandbox_use *use, struct report *report);
+    /* Its command cannot start, or has been killed. */
+    void (*failed)(struct sandbox_use *use, const struct error *err);
+    /* `findings` is complete, and the sandbox no longer refers to the use. */
+    void (*left)(struct sandbox_use *use);
 };
 
-/* Set `events` and zero the rest. Free with visit_free once it has left. */
-struct visit {
-    const struct visit_events *events;
-    struct sandbox *sandbox; /* NULL once it has left */
-    struct view *view;       /* as of its entry */
+/* Set `events` and zero the rest. Free with use_free once it has left. */
+struct sandbox_use {
+    const struct use_events *events;
+    struct sandbox *sandbox; /* NULL before it enters, and once it has left */
+    struct plan *plan;       /* as of its entry */
     struct findings findings;
-    uint32_t command;
-    pid_t session;
 
+    /* The rest is private to this folder. */
     struct link link;
-    enum visit_phase phase;
-    struct site_waiter waiter;
-    struct error *refusal;
-    bool admitted, served, prepared;
-    unsigned retries, rechecks;
+    enum use_state state;
+    enum use_task task;
+    bool admitted;    /* it has been INSIDE */
+    uint32_t command; /* its number in control messages */
+    pid_t session;    /* of its command, inside the sandbox */
+    struct plan_waiter waiter;
+    struct error *error; /* for `failed` */
+    unsigned retries;    /* after a build that failed because the host changed */
+    unsigned rechecks;   /* after a build that succeeded while the host changed */
 };
+
+enum sandbox_state {
+    SANDBOX_BUILDING, /* its supervisor was not ready when the plan was last checked */
+    SANDBOX_UNUSED,   /* no use has been admitted, so the supervisor can still be replaced */
+    SANDBOX_USED,
+};
+
+enum sandbox_lifetime { SANDBOX_KEPT_OPEN, SANDBOX_ENDS_WITH_LAST_USE };
+
+/* The task that a worker is running for it. The sandbox takes no other step meanwhile. */
+enum sandbox_task { SANDBOX_TASK_NONE, SANDBOX_TASK_MOUNT, SANDBOX_TASK_CLEANUP };
 
 struct sandbox {
-    struct link link;
-    struct site *site;
-    struct box *box;
-    struct view *view; /* the last that was fitted */
-    struct link visits;
-    struct proxy *proxy;
-    char name[24]; /* of an open sandbox; empty for an ordinary one */
+    struct plan_cache *cache;
+    struct supervisor *supervisor; /* or NULL */
+    char name[24];                 /* of an open sandbox; empty for an ordinary one */
+    struct error fault;            /* once it has a code, the sandbox is ending */
 
-    /* Called once everything in it is dead; it is freed afterwards. */
+    /* Optional. Called once everything in it is dead; it is freed afterwards. */
     void (*ended)(void *context);
     void *context;
 
-    struct later step;
-    struct site_listener listener;
-    struct work work;
-    struct upkeep upkeep;
-    struct holdings holdings;
-    struct findings idle_findings;
-    struct error fault; /* once set, it is ending */
-    uint64_t fitted_at, fit_time;
+    /* The rest is private to this folder. */
+    struct link link, uses;
+    enum sandbox_state state;
+    enum sandbox_lifetime lifetime;
+    struct deferred_call step;
+    struct proxy *proxy;
+    struct findings idle_findings; /* denials while no job runs, to log each only once */
     uint32_t last_command;
-    bool working, pooled, waited, used, closing, no_scratch;
-    bool remains; /* background processes may be running */
+    bool from_pool;      /* its supervisor was started ahead */
+    bool has_background; /* processes may have outlived their command */
+
+    struct plan *plan;      /* whose mounts were applied last */
+    uint64_t applied_epoch; /* the cache's `mount_epoch` then */
+    uint64_t applied_at;    /* and the time */
+    bool no_scratch;        /* some scratch space could not be mounted */
+    struct mount_listener listener;
+
+    enum sandbox_task task;
+    struct work work;
+    struct mount_task mount;
+    struct cleanup_task cleanup;
+    struct placeholders placeholders;
 };
 
-/* `name` is NULL for an ordinary sandbox, which ends with its visit. NULL without memory. */
+/* `name` is NULL for an ordinary sandbox, which ends with its use. NULL without memory. */
 struct sandbox *sandbox_new(const struct rules *rules, const char *name);
 
-void sandbox_enter(struct sandbox *sandbox, struct visit *visit);
+/* Begins a use. `admitted` or `failed` follows, never from within this call. */
+void sandbox_enter(struct sandbox *sandbox, struct sandbox_use *use);
 
-/* For an admitted visit: a message about its command. Takes over the descriptors. */
-void sandbox_send(struct visit *visit, enum control_type type, const void *payload, size_t length,
-                  const int *fds, size_t fd_count);
+/* Sends sbx-init a message about an admitted use's command. Takes over the descriptors. */
+void sandbox_send(struct sandbox_use *use, enum control_type type, const void *payload,
+                  size_t length, const int *fds, size_t fd_count);
 
-/* At any point after entering, once its command is not running. `left` follows. */
-void sandbox_leave(struct visit *visit);
+/* Ends a use whose command is not running. `left` follows. */
+void sandbox_leave(struct sandbox_use *use);
 
-/* Stops waiting for `left`. */
-void sandbox_abandon(struct visit *visit);
-void visit_free(struct visit *visit);
+/* Detaches a use at once, without `left`. Does nothing to one that has left. */
+void sandbox_abandon(struct sandbox_use *use);
+void use_free(struct sandbox_use *use);
 
-/* Ends it when the last visit has left. */
+/* Ends it when the last use has left. */
 void sandbox_close(struct sandbox *sandbox);
 
-/* Ends it now, failing its visits. */
+/* Kills everything in it now. Its uses fail with `why`. */
 void sandbox_kill(struct sandbox *sandbox, const struct error *why);
 
 size_t sandbox_count(void);

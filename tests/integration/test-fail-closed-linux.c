@@ -1,7 +1,7 @@
 /* When a sandbox cannot be enforced, nothing runs. */
 #include "tests/integration/harness.h"
 
-#include "daemon/init/control.h"
+#include "proto/control.h"
 #include "src/os/file.h"
 
 #include <fcntl.h>

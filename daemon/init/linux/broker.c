@@ -1,6 +1,6 @@
 #include "daemon/init/linux/broker.h"
 
-#include "daemon/init/link.h"
+#include "daemon/init/control.h"
 #include "daemon/init/linux/memory.h"
 #include "src/base/fd.h"
 #include "src/base/text.h"
@@ -28,7 +28,7 @@ static struct {
     sem_t listening;
     pthread_mutex_t lock;
     unsigned threads, available;
-    uint64_t reported[64]; /* hashes of recent refusals */
+    uint64_t reported[64]; /* hashes of recent denials */
     size_t next_report;
 } broker = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
@@ -89,7 +89,7 @@ static void *serve(void *unused)
         if (ioctl(broker.listener, SECCOMP_IOCTL_NOTIF_RECV, &call.notice) == 0)
             answer(&call);
         else if (errno != EINTR && errno != ENOENT)
-            link_fail("cannot receive a seccomp notification");
+            fail_setup("cannot receive a seccomp notification");
     } while (!is_surplus());
     return unused;
 }
@@ -107,7 +107,7 @@ void broker_start(const struct settings *settings)
 {
     broker.settings = settings;
     if (sem_init(&broker.listening, 0, 0) != 0 || !add_thread())
-        link_fail("cannot start the socket broker");
+        fail_setup("cannot start the socket broker");
 }
 
 void broker_listen(int listener)
@@ -138,17 +138,17 @@ void broker_return(void)
     pthread_mutex_unlock(&broker.lock);
 }
 
-static void report(const struct intercepted *call, enum control_type type,
-                   enum control_refusal refusal, const char *target)
+static void report(const struct intercepted *call, enum control_type type, enum denial_kind kind,
+                   const char *target)
 {
     struct {
         struct control_denial denial;
         char target[CONTROL_REPORT_MAX - sizeof(struct control_denial)];
     } message;
-    message.denial = (struct control_denial){(int32_t)refusal, getsid((pid_t)call->notice.pid)};
+    message.denial = (struct control_denial){(int32_t)kind, getsid((pid_t)call->notice.pid)};
     const size_t length = strnlen(target, sizeof(message.target));
     memcpy(message.target, target, length);
-    uint64_t hash = (uint64_t)message.denial.session << 8 | refusal;
+    uint64_t hash = (uint64_t)message.denial.session << 8 | kind;
     for (size_t i = 0; i < length; i++)
         hash = (hash ^ (unsigned char)target[i]) * UINT64_C(0x100000001b3);
 
@@ -163,19 +163,17 @@ static void report(const struct intercepted *call, enum control_type type,
         broker.reported[broker.next_report++ % COUNT_OF(broker.reported)] = hash;
     pthread_mutex_unlock(&broker.lock);
     if (known == (type == CONTROL_ALLOWED))
-        link_send(type, 0, &message, sizeof(message.denial) + length, NULL, 0);
+        control_send(type, 0, &message, sizeof(message.denial) + length, NULL, 0);
 }
 
-void broker_refused(const struct intercepted *call, enum control_refusal refusal,
-                    const char *target)
+void broker_refused(const struct intercepted *call, enum denial_kind kind, const char *target)
 {
-    report(call, CONTROL_DENIED, refusal, target);
+    report(call, CONTROL_DENIED, kind, target);
 }
 
-void broker_allowed(const struct intercepted *call, enum control_refusal refusal,
-                    const char *target)
+void broker_allowed(const struct intercepted *call, enum denial_kind kind, const char *target)
 {
-    report(call, CONTROL_ALLOWED, refusal, target);
+    report(call, CONTROL_ALLOWED, kind, target);
 }
 
 bool broker_path(const struct intercepted *call, int directory, const char *path, char *out,

@@ -29,11 +29,9 @@ bool broker_pending(const struct intercepted *call);
 bool broker_leave(void);
 void broker_return(void);
 
-/* Reports a refusal once, or takes it back. */
-void broker_refused(const struct intercepted *call, enum control_refusal refusal,
-                    const char *target);
-void broker_allowed(const struct intercepted *call, enum control_refusal refusal,
-                    const char *target);
+/* Reports a denial once, or takes it back. */
+void broker_refused(const struct intercepted *call, enum denial_kind kind, const char *target);
+void broker_allowed(const struct intercepted *call, enum denial_kind kind, const char *target);
 
 /* Writes the name under which we reach `path` as the caller sees it from `directory`. */
 bool broker_path(const struct intercepted *call, int directory, const char *path, char *out,

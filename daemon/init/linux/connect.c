@@ -169,7 +169,7 @@ static int connect_path(const struct intercepted *call, int fd, int type,
     /* Our own server may have bound it since the first look. */
     if (owner_of_file(call->settings, type, file))
         return dial(call, fd, &pinned);
-    broker_refused(call, REFUSED_HOST_SOCKET, path);
+    broker_refused(call, DENIAL_HOST_SOCKET, path);
     return EACCES;
 }
 
@@ -184,9 +184,9 @@ static int connect_abstract(const struct intercepted *call, int fd, int type,
     char target[sizeof(address->local.sun_path) + 1] = "@";
     memcpy(target + 1, address->local.sun_path + 1, length - 1);
     if (error == ECONNREFUSED)
-        broker_refused(call, REFUSED_ABSTRACT_SOCKET, target);
+        broker_refused(call, DENIAL_ABSTRACT_SOCKET, target);
     else if (error == 0)
-        broker_allowed(call, REFUSED_ABSTRACT_SOCKET, target);
+        broker_allowed(call, DENIAL_ABSTRACT_SOCKET, target);
     return error;
 }
 
@@ -205,16 +205,16 @@ static void report_internet(const struct intercepted *call, int fd, const struct
                   four ? (const void *)&address->four.sin_addr : &address->six.sin6_addr, host,
                   sizeof(host));
         snprintf(target, sizeof(target), four ? "%s:%u" : "[%s]:%u", host, port);
-        broker_refused(call, REFUSED_ADDRESS, target);
+        broker_refused(call, DENIAL_ADDRESS, target);
         return;
     }
     /* Loopback answers at once, even to a non-blocking socket. */
     struct pollfd state = {.fd = fd};
     snprintf(target, sizeof(target), "localhost:%u", port);
     if (error == ECONNREFUSED || (error == EINPROGRESS && poll(&state, 1, 0) > 0))
-        broker_refused(call, REFUSED_LOOPBACK, target);
+        broker_refused(call, DENIAL_LOOPBACK, target);
     else if (error == 0 || error == EINPROGRESS)
-        broker_allowed(call, REFUSED_LOOPBACK, target);
+        broker_allowed(call, DENIAL_LOOPBACK, target);
 }
 
 int broker_connect(const struct intercepted *call)

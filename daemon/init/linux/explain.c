@@ -28,7 +28,7 @@ static void check_existing(const struct intercepted *call, enum write_effect eff
     const bool special = !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode) && !S_ISLNK(info.st_mode);
     if (!(special && effect == WRITE_OPENS) && broker_path_of(fd, path, sizeof(path)))
         broker_refused(
-            call, effect == WRITE_OPENS || effect == WRITE_ALTERS ? REFUSED_WRITE : REFUSED_ENTRY,
+            call, effect == WRITE_OPENS || effect == WRITE_ALTERS ? DENIAL_WRITE : DENIAL_ENTRY,
             path);
 }
 
@@ -42,7 +42,7 @@ static void check_new(const struct intercepted *call, char *path)
     if (parent < 0 || !is_read_only(parent) || !broker_path_of(parent, directory, PATH_MAX))
         return;
     snprintf(target, sizeof(target), "%s/%.255s", directory[1] ? directory : "", slash + 1);
-    broker_refused(call, REFUSED_ENTRY, target);
+    broker_refused(call, DENIAL_ENTRY, target);
 }
 
 static void check(const struct intercepted *call, const struct write_call *kind)

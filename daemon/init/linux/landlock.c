@@ -1,6 +1,6 @@
 #include "daemon/init/linux/landlock.h"
 
-#include "daemon/init/link.h"
+#include "daemon/init/control.h"
 #include "src/base/fd.h"
 #include "src/os/mount-linux.h"
 
@@ -66,7 +66,7 @@ static int make_ruleset(uint64_t files, uint64_t scopes)
 static void enforce(int ruleset, bool complete)
 {
     if (ruleset < 0 || !complete || syscall(SYS_landlock_restrict_self, ruleset, 0) != 0)
-        link_fail("cannot apply the Landlock rules");
+        fail_setup("cannot apply the Landlock rules");
 }
 
 void landlock_scope(const struct settings *settings)

@@ -1,6 +1,6 @@
 #include "daemon/init/platform.h"
 
-#include "daemon/init/link.h"
+#include "daemon/init/control.h"
 #include "daemon/init/linux/broker.h"
 #include "daemon/init/linux/landlock.h"
 #include "daemon/init/linux/tree.h"
@@ -25,9 +25,9 @@ static void check_isolation(void)
     struct __user_cap_data_struct held[2] = {0};
     errno = EPERM;
     if (getpid() != 1)
-        link_fail("not started in a pid namespace of its own");
+        fail_setup("not started in a pid namespace of its own");
     if (syscall(SYS_capget, &header, held) != 0 || held[0].permitted || held[1].permitted)
-        link_fail("capabilities were not dropped");
+        fail_setup("capabilities were not dropped");
 }
 
 static void cap_processes(uint32_t pid_max)
@@ -35,7 +35,7 @@ static void cap_processes(uint32_t pid_max)
     char text[16];
     snprintf(text, sizeof(text), "%u", pid_max);
     if (pid_max && !file_write("/proc/sys/kernel/pid_max", text))
-        link_fail("cannot cap the number of processes");
+        fail_setup("cannot cap the number of processes");
 }
 
 /* Filters this thread, and so every command; the broker's threads stay free to connect. */
@@ -53,7 +53,7 @@ static void install_filter(const struct settings *settings)
     if (listener < 0)
         listener = syscall(SYS_seccomp, SECCOMP_SET_MODE_FILTER, flags, &program);
     if (listener < 0)
-        link_fail("cannot install the seccomp filter");
+        fail_setup("cannot install the seccomp filter");
     if (brokered)
         broker_listen((int)listener);
 }
@@ -62,13 +62,13 @@ int platform_prepare(const struct settings *settings)
 {
     const uint32_t flags = settings->config.flags;
     if (!(flags & (CONTROL_CONFINED | CONTROL_PORTABLE)) && prctl(PR_SET_CHILD_SUBREAPER, 1) != 0)
-        link_fail("cannot become a subreaper");
+        fail_setup("cannot become a subreaper");
     if (flags & CONTROL_CONFINED) {
         check_isolation();
         cap_processes(settings->config.pid_max);
     }
     if (prctl(PR_SET_DUMPABLE, 0) != 0)
-        link_fail("cannot keep debuggers out");
+        fail_setup("cannot keep debuggers out");
     if (!(flags & CONTROL_CONFINED))
         return -1;
 
@@ -77,7 +77,7 @@ int platform_prepare(const struct settings *settings)
     const int mounts = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
     if (mounts < 0 || dup2(null, STDIN_FILENO) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
         syscall(SYS_close_range, CONTROL_FD, ~0U, 4 /* CLOSE_RANGE_CLOEXEC */) != 0)
-        link_fail("cannot prepare the sandbox");
+        fail_setup("cannot prepare the sandbox");
     landlock_scope(settings);
     if (flags & CONTROL_BROKER)
         broker_start(settings);

@@ -1,0 +1,22 @@
+/* What the daemon learns about its host at the start. It never changes once the loop runs, so any
+ * thread may read it. */
+#pragma once
+
+#include "src/enforce/backend.h"
+#include "src/enforce/cgroup.h"
+#include "src/survey/survey.h"
+
+struct host {
+    struct backend backend;
+    struct cgroups cgroups;
+    struct survey_own own; /* sbx's own files and directories */
+    char *home;
+    const char *shell;    /* runs a `command` that is a string */
+    uint64_t open_files;  /* the limit on descriptors that the daemon was given, and commands get */
+    uint64_t descriptors; /* the limit that the daemon has raised its own to */
+};
+
+extern const struct host *const this_host;
+
+/* The same object, for `main` to fill in before the loop runs. */
+struct host *host_for_setup(void);

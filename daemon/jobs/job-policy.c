@@ -1,0 +1,66 @@
+#include "daemon/jobs/job-policy.h"
+
+#include "daemon/core/current-policy.h"
+
+static bool inherit_rules(const struct request *request, struct job_policy *policy,
+                          struct error *err)
+{
+    struct open_sandbox *open_sandbox = open_sandbox_find(request->sandbox, err);
+    if (!open_sandbox)
+        return false;
+    if (request->has_mode && request->mode != open_sandbox->rules.mode)
+        return error_set(err, ERROR_INVALID_PARAMS,
+                         "`mode` is %s, but the sandbox was opened as %s; leave it out",
+                         mode_name(request->mode), mode_name(open_sandbox->rules.mode));
+    struct rules rules = open_sandbox->rules;
+    if (request->cwd)
+        rules.cwd = request->cwd;
+    if (request->approval == APPROVAL_UNSAFE)
+        rules.approval = APPROVAL_UNSAFE;
+    rules.limits = rules_tighter_limits(rules.limits, request->limits);
+    policy->open_sandbox = open_sandbox;
+    policy->inside = true;
+    strv_extend(&policy->env, &open_sandbox->request.env);
+    return rules_copy(&policy->rules, &rules) || error_no_memory(err);
+}
+
+static void apply_gate(struct job_policy *policy)
+{
+    struct rules *rules = &policy->rules;
+    if (rules->approval != APPROVAL_UNSAFE)
+        return;
+    if (!policy->verdict.safe) {
+        policy->gate = rules->mode == MODE_READ_ONLY ? GATE_DENY : GATE_ASK;
+        rules->resolve_cwd = true;
+    } else if (rules->mode != MODE_DANGER_FULL_ACCESS && !rules_only_read(rules)) {
+        /* A wrong verdict must not be a way round the question. */
+        rules_make_read_only(rules);
+        policy->inside = false;
+    }
+}
+
+bool job_policy_resolve(const struct request *request, struct job_policy *policy, struct error *err)
+{
+    *policy = (struct job_policy){.generation = current_policy_generation()};
+    const bool resolved = request->sandbox
+                              ? inherit_rules(request, policy, err)
+                              : rules_resolve(current_policy(), request, &policy->rules, err);
+    strv_extend(&policy->env, &request->env);
+    const struct classify_input input = {.script = request->script,
+                                         .argv = &request->argv,
+                                         .workspace = resolved ? policy->rules.workspace
+                                                               : request->workspace,
+                                         .cwd = resolved ? policy->rules.cwd : request->cwd,
+                                         .env = &policy->env,
+                                         .terminal = request->tty.rows > 0};
+    classify(&input, &policy->verdict);
+    if (resolved)
+        apply_gate(policy);
+    return resolved && (!policy->env.failed || error_no_memory(err));
+}
+
+void job_policy_free(struct job_policy *policy)
+{
+    rules_free(&policy->rules);
+    strv_free(&policy->env);
+}

@@ -1,0 +1,22 @@
+/* The terms on which a request runs: its rules, its verdict and what the approval gate says. */
+#pragma once
+
+#include "daemon/jobs/open-sandbox.h"
+#include "src/classify/classify.h"
+
+enum gate { GATE_ALLOW, GATE_ASK, GATE_DENY };
+
+struct job_policy {
+    struct rules rules;
+    struct open_sandbox *open_sandbox; /* the open sandbox that the request names, or NULL */
+    bool inside;     /* it runs in that one, not in a read-only sandbox beside it */
+    struct strv env; /* the open sandbox's entries, then the request's */
+    struct verdict verdict;
+    enum gate gate;
+    uint64_t generation; /* of the policy */
+};
+
+/* Call job_policy_free afterwards, whether or not it succeeds. */
+bool job_policy_resolve(const struct request *request, struct job_policy *policy,
+                        struct error *err);
+void job_policy_free(struct job_policy *policy);

@@ -1,0 +1,238 @@
+#include "daemon/jobs/open-sandbox.h"
+
+#include "daemon/core/current-policy.h"
+#include "daemon/core/state.h"
+#include "daemon/jobs/table.h"
+#include "src/base/json.h"
+#include "src/policy/field.h"
+
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+struct closer {
+    struct link link;
+    struct call call;
+};
+
+static struct link open_sandboxes;
+static size_t count;
+
+static struct open_sandbox *open_sandbox_of(struct sandbox_use *use)
+{
+    return CONTAINER_OF(use, struct open_sandbox, use);
+}
+
+static json_t *name_of(const struct open_sandbox *open_sandbox)
+{
+    return json_pack("{s:s}", "sandbox", open_sandbox->sandbox->name);
+}
+
+static void begin_closing(struct open_sandbox *open_sandbox)
+{
+    if (open_sandbox->closing)
+        return;
+    open_sandbox->closing = true;
+    open_sandbox->owner = NULL;
+    timer_clear(open_sandbox->timer);
+    if (open_sandbox->opening.connection) {
+        if (!open_sandbox->failure.code)
+            error_format(&open_sandbox->failure, ERROR_EXECUTION,
+                         "the sandbox was closed before it was ready");
+        sandbox_abandon(&open_sandbox->use);
+        call_fail(&open_sandbox->opening, &open_sandbox->failure);
+    }
+    table_cancel_open_sandbox(open_sandbox);
+    sandbox_close(open_sandbox->sandbox);
+}
+
+static void free_open_sandbox(struct open_sandbox *open_sandbox)
+{
+    timer_close(&open_sandbox->timer);
+    use_free(&open_sandbox->use);
+    request_free(&open_sandbox->request);
+    rules_free(&open_sandbox->rules);
+    free(open_sandbox);
+}
+
+static void on_ended(void *context)
+{
+    struct open_sandbox *open_sandbox = context;
+    begin_closing(open_sandbox);
+    table_forget_open_sandbox(open_sandbox);
+    for (struct link *link; (link = list_pop(&open_sandbox->closers));) {
+        struct closer *closer = CONTAINER_OF(link, struct closer, link);
+        call_reply(&closer->call, name_of(open_sandbox));
+        free(closer);
+    }
+    list_remove(&open_sandbox->link);
+    count--;
+    free_open_sandbox(open_sandbox);
+}
+
+static void on_timer(void *context)
+{
+    struct open_sandbox *open_sandbox = context;
+    error_format(&open_sandbox->failure, ERROR_EXECUTION,
+                 "the workspace's file system did not answer in time; check that it is mounted "
+                 "and reachable");
+    begin_closing(open_sandbox);
+}
+
+static void on_report(struct sandbox_use *use, struct report *report)
+{
+    (void)use, (void)report;
+}
+
+static void on_failed(struct sandbox_use *use, const struct error *err)
+{
+    open_sandbox_of(use)->failure = *err;
+    begin_closing(open_sandbox_of(use));
+}
+
+static void on_left(struct sandbox_use *use)
+{
+    struct open_sandbox *open_sandbox = open_sandbox_of(use);
+    call_reply(&open_sandbox->opening, name_of(open_sandbox));
+    open_sandbox_update_idle_timer(open_sandbox);
+}
+
+static bool check_room(struct error *err)
+{
+    if (daemon_is_stopping())
+        return error_set(err, ERROR_EXECUTION, "the daemon is stopping; connect again");
+    return count < daemon_limits()->max_sandboxes ||
+           error_set(err, ERROR_LIMIT,
+                     "the daemon has its limit of %zu open sandboxes; close one, or raise the "
+                     "policy's `daemon.max_sandboxes`",
+                     count);
+}
+
+bool open_sandbox_create(struct call *call, struct request *request, struct error *err)
+{
+    /* A use without a command builds the sandbox. */
+    static const struct use_events events = {sandbox_leave, on_report, on_failed, on_left};
+    static unsigned serial;
+    if (!check_room(err))
+        return false;
+    struct open_sandbox *open_sandbox = calloc(1, sizeof(*open_sandbox));
+    if (!open_sandbox)
+        return error_no_memory(err);
+    /* The pid keeps a name from an earlier daemon from meaning another sandbox now. */
+    char name[sizeof(open_sandbox->sandbox->name)];
+    snprintf(name, sizeof(name), "s%u-%x", serial + 1, (unsigned)getpid());
+    if (!rules_resolve(current_policy(), request, &open_sandbox->rules, err) ||
+        !(((open_sandbox->timer = timer_new(on_timer, open_sandbox)) &&
+           (open_sandbox->sandbox = sandbox_new(&open_sandbox->rules, name))) ||
+          error_no_memory(err))) {
+        free_open_sandbox(open_sandbox);
+        return false;
+    }
+    serial++;
+    open_sandbox->request = *request;
+    *request = (struct request){0};
+    open_sandbox->generation = current_policy_generation();
+    open_sandbox->owner = open_sandbox->request.detached ? NULL : call->connection;
+    open_sandbox->opening = *call;
+    open_sandbox->use.events = &events;
+    open_sandbox->sandbox->ended = on_ended;
+    open_sandbox->sandbox->context = open_sandbox;
+    list_append(&open_sandboxes, &open_sandbox->link);
+    count++;
+    timer_set(open_sandbox->timer, file_system_timeout_ms());
+    sandbox_enter(open_sandbox->sandbox, &open_sandbox->use);
+    return true;
+}
+
+static struct open_sandbox *find(const char *name, bool closing_too, struct error *err)
+{
+    LIST_EACH (open_sandbox, &open_sandboxes, struct open_sandbox, link)
+        if (strcmp(open_sandbox->sandbox->name, name) == 0 && !open_sandbox->opening.connection &&
+            (closing_too || (!open_sandbox->closing && !open_sandbox->sandbox->fault.code)))
+            return open_sandbox;
+    error_format(err, ERROR_NOT_FOUND,
+                 "there is no open sandbox \"%s\"; `jobs` lists them, and sandbox.open makes one",
+                 field_show(name).text);
+    return NULL;
+}
+
+bool open_sandbox_close(struct call *call, const char *name, struct error *err)
+{
+    struct open_sandbox *open_sandbox = find(name, true, err);
+    struct closer *closer = open_sandbox ? malloc(sizeof(*closer)) : NULL;
+    if (!closer)
+        return open_sandbox && error_no_memory(err);
+    *closer = (struct closer){.call = *call};
+    list_append(&open_sandbox->closers, &closer->link);
+    begin_closing(open_sandbox);
+    return true;
+}
+
+static bool check_policy(struct open_sandbox *open_sandbox, struct error *err)
+{
+    CLEANUP(rules_free) struct rules now = {0};
+    AUTO_BUF struct buf old_key = {0};
+    AUTO_BUF struct buf new_key = {0};
+    if (!rules_resolve(current_policy(), &open_sandbox->request, &now, err))
+        return false;
+    rules_key(&open_sandbox->rules, &old_key);
+    rules_key(&now, &new_key);
+    if (old_key.failed || new_key.failed)
+        return error_no_memory(err);
+    if (old_key.length != new_key.length || memcmp(old_key.data, new_key.data, old_key.length) != 0)
+        return error_set(err, ERROR_POLICY_DENIED,
+                         "the policy has changed since this sandbox was opened; close it and open "
+                         "another");
+    open_sandbox->rules.approval = now.approval;
+    open_sandbox->generation = current_policy_generation();
+    return true;
+}
+
+struct open_sandbox *open_sandbox_find(const char *name, struct error *err)
+{
+    struct open_sandbox *open_sandbox = find(name, false, err);
+    if (!open_sandbox || open_sandbox->generation == current_policy_generation() ||
+        check_policy(open_sandbox, err))
+        return open_sandbox;
+    err->outdated = err->code != ERROR_LIMIT;
+    return NULL;
+}
+
+void open_sandbox_update_idle_timer(struct open_sandbox *open_sandbox)
+{
+    if (open_sandbox->jobs == 0 && open_sandbox->request.detached && !open_sandbox->closing)
+        timer_set(open_sandbox->timer, open_sandbox->request.idle_ms);
+    else
+        timer_clear(open_sandbox->timer);
+}
+
+void open_sandbox_close_owned(const struct connection *owner)
+{
+    LIST_EACH (open_sandbox, &open_sandboxes, struct open_sandbox, link)
+        if (open_sandbox->owner == owner)
+            begin_closing(open_sandbox);
+}
+
+void open_sandbox_close_all(void)
+{
+    LIST_EACH (open_sandbox, &open_sandboxes, struct open_sandbox, link)
+        begin_closing(open_sandbox);
+}
+
+size_t open_sandbox_count(void)
+{
+    return count;
+}
+
+json_t *open_sandbox_list(void)
+{
+    json_t *list = json_array();
+    LIST_EACH (open_sandbox, &open_sandboxes, struct open_sandbox, link)
+        json_array_append_new(list, json_pack("{s:s, s:s, s:o, s:b, s:I}", "sandbox",
+                                              open_sandbox->sandbox->name, "mode",
+                                              mode_name(open_sandbox->rules.mode), "workspace",
+                                              json_text(open_sandbox->rules.workspace), "detached",
+                                              open_sandbox->request.detached, "jobs",
+                                              (json_int_t)open_sandbox->jobs));
+    return list;
+}

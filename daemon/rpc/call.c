@@ -1,0 +1,130 @@
+#include "daemon/rpc/call.h"
+
+#include "proto/rpc.h"
+#include "src/base/json.h"
+
+struct batch {
+    struct connection *connection;
+    size_t holds;
+    struct buf answers; /* each after a comma */
+};
+
+struct batch *batch_new(struct connection *connection)
+{
+    struct batch *batch = malloc(sizeof(*batch));
+    if (batch)
+        *batch = (struct batch){.connection = connection, .holds = 1};
+    return batch;
+}
+
+void batch_seal(struct batch *batch)
+{
+    struct connection *connection = batch->connection;
+    if (--batch->holds > 0)
+        return;
+    connection->batched -= batch->answers.length;
+    if (batch->answers.failed) {
+        connection_send(connection, NULL);
+    } else if (batch->answers.length > 0 && connection_is_open(connection)) {
+        struct buf *out = &connection->outbox.bytes;
+        const size_t begun = frame_begin(out, connection->reader.framing);
+        batch->answers.data[0] = '[';
+        buf_append(out, batch->answers.data, batch->answers.length);
+        buf_putc(out, ']');
+        frame_end(out, connection->reader.framing, begun);
+        connection_flush(connection);
+    }
+    buf_free(&batch->answers);
+    free(batch);
+}
+
+static void write_answer(struct buf *answers, const json_t *answer)
+{
+    buf_putc(answers, ',');
+    if (answer)
+        rpc_write_value(answers, answer);
+    else
+        answers->failed = true;
+}
+
+static void add_to_batch(const struct call *call, json_t *answer)
+{
+    struct buf *answers = &call->batch->answers;
+    const size_t before = answers->length;
+    write_answer(answers, answer);
+    json_decref(answer);
+    size_t *batched = &call->connection->batched;
+    if (*batched + answers->length - before <= CONNECTION_BATCHED_MAX) {
+        *batched += answers->length - before;
+        return;
+    }
+    struct error err;
+    error_format(
+        &err, ERROR_LIMIT,
+        "the call was carried out, but unfinished batches' answers exceed %zu MiB; send large "
+        "calls one by one",
+        CONNECTION_BATCHED_MAX / MIB);
+    AUTO_JSON json_t *failure = rpc_error(call->id, &err);
+    buf_truncate(answers, before);
+    write_answer(answers, failure);
+    *batched += answers->length - before;
+}
+
+struct call call_begin(struct connection *connection, struct batch *batch, json_t *id)
+{
+    connection->calls++;
+    if (batch)
+        batch->holds++;
+    return (struct call){connection, batch, json_incref(id)};
+}
+
+/* Takes over `answer`, which is NULL for a notification. */
+static void end(struct call *call, json_t *answer)
+{
+    if (call->id && call->batch)
+        add_to_batch(call, answer);
+    else if (call->id)
+        connection_send(call->connection, answer);
+    if (call->batch)
+        batch_seal(call->batch);
+    json_decref(call->id);
+    call->connection->calls--;
+    connection_recheck(call->connection);
+    *call = (struct call){0};
+}
+
+bool call_reply(struct call *call, json_t *result)
+{
+    struct error err;
+    if (!result) {
+        error_no_memory(&err);
+        call_fail(call, &err);
+    } else if (call->id) {
+        end(call, rpc_result(call->id, result));
+    } else {
+        json_decref(result);
+        end(call, NULL);
+    }
+    return true;
+}
+
+/* Messages quote paths and names, and clients print them. */
+void call_fail(struct call *call, const struct error *err)
+{
+    AUTO_BUF struct buf text = {0};
+    struct error shown;
+    text_escape(&text, err->text);
+    error_format(&shown, err->code, "%s", buf_text(&text));
+    shown.outdated = err->outdated;
+    end(call, call->id ? rpc_error(call->id, &shown) : NULL);
+}
+
+void call_notify(const struct call *call, const char *method, json_t *params)
+{
+    AUTO_JSON json_t *rest = params;
+    if (!call->id || !connection_is_open(call->connection))
+        return;
+    json_t *all = json_pack("{s:O}", "id", call->id);
+    json_object_update(all, rest);
+    connection_send(call->connection, rpc_notification(method, all));
+}

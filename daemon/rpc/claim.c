@@ -1,0 +1,140 @@
+#include "daemon/rpc/claim.h"
+
+#include "src/base/fd.h"
+#include "src/base/path.h"
+#include "src/os/dirs.h"
+#include "src/os/file.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/file.h>
+#include <sys/socket.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define ANOTHER "; choose another place with --socket or SBX_SOCKET"
+
+static bool is_trusted(const struct stat *info)
+{
+    return info->st_uid == geteuid() || info->st_uid == 0;
+}
+
+/* Whoever can replace the socket can pose as the daemon. */
+static bool prepare_directory(const char *path, struct error *err)
+{
+    AUTO_FREE char *directory = path_parent(path);
+    AUTO_FREE char *standard = dirs_default_socket();
+    struct stat entry;
+    struct stat info;
+    if (!directory)
+        return error_no_memory(err);
+    if (!file_make_directories(directory) || lstat(directory, &entry) != 0 ||
+        stat(directory, &info) != 0)
+        return error_set(err, ERROR_EXECUTION, "cannot create %s: %s" ANOTHER, directory,
+                         strerror(errno));
+    if (!is_trusted(&entry) || !is_trusted(&info))
+        return error_set(err, ERROR_EXECUTION, "%s belongs to another user" ANOTHER, directory);
+    if (standard && strcmp(standard, path) == 0 && chmod(directory, 0700) == 0)
+        return true;
+    return !(info.st_mode & S_IWOTH) || (info.st_mode & S_ISVTX) ||
+           error_set(err, ERROR_EXECUTION, "anyone can write to %s; make it private" ANOTHER,
+                     directory);
+}
+
+static enum listener_outcome taken(const struct claim *claim, struct error *err)
+{
+    error_format(err, ERROR_EXECUTION,
+                 "another sbxd is already running on %s; stop it with `sbxctl stop`", claim->path);
+    return LISTENER_TAKEN;
+}
+
+static enum listener_outcome failed(const char *action, const char *path, struct error *err)
+{
+    error_format(err, ERROR_EXECUTION, "cannot %s %s: %s" ANOTHER, action, path, strerror(errno));
+    return LISTENER_FAILED;
+}
+
+static enum listener_outcome lock(struct claim *claim, struct error *err)
+{
+    for (;;) {
+        struct stat info;
+        AUTO_CLOSE int fd = open(claim->lock_path, O_RDWR | O_CREAT | O_NOFOLLOW | O_CLOEXEC, 0600);
+        if (fd < 0 || fstat(fd, &info) != 0 || (errno = EPERM, info.st_uid != geteuid()))
+            return failed("open", claim->lock_path, err);
+        if (flock(fd, LOCK_EX | LOCK_NB) != 0)
+            return errno == EWOULDBLOCK ? taken(claim, err) : failed("lock", claim->lock_path, err);
+        /* A daemon that was stopping may have unlinked it meanwhile. */
+        if (fstat(fd, &info) != 0 || info.st_nlink > 0) {
+            claim->lock = fd_take(&fd);
+            return LISTENER_OPEN;
+        }
+    }
+}
+
+/* A service manager holds its socket without the lock. */
+static enum listener_outcome clear_stale(const struct claim *claim,
+                                         const struct sockaddr_un *address, struct error *err)
+{
+    struct stat info;
+    if (lstat(claim->path, &info) != 0)
+        return LISTENER_OPEN;
+    if (!S_ISSOCK(info.st_mode)) {
+        error_format(err, ERROR_EXECUTION, "%s exists and is not a socket; move it away" ANOTHER,
+                     claim->path);
+        return LISTENER_FAILED;
+    }
+    AUTO_CLOSE int probe = fd_socket(AF_UNIX, SOCK_STREAM);
+    if (probe < 0 || !fd_set_nonblocking(probe))
+        return failed("examine", claim->path, err);
+    if (connect(probe, (const struct sockaddr *)address, sizeof(*address)) == 0 || errno == EAGAIN)
+        return taken(claim, err);
+    return errno == ECONNREFUSED && unlink(claim->path) == 0 ? LISTENER_OPEN
+                                                             : failed("replace", claim->path, err);
+}
+
+static enum listener_outcome listen_on(struct claim *claim, const struct sockaddr_un *address,
+                                       struct error *err)
+{
+    AUTO_CLOSE int fd = fd_socket(AF_UNIX, SOCK_STREAM);
+    const mode_t mask = umask(0177);
+    const bool bound = fd >= 0 && bind(fd, (const struct sockaddr *)address, sizeof(*address)) == 0;
+    umask(mask);
+    if (!bound || listen(fd, SOMAXCONN) != 0)
+        return failed("listen on", claim->path, err);
+    claim->socket = fd_take(&fd);
+    return LISTENER_OPEN;
+}
+
+enum listener_outcome claim_take(struct claim *claim, struct error *err)
+{
+    struct sockaddr_un address;
+    struct buf lock_path = {0};
+    buf_printf(&lock_path, "%s.lock", claim->path);
+    claim->lock_path = buf_take(&lock_path);
+    claim->lock = claim->socket = -1;
+    if (!(claim->lock_path || error_no_memory(err)) ||
+        !dirs_socket_address(claim->path, &address, err) || !prepare_directory(claim->path, err))
+        return LISTENER_FAILED;
+    enum listener_outcome outcome = lock(claim, err);
+    if (outcome == LISTENER_OPEN)
+        outcome = clear_stale(claim, &address, err);
+    if (outcome == LISTENER_OPEN)
+        outcome = listen_on(claim, &address, err);
+    if (outcome != LISTENER_OPEN)
+        claim_release(claim);
+    return outcome;
+}
+
+void claim_release(struct claim *claim)
+{
+    struct stat held;
+    /* If the lock was swept away, both names may be another daemon's by now. */
+    if (claim->lock >= 0 && fstat(claim->lock, &held) == 0 && held.st_nlink > 0) {
+        if (claim->socket >= 0)
+            unlink(claim->path);
+        unlink(claim->lock_path);
+    }
+    fd_close(&claim->socket);
+    fd_close(&claim->lock);
+}

@@ -1,0 +1,237 @@
+#include "daemon/rpc/connection.h"
+
+#include "daemon/core/state.h"
+#include "daemon/jobs/open-sandbox.h"
+#include "daemon/jobs/queue.h"
+#include "daemon/jobs/table.h"
+#include "daemon/reload.h"
+#include "proto/rpc.h"
+#include "src/base/fd.h"
+
+#include <errno.h>
+#include <unistd.h>
+
+#define READ_SIZE (64 * KIB)
+#define TURN_MS 2
+/* While a client is not being read, only a send shows that it has gone. */
+#define PROBE_MS 50
+
+static struct link connections;
+static size_t open_count;
+
+static bool has_gone(const struct connection *connection)
+{
+    return fd_send(connection->fd, "", 0, NULL, 0) < 0 && errno != EAGAIN && errno != ENOBUFS;
+}
+
+static bool is_paused(const struct connection *connection)
+{
+    return outbox_size(&connection->outbox) > CONNECTION_ANSWERS_MAX ||
+           connection->tasks >= CONNECTION_TASKS_MAX || connection->stdin_overflows > 0 ||
+           connection->batched > 2 * CONNECTION_BATCHED_MAX || reload_pending();
+}
+
+static void wake_stalled(struct connection *connection)
+{
+    for (struct link *link; (link = list_pop(&connection->stalled));)
+        deferred_schedule(CONTAINER_OF(link, struct deferred_call, link));
+    if (!list_empty(&connection->queued))
+        queue_wake();
+}
+
+static void shut(struct connection *connection)
+{
+    poller_close(&connection->poller);
+    timer_close(&connection->probe);
+    fd_close(&connection->fd);
+    dispatch_end(&connection->dispatch);
+    frame_reader_free(&connection->reader);
+    outbox_free(&connection->outbox);
+    open_count--;
+    wake_stalled(connection);
+    table_cancel_connection(connection);
+    open_sandbox_close_owned(connection);
+    memory_trim_soon();
+}
+
+static void update_interest(struct connection *connection)
+{
+    const bool reading = !connection->at_end && !connection->backlog && !is_paused(connection);
+    poller_want(connection->poller, (reading ? UV_READABLE : 0) |
+                                        (outbox_size(&connection->outbox) > 0 ? UV_WRITABLE : 0));
+    if (reading)
+        timer_clear(connection->probe);
+    else if (!timer_is_set(connection->probe))
+        timer_set(connection->probe, PROBE_MS);
+}
+
+static void finish_reading(struct connection *connection)
+{
+    connection->at_end = connection->exhausted = true;
+    connection->broken |= has_gone(connection);
+    table_end_input(connection);
+}
+
+/* Returns whether there may be more. */
+static bool take_frame(struct connection *connection)
+{
+    const char *frame = NULL;
+    size_t length = 0;
+    struct error err;
+    const enum frame_status status =
+        frame_next(&connection->reader, connection->at_end, &frame, &length, &err);
+    if (status == FRAME_READY)
+        dispatch_frame(connection, frame, length);
+    else if (status != FRAME_INCOMPLETE)
+        connection_send(connection, rpc_error(json_null(), &err));
+    if (status == FRAME_BROKEN || (status == FRAME_INCOMPLETE && connection->at_end))
+        finish_reading(connection);
+    return status == FRAME_READY || status == FRAME_SKIPPED;
+}
+
+static void take_frames(struct connection *connection)
+{
+    const uint64_t end = event_now_ms() + TURN_MS;
+    while (connection->backlog && !connection->broken && !is_paused(connection)) {
+        if (event_now_ms() >= end) {
+            deferred_schedule(&connection->step);
+            return;
+        }
+        connection->backlog = dispatch_next(connection) || take_frame(connection);
+    }
+    if (!connection->backlog)
+        frame_trim(&connection->reader);
+}
+
+static void advance(struct connection *connection)
+{
+    if (connection->fd >= 0) {
+        take_frames(connection);
+        const bool quiet = connection->calls == 0 && outbox_size(&connection->outbox) == 0;
+        if (connection->broken || (connection->exhausted && quiet))
+            shut(connection);
+        else
+            update_interest(connection);
+        if (quiet && !connection->broken)
+            outbox_free(&connection->outbox);
+    }
+    if (connection->fd < 0 && connection->calls == 0) {
+        list_remove(&connection->step.link);
+        list_remove(&connection->link);
+        free(connection);
+    }
+}
+
+static void on_step(struct deferred_call *deferred)
+{
+    advance(CONTAINER_OF(deferred, struct connection, step));
+}
+
+static void receive(struct connection *connection)
+{
+    char *room = frame_reserve(&connection->reader, READ_SIZE);
+    const ssize_t got = room ? read(connection->fd, room, READ_SIZE) : -1;
+    if (got < 0) {
+        connection->broken |= !room || (errno != EAGAIN && errno != EINTR);
+        return;
+    }
+    frame_commit(&connection->reader, (size_t)got);
+    connection->at_end = got == 0;
+    connection->backlog = true;
+}
+
+static void on_ready(void *context, int events)
+{
+    struct connection *connection = context;
+    if (events & UV_WRITABLE)
+        connection_flush(connection);
+    if ((events & UV_READABLE) && !connection->at_end && !connection->backlog)
+        receive(connection);
+    advance(connection);
+}
+
+static void on_probe(void *context)
+{
+    struct connection *connection = context;
+    connection->broken |= has_gone(connection);
+    advance(connection);
+}
+
+bool connection_adopt(int fd, pid_t peer)
+{
+    struct connection *connection = calloc(1, sizeof(*connection));
+    if (!connection)
+        return false;
+    connection->poller = poller_new(fd, on_ready, connection);
+    connection->probe = timer_new(on_probe, connection);
+    if (!connection->poller || !connection->probe) {
+        poller_close(&connection->poller);
+        timer_close(&connection->probe);
+        free(connection);
+        return false;
+    }
+    connection->fd = fd;
+    connection->peer = peer;
+    connection->step.run = on_step;
+    list_append(&connections, &connection->link);
+    open_count++;
+    update_interest(connection);
+    return true;
+}
+
+void connection_flush(struct connection *connection)
+{
+    connection->broken |= !outbox_flush(&connection->outbox, connection->fd);
+    if (!connection_is_congested(connection))
+        wake_stalled(connection);
+    if (connection->broken || outbox_size(&connection->outbox) > 0)
+        connection_recheck(connection);
+}
+
+void connection_send(struct connection *connection, json_t *message)
+{
+    if (connection_is_open(connection)) {
+        if (message)
+            rpc_write(&connection->outbox.bytes, connection->reader.framing, message);
+        else
+            connection->outbox.bytes.failed = true;
+        connection_flush(connection);
+    }
+    json_decref(message);
+}
+
+bool connection_is_congested(const struct connection *connection)
+{
+    return connection_is_open(connection) &&
+           outbox_size(&connection->outbox) >= CONNECTION_OUTPUT_MAX;
+}
+
+void connection_await_room(struct connection *connection, struct deferred_call *deferred)
+{
+    if (!list_linked(&deferred->link))
+        list_append(&connection->stalled, &deferred->link);
+}
+
+void connection_recheck(struct connection *connection)
+{
+    deferred_schedule(&connection->step);
+}
+
+size_t connection_count(void)
+{
+    return open_count;
+}
+
+void connections_resume(void)
+{
+    LIST_EACH (connection, &connections, struct connection, link)
+        connection_recheck(connection);
+}
+
+bool connections_flushed(void)
+{
+    LIST_EACH (connection, &connections, struct connection, link)
+        if (connection_is_open(connection) && outbox_size(&connection->outbox) > 0)
+            return false;
+    return true;
+}

@@ -1,0 +1,137 @@
+#include "daemon/rpc/listener.h"
+
+#include "daemon/core/current-policy.h"
+#include "daemon/core/service-manager.h"
+#include "daemon/loop/event.h"
+#include "daemon/rpc/claim.h"
+#include "daemon/rpc/connection.h"
+#include "daemon/rpc/reject.h"
+#include "src/base/fd.h"
+#include "src/os/dirs.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+#define BACK_OFF_MS 100
+
+static struct {
+    struct claim claim;
+    int spare; /* given up to say no when descriptors run out */
+    struct poller *poller;
+    struct timer *back_off;
+} listener = {.claim = {.lock = -1, .socket = -1}, .spare = -1};
+
+static bool admit(int fd, struct error *err)
+{
+    uid_t uid = 0;
+    pid_t pid = 0;
+    if (!fd_peer(fd, &uid, &pid) || uid != geteuid())
+        return error_set(err, ERROR_POLICY_DENIED,
+                         "this daemon serves only uid %lu; start an sbxd of your own",
+                         (unsigned long)geteuid());
+    if (connection_count() >= daemon_limits()->max_connections)
+        return error_set(err, ERROR_LIMIT,
+                         "the daemon has its limit of %zu connections; close some, or raise the "
+                         "policy's `daemon.max_connections`",
+                         connection_count());
+    return connection_adopt(fd, pid) || error_no_memory(err);
+}
+
+static void resume(void *unused)
+{
+    (void)unused;
+    if (listener.spare < 0)
+        listener.spare = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    poller_want(listener.poller, UV_READABLE);
+}
+
+static void reject_without_descriptors(void)
+{
+    struct error err;
+    error_format(&err, ERROR_LIMIT,
+                 "the daemon has run out of descriptors; close some connections, or raise its "
+                 "limit on open files");
+    fd_close(&listener.spare);
+    const int fd = fd_accept(listener.claim.socket);
+    if (fd >= 0) {
+        reject_connection(fd, &err, false);
+        resume(NULL);
+    } else {
+        poller_want(listener.poller, 0);
+        timer_set(listener.back_off, BACK_OFF_MS);
+    }
+}
+
+static void on_connection(void *unused, int events)
+{
+    (void)unused, (void)events;
+    struct error err;
+    const int fd = fd_accept(listener.claim.socket);
+    if (fd < 0 && errno != EAGAIN && errno != EINTR && errno != ECONNABORTED)
+        reject_without_descriptors();
+    else if (fd >= 0 && !admit(fd, &err))
+        reject_connection(fd, &err, true);
+}
+
+static enum listener_outcome adopt(int fd, struct error *err)
+{
+    struct sockaddr_un address = {0};
+    socklen_t size = sizeof(address) - 1;
+    if (getsockname(fd, (struct sockaddr *)&address, &size) != 0 || address.sun_family != AF_UNIX ||
+        address.sun_path[0] != '/') {
+        error_format(err, ERROR_EXECUTION,
+                     "the service manager's socket is not a Unix socket with a path; run "
+                     "`sbxctl service install` again");
+        return LISTENER_FAILED;
+    }
+    fcntl(fd, F_SETFD, FD_CLOEXEC);
+    listener.claim.socket = fd;
+    listener.claim.path = strdup(address.sun_path);
+    return listener.claim.path || error_no_memory(err) ? LISTENER_OPEN : LISTENER_FAILED;
+}
+
+static enum listener_outcome make(const char *given, struct error *err)
+{
+    listener.claim.path = dirs_socket(given);
+    if (listener.claim.path)
+        return claim_take(&listener.claim, err);
+    error_format(err, ERROR_EXECUTION, "there is no place for the socket; name one with --socket");
+    return LISTENER_FAILED;
+}
+
+enum listener_outcome listener_open(const char *given, struct error *err)
+{
+    const int passed = service_manager_socket();
+    const enum listener_outcome outcome = passed >= 0 ? adopt(passed, err) : make(given, err);
+    if (outcome != LISTENER_OPEN)
+        return outcome;
+    listener.poller = poller_new(listener.claim.socket, on_connection, NULL);
+    listener.back_off = timer_new(resume, NULL);
+    if (!listener.poller || !listener.back_off) {
+        error_no_memory(err);
+        listener_close();
+        return LISTENER_FAILED;
+    }
+    resume(NULL);
+    return LISTENER_OPEN;
+}
+
+const char *listener_path(void)
+{
+    return listener.claim.path;
+}
+
+const char *listener_lock_path(void)
+{
+    return listener.claim.lock_path;
+}
+
+void listener_close(void)
+{
+    poller_close(&listener.poller);
+    timer_close(&listener.back_off);
+    claim_release(&listener.claim);
+}

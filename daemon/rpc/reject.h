@@ -1,0 +1,8 @@
+/* Telling a client why its connection is not accepted. */
+#pragma once
+
+#include "src/base/error.h"
+
+/* Takes over `fd`, sends the error and closes. With `await_framing`, first waits a moment for the
+ * client's first byte, which shows the framing that it can read. */
+void reject_connection(int fd, const struct error *err, bool await_framing);

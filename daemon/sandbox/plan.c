@@ -1,0 +1,96 @@
+/* Makes, compares and frees plans. */
+#include "daemon/sandbox/plan.h"
+
+#include "daemon/core/host.h"
+#include "daemon/loop/worker.h"
+#include "src/plan/bwrap.h"
+#include "src/plan/seatbelt.h"
+
+static bool choose_confinement(const struct plan_input *input, struct plan *plan, struct error *err)
+{
+    const struct backend *backend = &this_host->backend;
+    const enum mode mode = input->rules->mode;
+    if (input->purpose == PLAN_TO_RUN || input->platform == PLATFORM_OTHER ||
+        mode == MODE_DANGER_FULL_ACCESS)
+        return backend_choose(backend, mode, &plan->confinement, &plan->program, err);
+    const bool is_linux = input->platform == PLATFORM_LINUX;
+    plan->confinement = is_linux ? CONFINEMENT_BUBBLEWRAP : CONFINEMENT_SEATBELT;
+    plan->program = is_linux ? backend_bwrap(backend) : SEATBELT_PROGRAM;
+    return true;
+}
+
+static bool plan_namespaces(const struct rules *rules, struct plan *plan, struct error *err)
+{
+    const struct bwrap_input input = {rules, &plan->facts, plan->program,
+                                      this_host->own.init_program};
+    return bwrap_plan(&input, &plan->argv, err) &&
+           mounts_plan(rules, &plan->facts, &plan->mounts, err);
+}
+
+static void free_plan(struct plan *plan)
+{
+    facts_free(&plan->facts);
+    strv_free(&plan->argv);
+    mounts_free(&plan->mounts);
+    free(plan);
+}
+
+struct plan *plan_make(const struct plan_input *input, struct error *err)
+{
+    ASSERT_ON_WORKER();
+    struct plan *plan = calloc(1, sizeof(*plan));
+    if (!plan) {
+        error_no_memory(err);
+        return NULL;
+    }
+    plan->holds = 1;
+    const struct survey_input survey = {.rules = input->rules,
+                                        .own = &this_host->own,
+                                        .watch = input->watch,
+                                        .scan = input->scan,
+                                        .dry = input->purpose == PLAN_TO_SHOW};
+    if (choose_confinement(input, plan, err) && survey_run(&survey, &plan->facts, err) &&
+        (!plan_has_mounts(plan) || plan_namespaces(input->rules, plan, err)))
+        return plan;
+    free_plan(plan);
+    return NULL;
+}
+
+bool plan_seatbelt_argv(const struct plan *plan, const struct rules *rules, const char *temp_dir,
+                        uint16_t proxy_port, struct strv *argv, struct error *err)
+{
+    assert(plan->confinement == CONFINEMENT_SEATBELT);
+    const struct seatbelt_input input = {rules, &plan->facts, this_host->own.init_program, temp_dir,
+                                         proxy_port};
+    return seatbelt_plan(&input, argv, err);
+}
+
+bool plan_same_sandbox(const struct plan *a, const struct plan *b)
+{
+    return a == b || a->confinement == CONFINEMENT_NONE ||
+           (a->displaced == b->displaced && strv_equal(&a->argv, &b->argv) &&
+            mounts_equal(&a->mounts, &b->mounts) &&
+            facts_agree(&a->facts, &b->facts, FACT_SOCKET, MATCH_FILES));
+}
+
+bool plan_same_grants(const struct plan *a, const struct plan *b)
+{
+    return strv_equal(&a->argv, &b->argv) &&
+           facts_agree(&a->facts, &b->facts, FACT_SOCKET, MATCH_PATHS);
+}
+
+struct plan *plan_hold(struct plan *plan)
+{
+    ASSERT_ON_LOOP();
+    plan->holds++;
+    return plan;
+}
+
+void plan_release(struct plan **plan)
+{
+    ASSERT_ON_LOOP();
+    struct plan *released = *plan;
+    *plan = NULL;
+    if (released && --released->holds == 0)
+        free_plan(released);
+}

@@ -1,0 +1,57 @@
+/* A plan is one survey's facts, and what follows from them: bubblewrap's arguments and the mounts.
+ * It never changes once the loop has handed it out, so workers may read it. */
+#pragma once
+
+#include "src/enforce/backend.h"
+#include "src/plan/mounts.h"
+#include "src/survey/survey.h"
+
+struct plan {
+    unsigned holds; /* references, counted on the loop */
+    struct facts facts;
+    enum confinement confinement;
+    const char *program;  /* bubblewrap or sandbox-exec; NULL without confinement */
+    struct strv argv;     /* with bubblewrap; see plan_seatbelt_argv for Seatbelt */
+    struct mounts mounts; /* with bubblewrap */
+    uint64_t displaced;   /* its plan cache's `displaced` when the survey began */
+};
+
+enum plan_purpose {
+    PLAN_TO_RUN,  /* fails unless this host can enforce it */
+    PLAN_TO_SHOW, /* for any platform, installed or not; creates no directory */
+};
+
+struct plan_input {
+    enum plan_purpose purpose;
+    enum platform platform; /* for PLAN_TO_SHOW; never PLATFORM_HOST */
+    const struct rules *rules;
+    struct watch *watch; /* or NULL */
+    struct scan *scan;
+};
+
+/* Surveys the host and plans the sandbox. Both the plan that runs and the plan that is shown come
+ * from here. Blocks, so call it on a worker. Returns one reference, or NULL with `err`. */
+struct plan *plan_make(const struct plan_input *input, struct error *err);
+
+/* Appends the command line of a Seatbelt plan. It is not kept in the plan, because the profile
+ * names a temporary directory and a proxy port that each sandbox gets anew. */
+bool plan_seatbelt_argv(const struct plan *plan, const struct rules *rules, const char *temp_dir,
+                        uint16_t proxy_port, struct strv *argv, struct error *err);
+
+static inline bool plan_has_mounts(const struct plan *plan)
+{
+    return plan->confinement == CONFINEMENT_BUBBLEWRAP;
+}
+
+/* Whether a sandbox that was built for `a` is the one that would be built for `b`. */
+bool plan_same_sandbox(const struct plan *a, const struct plan *b);
+
+/* Whether both open the same paths, so that applying `b`'s mounts brings `a`'s sandbox up to date.
+ */
+bool plan_same_grants(const struct plan *a, const struct plan *b);
+
+/* Adds a reference, and returns `plan`. */
+struct plan *plan_hold(struct plan *plan);
+
+/* Drops a reference, if `*plan` is not NULL, and sets it to NULL. */
+void plan_release(struct plan **plan);

@@ -1,0 +1,90 @@
+/* The mount task and the cleanup task. */
+#include "daemon/sandbox/tasks.h"
+
+#include "daemon/core/host.h"
+#include "daemon/loop/worker.h"
+#include "src/base/fd.h"
+#include "src/enforce/evict.h"
+
+#include <string.h>
+
+static struct placeholder *find_held(const struct placeholders *placeholders, const char *path)
+{
+    for (size_t i = 0; i < placeholders->count; i++)
+        if (strcmp(placeholders->held[i].path, path) == 0)
+            return &placeholders->held[i];
+    return NULL;
+}
+
+bool placeholders_lack_any(const struct placeholders *placeholders, const struct plan *plan)
+{
+    for (size_t i = 0; i < plan->facts.count; i++)
+        if (plan->facts.items[i].role == FACT_PLACEHOLDER &&
+            !find_held(placeholders, plan->facts.items[i].path))
+            return true;
+    return false;
+}
+
+void placeholders_add_forbidden(struct placeholders *placeholders, const struct plan *plan)
+{
+    for (size_t i = 0; i < plan->facts.count; i++)
+        if (plan->facts.items[i].evict)
+            strv_add_unique(&placeholders->forbidden, plan->facts.items[i].path);
+}
+
+void placeholders_free(struct placeholders *placeholders)
+{
+    assert(placeholders->count == 0);
+    free(placeholders->held);
+    strv_free(&placeholders->forbidden);
+}
+
+static bool hold(struct placeholders *placeholders, const struct fact *fact, struct error *err)
+{
+    struct placeholder *held = find_held(placeholders, fact->path);
+    if (held)
+        return placeholder_renew(held, err);
+    struct placeholder *grown =
+        realloc(placeholders->held, (placeholders->count + 1) * sizeof(*grown));
+    if (!grown)
+        return error_no_memory(err);
+    placeholders->held = grown;
+    if (!placeholder_take(this_host->own.state_dir, fact->path, fact->target,
+                          &grown[placeholders->count], err))
+        return false;
+    placeholders->count++;
+    return true;
+}
+
+static bool make_mounts(struct mount_task *task, struct placeholders *placeholders)
+{
+    const struct facts *facts = &task->plan->facts;
+    if (task->namespace < 0)
+        return error_set(&task->err, ERROR_LIMIT,
+                         "the daemon has run out of descriptors; raise its limit on open files");
+    for (size_t i = 0; i < facts->count; i++)
+        if (facts->items[i].role == FACT_PLACEHOLDER &&
+            !hold(placeholders, &facts->items[i], &task->err))
+            return false;
+    return apply_mounts(task->namespace, &task->plan->mounts, task->pass, &task->report,
+                        &task->err);
+}
+
+void mount_task_run(struct mount_task *task, struct placeholders *placeholders)
+{
+    ASSERT_ON_WORKER();
+    task->ok = make_mounts(task, placeholders);
+    fd_close(&task->namespace);
+}
+
+void cleanup_task_run(struct cleanup_task *task, struct placeholders *placeholders)
+{
+    ASSERT_ON_WORKER();
+    for (size_t i = 0; i < placeholders->forbidden.count; i++)
+        evict_path(placeholders->forbidden.items[i], &task->findings);
+    if (!task->release)
+        return;
+    while (placeholders->count > 0)
+        placeholder_release(&placeholders->held[--placeholders->count]);
+    strv_free(&placeholders->forbidden);
+}

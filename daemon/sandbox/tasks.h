@@ -1,0 +1,46 @@
+/* The blocking work on a sandbox in use, which runs on workers: making placeholders and mounts
+ * before and during a command, and cleaning up after it. */
+#pragma once
+
+#include "daemon/sandbox/plan.h"
+#include "src/enforce/apply.h"
+#include "src/enforce/placeholder.h"
+#include "src/plan/findings.h"
+
+/* What a sandbox must clean up on the host. While a task runs, it belongs to that task's worker. */
+struct placeholders {
+    struct placeholder *held;
+    size_t count;
+    struct strv forbidden; /* paths that have no placeholder, and are moved aside if they appear */
+};
+
+/* Whether the plan calls for a placeholder that is not held. */
+bool placeholders_lack_any(const struct placeholders *placeholders, const struct plan *plan);
+
+/* Sets `forbidden.failed` when memory runs out. */
+void placeholders_add_forbidden(struct placeholders *placeholders, const struct plan *plan);
+
+/* None may be held any more. */
+void placeholders_free(struct placeholders *placeholders);
+
+/* Takes the plan's placeholders, and then applies its mounts. */
+struct mount_task {
+    struct plan *plan;
+    int namespace; /* the task closes it; -1 makes the task fail for lack of descriptors */
+    enum apply_pass pass;
+
+    bool ok;
+    struct apply_report report;
+    struct error err;
+};
+
+void mount_task_run(struct mount_task *task, struct placeholders *placeholders);
+
+/* Moves aside whatever has appeared at a forbidden path. */
+struct cleanup_task {
+    bool release; /* also give up the placeholders; only when no process is left in the sandbox */
+
+    struct findings findings;
+};
+
+void cleanup_task_run(struct cleanup_task *task, struct placeholders *placeholders);

@@ -1,8 +1,0 @@
-/* Telling a client why its connection is not accepted. */
-#pragma once
-
-#include "src/base/error.h"
-
-/* Takes over `fd`, sends the error and closes. With `patient`, first waits a moment for the
- * client's first byte, which shows the framing that it can read. */
-void refusal_send(int fd, const struct error *err, bool patient);
