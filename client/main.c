@@ -14,7 +14,8 @@ static const struct verb *const verbs[] = {
     &verb_mcp,   &verb_cache,   &verb_doctor,   &verb_service, NULL,
 };
 
-/* Otherwise a socket could become "stdout", and be sent the command's output. */
+/* Opens any of descriptors 0 to 2 that is closed. Otherwise the daemon's socket could become
+ * stdout, and be sent the command's output. */
 static bool fill_standard_descriptors(void)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++)

@@ -11,9 +11,9 @@ libsbx_sources = files(
 # All of sbxctl but its main().
 sbxctl_sources = files(
   'ctl/args.c',
+  'ctl/audit-reader.c',
   'ctl/complete.c',
   'ctl/ctl.c',
-  'ctl/feed.c',
   'ctl/hints.c',
   'ctl/options.c',
   'ctl/prompt.c',
@@ -23,8 +23,8 @@ sbxctl_sources = files(
   'ctl/session.c',
   'ctl/show.c',
   'ctl/signals.c',
+  'ctl/stdin-forwarder.c',
   'ctl/terminal.c',
-  'ctl/trail.c',
   'ctl/verb-bridge.c',
   'ctl/verb-exec.c',
   'ctl/verb-jobs.c',

@@ -1,4 +1,4 @@
-/* The `capture` half of output.h. */
+/* Keeps the head and tail of a command's output for its result. Declared in output.h. */
 #include "proto/output.h"
 
 #include "src/base/base64.h"
@@ -42,7 +42,7 @@ static bool join_text(struct buf *kept, const char *head, size_t *head_length, c
     return true;
 }
 
-/* Takes over `value`. */
+/* Takes ownership of `value`. */
 static bool set_field(json_t *result, const char *name, const char *suffix, json_t *value)
 {
     AUTO_BUF struct buf key = {0};

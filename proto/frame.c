@@ -1,3 +1,4 @@
+/* Splits incoming bytes into frames, and frames outgoing messages. */
 #include "proto/frame.h"
 
 #include <stdint.h>
@@ -36,7 +37,7 @@ static struct span after(struct span text, size_t length)
     return (struct span){text.data + length, text.length - length};
 }
 
-/* Whether `text` and `word` agree, in either case, as far as both go. */
+/* Whether one of `text` and `word` is a prefix of the other, ignoring case. */
 static bool agrees(struct span text, const char *word)
 {
     return strncasecmp(text.data, word, min_size(text.length, strlen(word))) == 0;
@@ -96,9 +97,9 @@ static enum frame_status next_line(struct frame_reader *reader, bool at_end, str
     while (pending(reader).length) {
         const size_t found = find_line(reader);
         const size_t length = found ? found : pending(reader).length;
-        if (reader->skipping) {
+        if (reader->position == FRAME_SKIPPING) {
             advance(reader, length);
-            reader->skipping = !found;
+            reader->position = found ? FRAME_AT_START : FRAME_SKIPPING;
         } else if (found || at_end) {
             *frame = take_line(reader, length);
             if (frame->length > limit_of(reader))
@@ -107,7 +108,7 @@ static enum frame_status next_line(struct frame_reader *reader, bool at_end, str
                 return FRAME_READY;
         } else if (length > strlen(BOM "\r") && length - strlen(BOM "\r") > limit_of(reader)) {
             advance(reader, length);
-            reader->skipping = true;
+            reader->position = FRAME_SKIPPING;
             return too_large(reader, err);
         } else {
             break;
@@ -133,16 +134,18 @@ static bool parse_length(struct span text, size_t *value)
 static const char *read_header(struct frame_reader *reader, struct span line)
 {
     if (line.length == 0) {
-        reader->in_body = reader->has_length;
-        return reader->has_length ? NULL : "a message has no Content-Length header";
+        if (reader->position != FRAME_HAS_LENGTH)
+            return "a message has no Content-Length header";
+        reader->position = FRAME_IN_BODY;
+        return NULL;
     }
     if (!begins(line, LENGTH_HEADER)) {
         const bool named = line.data[0] != '{' && line.data[0] != '[';
         return named && memchr(line.data, ':', line.length) ? NULL : "a line is not a header";
     }
-    if (reader->has_length)
+    if (reader->position == FRAME_HAS_LENGTH)
         return "a message has two Content-Length headers";
-    reader->has_length = true;
+    reader->position = FRAME_HAS_LENGTH;
     return parse_length(after(line, strlen(LENGTH_HEADER)), &reader->declared)
                ? NULL
                : "Content-Length is not a number of bytes";
@@ -151,7 +154,7 @@ static const char *read_header(struct frame_reader *reader, struct span line)
 /* Reads as many header lines as have arrived. Returns what is wrong with them, or NULL. */
 static const char *read_headers(struct frame_reader *reader)
 {
-    while (!reader->in_body) {
+    while (reader->position != FRAME_IN_BODY) {
         const size_t found = find_line(reader);
         if (reader->headers + reader->scanned > FRAME_HEADERS_MAX)
             return "a message's headers are over the limit of 8 KiB";
@@ -171,7 +174,7 @@ static const char *read_headers(struct frame_reader *reader)
 static void end_message(struct frame_reader *reader)
 {
     reader->headers = reader->declared = 0;
-    reader->has_length = reader->in_body = reader->skipping = false;
+    reader->position = FRAME_AT_START;
 }
 
 static enum frame_status broken(const char *fault, struct error *err)
@@ -185,7 +188,7 @@ static enum frame_status broken(const char *fault, struct error *err)
 static enum frame_status next_message(struct frame_reader *reader, bool at_end, struct span *frame,
                                       struct error *err)
 {
-    if (reader->skipping) {
+    if (reader->position == FRAME_SKIPPING) {
         const size_t length = min_size(reader->declared, pending(reader).length);
         advance(reader, length);
         reader->declared -= length;
@@ -196,11 +199,11 @@ static enum frame_status next_message(struct frame_reader *reader, bool at_end, 
     const char *fault = read_headers(reader);
     if (fault)
         return broken(fault, err);
-    if (reader->in_body && reader->declared > limit_of(reader)) {
-        reader->skipping = true;
+    if (reader->position == FRAME_IN_BODY && reader->declared > limit_of(reader)) {
+        reader->position = FRAME_SKIPPING;
         return too_large(reader, err);
     }
-    if (reader->in_body && pending(reader).length >= reader->declared) {
+    if (reader->position == FRAME_IN_BODY && pending(reader).length >= reader->declared) {
         *frame = without_bom((struct span){pending(reader).data, reader->declared});
         advance(reader, reader->declared);
         end_message(reader);
@@ -211,7 +214,7 @@ static enum frame_status next_message(struct frame_reader *reader, bool at_end, 
     return FRAME_INCOMPLETE;
 }
 
-/* Settles the framing once the first line that is not empty shows it. */
+/* Chooses the framing from the first line that is not empty, once enough of it has arrived. */
 static void detect(struct frame_reader *reader, bool at_end)
 {
     for (;;) {
@@ -250,7 +253,8 @@ enum frame_status frame_next(struct frame_reader *reader, bool at_end, const cha
 
 char *frame_reserve(struct frame_reader *reader, size_t size)
 {
-    /* Moving no more than has been consumed keeps the total linear. */
+    /* Compacts only when no more bytes would move than have been consumed, which keeps the total
+     * time linear. */
     if (reader->start >= pending(reader).length) {
         buf_consume(&reader->bytes, reader->start);
         reader->start = 0;

@@ -16,19 +16,29 @@ enum frame_status {
     FRAME_BROKEN,  /* `err` says why; no later frame can be found */
 };
 
+/* How far the current frame has been read. Lines use only START and SKIPPING. A message with
+ * headers goes START -> HAS_LENGTH -> IN_BODY, and on to SKIPPING if it is too large. */
+enum frame_position {
+    FRAME_AT_START,
+    FRAME_HAS_LENGTH, /* in the headers, after Content-Length */
+    FRAME_IN_BODY,
+    FRAME_SKIPPING, /* discarding the rest of a frame that is over the limit */
+};
+
 /* Zeroed, it detects the framing and allows FRAME_MAX bytes a frame. */
 struct frame_reader {
     enum framing framing;
     size_t limit; /* 0 for FRAME_MAX */
     struct buf bytes;
-    size_t start;    /* of what has not been handed out */
+    size_t start;    /* offset of the first byte that has not been returned */
     size_t scanned;  /* bytes after `start` known to hold no newline */
-    size_t declared; /* the Content-Length of the current message, when `has_length` */
+    size_t declared; /* the Content-Length of the current message, once it is known */
     size_t headers;  /* bytes of its headers so far */
-    bool has_length, in_body, skipping;
+    enum frame_position position;
 };
 
-/* Room for `size` more bytes, or NULL. Invalidates frames handed out before. */
+/* Returns room for `size` more bytes, or NULL. Read into it, then call frame_commit with the number
+ * used. Invalidates the frames that were returned before. */
 char *frame_reserve(struct frame_reader *reader, size_t size);
 void frame_commit(struct frame_reader *reader, size_t used);
 

@@ -1,3 +1,5 @@
+/* Writes and reads `output` notifications directly as text, which is faster than through
+ * jansson. */
 #include "proto/output.h"
 
 #include "proto/rpc-scan.h"

@@ -1,4 +1,4 @@
-/* A command's output on the wire, without a JSON tree per chunk. */
+/* Encodes a command's output for the wire: as `output` notifications, or captured in the result. */
 #pragma once
 
 #include "proto/frame.h"

@@ -1,4 +1,4 @@
-/* The params of exec, plan, sandbox.open and classify. */
+/* Parses the params of exec, plan, sandbox.open and classify. */
 #include "proto/params-shared.h"
 #include "proto/params.h"
 
@@ -199,7 +199,7 @@ static const struct field_key keys[] = {
     {0},
 };
 
-/* A new object with the same params by name, or NULL. */
+/* Converts positional params to a new object of named ones. NULL on failure. */
 static json_t *name_positions(json_t *params, struct error *err)
 {
     static const char *const names[] = {"mode", "cwd", "command", "timeout"};

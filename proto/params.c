@@ -1,4 +1,4 @@
-/* The params of the methods that start nothing. */
+/* Parses the params of the methods that start no command, such as cancel, write and approve. */
 #include "proto/params.h"
 #include "proto/params-shared.h"
 
@@ -60,7 +60,7 @@ bool params_require(const struct field *object, const char *key, const char *exp
     return (member.value && !json_is_null(member.value)) || field_expected(&member, expected);
 }
 
-/* Every param of these methods. */
+/* The union of these methods' params. Each method reads only its own. */
 struct control {
     struct job_target target;
     int signal;

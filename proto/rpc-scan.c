@@ -1,3 +1,4 @@
+/* Scans JSON text to enforce limits before parsing, and to preserve integer ids beyond 64 bits. */
 #include "proto/rpc-scan.h"
 
 #include "proto/rpc.h"

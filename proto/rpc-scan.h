@@ -1,4 +1,5 @@
-/* Passes over JSON text for what jansson cannot do: bound its own work, and keep huge ids. */
+/* Scans JSON text to do two things that jansson cannot: bound the cost of parsing, and preserve an
+ * integer id beyond 64 bits (a "wide id"). */
 #pragma once
 
 #include "src/base/buf.h"

@@ -1,3 +1,4 @@
+/* Parses JSON-RPC requests, and builds results, errors and notifications. */
 #include "proto/rpc.h"
 
 #include "proto/rpc-scan.h"
@@ -97,7 +98,7 @@ bool rpc_read_call(json_t *message, struct rpc_call *call, struct error *err)
     return true;
 }
 
-/* Takes over `body`. */
+/* Takes ownership of `body`. */
 static json_t *envelope(const char *key, json_t *value, const char *body_key, json_t *body)
 {
     AUTO_JSON json_t *owned = body;

@@ -25,7 +25,7 @@ struct rpc_call {
 /* On failure `call->id` is what the error must be sent to: the message's id, or JSON null. */
 bool rpc_read_call(json_t *message, struct rpc_call *call, struct error *err);
 
-/* These borrow `id` and take over `result` and `params`. NULL means out of memory. */
+/* These borrow `id` and take ownership of `result` and `params`. NULL means out of memory. */
 json_t *rpc_result(json_t *id, json_t *result);
 json_t *rpc_error(json_t *id, const struct error *err);
 json_t *rpc_notification(const char *method, json_t *params);

@@ -1,3 +1,4 @@
+/* Parses a verb's flags and operands from its tables, and writes its --help. */
 #include "client/ctl/args.h"
 
 #include "src/base/units.h"
@@ -97,7 +98,7 @@ bool args_parse(const struct verb *verb, char *const *argv, struct args *args, s
         words++;
     while (args_flag_at(verb, declared))
         declared++;
-    /* A word gives one flag, besides bundled switches, which are recorded once each. */
+    /* Room for one flag a word, plus each declared flag once for bundled switches such as -ab. */
     *args = (struct args){.flags = calloc(words + declared + 1, sizeof(struct given_flag)),
                           .operands = calloc(words + 1, sizeof(char *))};
     if (args->flags && args->operands ? parse_words(verb, argv, args, err) : error_no_memory(err))

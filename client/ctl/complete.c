@@ -1,3 +1,4 @@
+/* Lists the completions of a partly typed sbxctl command line. */
 #include "client/ctl/complete.h"
 
 #include "client/ctl/ctl.h"
@@ -9,7 +10,7 @@
 
 #include <string.h>
 
-/* What the words before the last have said. */
+/* The parser's state after all the words but the last. */
 struct position {
     const struct verb *verb;
     const struct flag *flag; /* waiting for its value */
@@ -122,7 +123,7 @@ static const struct flag *flag_with_value(const struct verb *verb, const char *w
     return flag && flag->value ? flag : NULL;
 }
 
-/* Stands in for the verb until there is one. */
+/* Used until the verb has been typed. */
 static const struct verb no_verb = {.name = "", .flags = {ctl_json_flags, ctl_socket_flags}};
 
 static void pass_word(struct position *at, const struct verb *const *verbs, const char *word,

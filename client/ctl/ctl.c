@@ -1,3 +1,4 @@
+/* Connects verbs to the daemon, and prints their results and errors. */
 #include "client/ctl/ctl.h"
 
 #include "client/lib/failure.h"
@@ -123,7 +124,8 @@ void ctl_say(const char *format, ...)
 
 int ctl_fail(const struct args *args, const struct sbx_error *error)
 {
-    /* A remedy can run to several lines. Indenting keeps them from passing for other output. */
+    /* A message can have several lines. They are indented so that they cannot be mistaken for other
+     * output. */
     struct sbx_error copy = *error;
     char *rest = copy.message;
     for (const char *line; (line = strsep(&rest, "\n"));)

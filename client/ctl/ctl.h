@@ -1,4 +1,4 @@
-/* What verbs share: reaching the daemon, and speaking to the user. */
+/* Helpers that all verbs share: calling the daemon, and printing results and errors. */
 #pragma once
 
 #include "client/ctl/args.h"
@@ -17,7 +17,8 @@ static inline void ctl_disconnect(struct sbx_client **client)
     sbx_close(*client);
 }
 
-/* Connects as ctl_socket_flags say. `autostart` is whether this verb is worth a new daemon. */
+/* Connects as --socket and --no-autostart say. With `autostart`, starts a daemon if none is
+ * running. */
 struct sbx_client *ctl_connect(const struct args *args, bool autostart, struct sbx_error *error);
 
 /* sbx_send and sbx_call with JSON values. `params` is borrowed, and may be NULL. */
@@ -39,7 +40,7 @@ int ctl_present(const struct args *args, const json_t *result,
  * Prints the results only with --json. Returns the exit status. */
 int ctl_call_each(const struct args *args, const char *method, const char *key, json_t *params);
 
-/* Asks a daemon that is running and answers within a second; otherwise NULL. */
+/* Calls `method` without starting a daemon. NULL if none answers within a second. */
 json_t *ctl_peek(const char *socket, const char *method);
 
 /* Writes "sbxctl: …" and a newline to stderr, with control characters escaped. */

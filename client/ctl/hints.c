@@ -1,3 +1,4 @@
+/* Turns a command's result into notes for the user: how it ended, and what was denied. */
 #include "client/ctl/hints.h"
 
 #include "client/ctl/ctl.h"
@@ -21,7 +22,7 @@ void hints_ending(struct strv *lines, const json_t *result)
         buf_puts(&line, "the command was cancelled");
     } else if (json_is_integer(signal) && json_integer_value(signal) != SIGINT &&
                json_integer_value(signal) != SIGPIPE) {
-        /* A shell says the same of its own children, with the same exceptions. */
+        /* Reported as a shell would report it, and for the same signals. */
         buf_puts(&line, "the command was killed by ");
         show_value(&line, json_is_string(name) ? name : signal);
     } else {

@@ -1,3 +1,4 @@
+/* Turns the flags that describe a sandbox and a command into a request's params. */
 #include "client/ctl/options.h"
 
 #include "src/base/json.h"
@@ -66,7 +67,8 @@ static bool climbs_only_at_start(const char *tidy)
     return up == NULL;
 }
 
-/* The current directory holds no symlink, so a leading ".." can be folded. No other can. */
+/* Makes a path absolute. Only a leading ".." is folded: the current directory's path has no
+ * symlinks, but a later component may be one. */
 static char *from_here(const char *path)
 {
     AUTO_FREE char *tidy = path_tidy(path);
@@ -97,7 +99,7 @@ json_t *options_path(const char *what, const char *path, struct error *err)
     return absolute ? options_string(what, absolute, err) : NULL;
 }
 
-/* These take over `value`. NULL stands for a failure that `err` already describes. */
+/* These take ownership of `value`. NULL stands for a failure that `err` already describes. */
 static bool put(json_t *object, const char *key, json_t *value, struct error *err)
 {
     return value && (json_object_set_new(object, key, value) == 0 || error_no_memory(err));
@@ -178,7 +180,8 @@ static bool add_given_variables(const struct args *args, json_t *env, struct err
     return true;
 }
 
-/* An open sandbox has its environment already, all but what describes this caller's terminal. */
+/* Whether to send one of the caller's variables. An open sandbox has its own environment, so it
+ * gets only those that describe the terminal. */
 static bool is_passed_on(const char *entry, size_t length, bool in_open_sandbox)
 {
     if (in_open_sandbox)

@@ -1,4 +1,5 @@
-/* The flags that describe a sandbox and a command, as a request's params. */
+/* Turns the flags that describe a sandbox and a command into a request's params. The caller owns
+ * each JSON value that is returned; NULL means that `err` is set. */
 #pragma once
 
 #include "client/ctl/args.h"

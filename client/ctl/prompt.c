@@ -1,3 +1,4 @@
+/* Shows a command that needs approval on the terminal, and reads the user's decision. */
 #include "client/ctl/prompt.h"
 
 #include "client/ctl/ctl.h"
@@ -45,8 +46,9 @@ static const char *input_of(const json_t *approval)
     return tty ? "a terminal is open" : NULL;
 }
 
-/* A real line break must not look like a backslash and an n, after which a comment would go on;
- * nor may the next line pass for one of the labelled ones. */
+/* Shows a script so that it cannot mislead the user. A real line break must not look like a typed
+ * \n, or code after a comment would seem to be part of the comment. Nor may a line of the script
+ * look like one of the prompt's own. */
 static void describe_script(struct buf *out, const char *script)
 {
     for (const char *end; (end = strchr(script, '\n')); script = end + 1) {
@@ -58,7 +60,7 @@ static void describe_script(struct buf *out, const char *script)
     text_escape(out, script);
 }
 
-/* Leaves out the ordinary variables whose values are the reader's own. */
+/* Leaves out allowlisted variables that have the same value in this process. */
 static void describe_environment(struct buf *out, json_t *env)
 {
     const char *name = NULL;
@@ -114,7 +116,8 @@ static void release(struct prompt *prompt)
     buf_free(&prompt->reply);
 }
 
-/* A program that runs sbxctl on pipes has a controlling terminal too, but is using it. */
+/* Finds a terminal to ask on. The controlling terminal alone is not enough: a program that runs
+ * sbxctl on pipes may be using it. */
 static bool find_terminal(struct prompt *prompt)
 {
     const bool in = isatty(STDIN_FILENO);
@@ -134,7 +137,7 @@ void prompt_open(struct prompt *prompt, const json_t *approval)
     prompt_describe(&text, approval);
     prompt->question = input_of(approval) ? QUESTION_WITH_INPUT : QUESTION;
     buf_puts(&text, prompt->question);
-    /* What was typed before the question is no answer to it. */
+    /* Discards what was typed ahead, so that it cannot count as an answer. */
     if (!text.failed && find_terminal(prompt) && tcflush(prompt->in, TCIFLUSH) == 0 &&
         fd_write_all(prompt->out, text.data, text.length))
         return;

@@ -1,3 +1,4 @@
+/* Filters audit records, and formats them for `sbxctl log`. */
 #include "client/ctl/record.h"
 
 #include "client/ctl/ctl.h"
@@ -13,7 +14,7 @@ static bool has(const json_t *record, const char *key, const char *text)
     return !text || strcmp(ctl_text(record, key), text) == 0;
 }
 
-void record_link(json_t *record, json_t *running)
+void record_add_command(json_t *record, json_t *running)
 {
     char key[96];
     snprintf(key, sizeof(key), "%lld %s",

@@ -1,4 +1,4 @@
-/* One audit record: whether it is wanted, and how it reads. Pure. */
+/* Filters audit records, and formats them for `sbxctl log`. Does no I/O. */
 #pragma once
 
 #include "src/base/json.h"
@@ -14,7 +14,7 @@ struct record_filter {
 
 /* Gives an `end` record the `command` of its `start`. `running` is an object in which this keeps
  * the commands between the two. */
-void record_link(json_t *record, json_t *running);
+void record_add_command(json_t *record, json_t *running);
 
 bool record_matches(const json_t *record, const struct record_filter *filter);
 

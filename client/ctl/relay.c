@@ -1,3 +1,4 @@
+/* Copies or splices bytes from one descriptor to another without blocking. */
 #include "client/ctl/relay.h"
 
 #include "client/ctl/system.h"
@@ -13,8 +14,9 @@
 #define CHUNK_SIZE (128 * KIB)
 #define BULK_PIPE_SIZE (256 * KIB)
 
-/* A pipe takes this much from small writes, but only 16 splices. Copying until then keeps it
- * possible to wait for a quiet command first and read its output afterwards. */
+/* Bytes to copy before splicing starts. A pipe holds 64 KiB of small writes, but only 16 splices. A
+ * caller that waits for the command to end before reading its short output would otherwise
+ * deadlock. */
 #define COPY_FIRST (64 * KIB)
 
 struct relay relay_to(int to)
@@ -41,28 +43,29 @@ void relay_attach(struct relay *relay, int from)
     relay->from = from;
 }
 
-/* Files are not spliced to: that loses bytes when another process writes at the same offset. */
-static void decide(struct relay *relay)
+/* Chooses how to write, by the destination's type. Regular files are not spliced to, because that
+ * loses bytes when another process writes at the same offset. */
+static void choose_writing(struct relay *relay)
 {
     struct stat info = {0};
     fstat(relay->to, &info);
     const bool sink = S_ISCHR(info.st_mode) && !isatty(relay->to);
     relay->may_splice = sink || S_ISFIFO(info.st_mode);
     relay->writing =
-        sink || S_ISREG(info.st_mode) || S_ISBLK(info.st_mode) ? RELAY_PLAINLY : RELAY_AT_ONCE;
+        sink || S_ISREG(info.st_mode) || S_ISBLK(info.st_mode) ? RELAY_BLOCKING : RELAY_NOWAIT;
 }
 
 static ssize_t write_some(struct relay *relay, const char *data, size_t length)
 {
     if (relay->writing == RELAY_UNDECIDED)
-        decide(relay);
-    if (relay->writing == RELAY_PLAINLY)
+        choose_writing(relay);
+    if (relay->writing == RELAY_BLOCKING)
         return write(relay->to, data, length);
-    if (relay->writing == RELAY_AT_ONCE) {
+    if (relay->writing == RELAY_NOWAIT) {
         const ssize_t written = system_write_now(relay->to, data, length);
         if (written >= 0 || errno != ENOTSUP)
             return written;
-        relay->writing = RELAY_IN_PIECES;
+        relay->writing = RELAY_POLLED;
     }
     if (system_poll(&(struct pollfd){.fd = relay->to, .events = POLLOUT}, 1, 0) > 0)
         return write(relay->to, data, min_size(length, PIPE_BUF));
@@ -70,7 +73,7 @@ static ssize_t write_some(struct relay *relay, const char *data, size_t length)
     return -1;
 }
 
-/* Returns how much went. */
+/* Writes what fits without waiting, and returns the number of bytes written. */
 static size_t write_available(struct relay *relay, const char *data, size_t length)
 {
     size_t done = 0;
@@ -96,7 +99,7 @@ static void flush(struct relay *relay)
     }
 }
 
-void relay_offer(struct relay *relay, const char *data, size_t length)
+void relay_write(struct relay *relay, const char *data, size_t length)
 {
     const size_t done =
         relay->error || relay->held.length ? 0 : write_available(relay, data, length);
@@ -174,7 +177,7 @@ struct pollfd relay_watch(const struct relay *relay)
                                 : (struct pollfd){.fd = relay->from, .events = POLLIN};
 }
 
-void relay_conclude(struct relay *relay)
+void relay_drain(struct relay *relay)
 {
     int waiting = 0;
     if (relay->from >= 0 && ioctl(relay->from, FIONREAD, &waiting) == 0 && waiting > 0)

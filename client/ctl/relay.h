@@ -1,13 +1,19 @@
-/* Carries bytes to a descriptor without waiting for it, and without changing its flags, which the
- * caller's other processes share. It holds one chunk at most, so a slow reader holds the source
- * back. */
+/* Copies bytes to a descriptor from a poll loop. It does not wait for a slow reader, yet never sets
+ * O_NONBLOCK, because other processes share the descriptor's flags. It buffers at most one chunk
+ * from its source, so a slow reader slows the source down. */
 #pragma once
 
 #include "src/base/buf.h"
 
 #include <poll.h>
 
-enum relay_writing { RELAY_UNDECIDED, RELAY_PLAINLY, RELAY_AT_ONCE, RELAY_IN_PIECES };
+/* How the destination is written to. Chosen at the first write. */
+enum relay_writing {
+    RELAY_UNDECIDED,
+    RELAY_BLOCKING, /* write(), for a file or a device such as /dev/null, which has no reader */
+    RELAY_NOWAIT,   /* system_write_now() */
+    RELAY_POLLED,   /* where that is unsupported: poll(), then write() of at most PIPE_BUF */
+};
 
 /* Start with relay_to. */
 struct relay {
@@ -27,23 +33,24 @@ struct relay {
 struct relay relay_to(int to);
 void relay_free(struct relay *relay);
 
-/* Takes over `from` as the source. */
+/* Takes ownership of `from` as the source. */
 void relay_attach(struct relay *relay, int from);
 
-/* Without a source: writes what it can, and holds the rest. */
-void relay_offer(struct relay *relay, const char *data, size_t length);
+/* For a relay without a source: writes what fits now, and buffers the rest. */
+void relay_write(struct relay *relay, const char *data, size_t length);
 
 /* What to wait for; its descriptor is -1 when the relay has nothing left to do. */
 struct pollfd relay_watch(const struct relay *relay);
 
-/* Call when that is ready. */
+/* Call when the descriptor from relay_watch is ready. */
 void relay_advance(struct relay *relay);
 
 /* Whether it waits for room in its destination. */
 bool relay_stalled(const struct relay *relay);
 
-/* Ends the source after what it holds now, whoever may still write to it. */
-void relay_conclude(struct relay *relay);
+/* Reads only the bytes that are in the source now, then closes it, even if it still has a
+ * writer. */
+void relay_drain(struct relay *relay);
 
 /* Gives up as though a write had failed with `error`. */
 void relay_abandon(struct relay *relay, int error);

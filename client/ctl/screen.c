@@ -1,18 +1,26 @@
+/* Tracks the terminal modes that a command's output switches, so that they can be restored. */
 #include "client/ctl/screen.h"
 
 enum { ESCAPE = 0x1b, NUMBER_MAX = 9999 };
 
-/* DEC private modes, and the final byte that puts each back. */
+/* The DEC private modes that are tracked. */
 static const struct {
     unsigned number;
-    char usual;
+    char usual; /* the final byte that restores the mode: 'h' sets it, 'l' resets it */
+    bool is_alternate_screen;
 } modes[] = {
-    {1, 'l'},                                                        /* application cursor keys */
-    {7, 'h'},                                                        /* wrapping */
-    {25, 'h'},                                                       /* a visible cursor */
-    {47, 'l'},                                                       /* three alternate screens */
-    {1047, 'l'}, {1049, 'l'}, {1000, 'l'},                           /* mouse and focus reports */
-    {1002, 'l'}, {1003, 'l'}, {1004, 'l'}, {1006, 'l'}, {2004, 'l'}, /* bracketed paste */
+    {1, 'l', false},    /* application cursor keys */
+    {7, 'h', false},    /* line wrapping */
+    {25, 'h', false},   /* visible cursor */
+    {47, 'l', true},    /* alternate screen */
+    {1047, 'l', true},  /* alternate screen, cleared on leaving */
+    {1049, 'l', true},  /* alternate screen, with the cursor saved */
+    {1000, 'l', false}, /* mouse clicks */
+    {1002, 'l', false}, /* mouse drags */
+    {1003, 'l', false}, /* all mouse motion */
+    {1004, 'l', false}, /* focus reports */
+    {1006, 'l', false}, /* SGR mouse encoding */
+    {2004, 'l', false}, /* bracketed paste */
 };
 
 static void follow_private(struct screen *screen, char byte)
@@ -58,11 +66,9 @@ bool screen_follow(struct screen *screen, const char *data, size_t length)
 
 bool screen_is_alternate(const struct screen *screen)
 {
-    for (size_t i = 0; i < COUNT_OF(modes); i++) {
-        const unsigned number = modes[i].number;
-        if ((screen->changed & 1U << i) && (number == 47 || number == 1047 || number == 1049))
+    for (size_t i = 0; i < COUNT_OF(modes); i++)
+        if ((screen->changed & 1U << i) && modes[i].is_alternate_screen)
             return true;
-    }
     return false;
 }
 

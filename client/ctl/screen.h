@@ -1,4 +1,5 @@
-/* Follows a command's terminal output. Pure. */
+/* Tracks the terminal modes that a command's output switches, so that they can be restored if it is
+ * killed. Does no I/O. */
 #pragma once
 
 #include "src/base/buf.h"

@@ -1,10 +1,12 @@
+/* The poll loop of `sbxctl exec`: daemon events, the command's streams, signals and the
+ * terminal. */
 #include "client/ctl/session.h"
 
 #include "client/ctl/ctl.h"
-#include "client/ctl/feed.h"
 #include "client/ctl/prompt.h"
 #include "client/ctl/relay.h"
 #include "client/ctl/screen.h"
+#include "client/ctl/stdin-forwarder.h"
 #include "client/ctl/system.h"
 #include "client/ctl/terminal.h"
 #include "client/lib/clock.h"
@@ -16,7 +18,7 @@
 #include <unistd.h>
 
 enum {
-    EVENTS_PER_TURN = 64,
+    EVENTS_PER_POLL = 64,
     FOREGROUND_CHECK_MS = 200, /* `fg` sends no signal to a job that is running */
     REPEAT_MS = 200,           /* timeout(1) sends its one signal twice */
     STALL_MS = 1000,           /* how long an interrupted command's output waits for a reader */
@@ -24,46 +26,56 @@ enum {
 
 enum { WATCH_STDOUT, WATCH_STDERR, WATCH_INPUT, WATCH_SIGNALS, WATCH_DAEMON, WATCH_COUNT };
 
+/* SENT -> RUNNING -> ANSWERED, or straight from SENT to ANSWERED when the command never starts. */
+enum session_state {
+    SESSION_SENT, /* the command is being prepared, is queued, or waits for approval */
+    SESSION_RUNNING,
+    SESSION_ANSWERED, /* nothing more will come from the daemon; output may still be draining */
+};
+
 struct session {
     struct sbx_client *client;
     struct session_outcome *outcome;
     int64_t id;
     int signals;
-    bool started, cancelled, has_pipes;
-    bool unread;   /* the library may hold events that the socket no longer shows */
-    bool answered; /* nothing more will come from the daemon */
-    int64_t interrupted_at;
+    enum session_state state;
+    bool cancelled;         /* `cancel` is sent only once */
+    bool unread;            /* the library may have buffered events, which poll() cannot see */
+    int64_t interrupted_at; /* when the first terminating signal came, or 0 */
 
+    bool has_pipes; /* output comes through the command's own pipes, not as events */
     struct relay outputs[2];
-    struct feed feed;
+    struct stdin_forwarder forwarder;
     struct prompt prompt;
 
     bool has_tty;
     bool adds_returns; /* stdout is a terminal that does so until it is taken over */
-    struct terminal_extent extent;
+    struct terminal_dimensions size;
     struct screen screen;
 };
 
 /* Sends a request about the command. Nobody waits for the answer: the command may have ended. */
-static void tell(struct session *session, const char *method, json_t *params)
+static void send_control(struct session *session, const char *method, json_t *params)
 {
     json_object_set_new(params, "id", json_integer(session->id));
-    if (params && !session->answered)
+    if (params && session->state != SESSION_ANSWERED)
         ctl_send(session->client, method, params, NULL);
     json_decref(params);
 }
 
-/* The command runs before its start is heard of. Earlier still, the daemon keeps the signal. */
+/* Sent in any state: the command may be running before `started` arrives here, and the daemon holds
+ * a signal for one that has not started. */
 static void send_signal(struct session *session, int number)
 {
-    tell(session, "signal", json_pack("{s:i}", "signal", number));
+    send_control(session, "signal", json_pack("{s:i}", "signal", number));
 }
 
 static void cancel(struct session *session)
 {
     if (!session->cancelled)
-        tell(session, "cancel", json_object());
-    session->cancelled = session->feed.ended = true;
+        send_control(session, "cancel", json_object());
+    session->cancelled = true;
+    forwarder_stop(&session->forwarder);
     prompt_close(&session->prompt);
 }
 
@@ -83,29 +95,31 @@ static void fail_with_errno(struct session *session, const char *action, int num
     fail(session, &error);
 }
 
-static void conclude(struct session *session)
+static void mark_answered(struct session *session)
 {
-    session->answered = session->feed.ended = true;
+    session->state = SESSION_ANSWERED;
+    forwarder_stop(&session->forwarder);
     prompt_close(&session->prompt);
     for (size_t i = 0; i < COUNT_OF(session->outputs); i++)
-        relay_conclude(&session->outputs[i]);
+        relay_drain(&session->outputs[i]);
 }
 
-static void leave(struct session *session)
+static void drop_output(struct session *session)
 {
-    conclude(session);
+    mark_answered(session);
     for (size_t i = 0; i < COUNT_OF(session->outputs); i++)
         relay_free(&session->outputs[i]);
 }
 
 static void follow_size(struct session *session)
 {
-    if (!session->has_tty || !session->started)
+    if (!session->has_tty || session->state != SESSION_RUNNING)
         return;
-    const struct terminal_extent now = terminal_extent();
-    if (now.rows != session->extent.rows || now.cols != session->extent.cols)
-        tell(session, "resize", json_pack("{s:i, s:i}", "rows", now.rows, "cols", now.cols));
-    session->extent = now;
+    const struct terminal_dimensions now = terminal_dimensions();
+    if (now.rows != session->size.rows || now.cols != session->size.cols)
+        send_control(session, "resize",
+                     json_pack("{s:i, s:i}", "rows", now.rows, "cols", now.cols));
+    session->size = now;
 }
 
 static void draw(struct session *session, const char *data, size_t length)
@@ -113,39 +127,40 @@ static void draw(struct session *session, const char *data, size_t length)
     if (screen_follow(&session->screen, data, length) && session->adds_returns)
         terminal_take(STDOUT_FILENO, TERMINAL_DRAWING);
     /* Keys that come before the program first reads would be echoed over its picture. */
-    if (session->feed.from_terminal && screen_is_alternate(&session->screen))
+    if (session->forwarder.from_terminal && screen_is_alternate(&session->screen))
         terminal_take(STDOUT_FILENO, TERMINAL_SILENT);
     AUTO_BUF struct buf plain = {0};
     if (session->adds_returns && terminal_held() == TERMINAL_UNTOUCHED)
         screen_drop_returns(data, length, &plain);
     if (plain.length > 0 && !plain.failed)
-        relay_offer(&session->outputs[0], plain.data, plain.length);
+        relay_write(&session->outputs[0], plain.data, plain.length);
     else
-        relay_offer(&session->outputs[0], data, length);
+        relay_write(&session->outputs[0], data, length);
 }
 
-/* A full-screen program that was killed has had no chance to tidy up. */
-static void tidy_screen(struct session *session)
+/* Restores the terminal modes that a killed program had no chance to restore. */
+static void restore_screen(struct session *session)
 {
     if (!session->has_tty || !isatty(STDOUT_FILENO) ||
         strcmp(ctl_text(session->outcome->result, "status"), "exited") == 0)
         return;
     AUTO_BUF struct buf undo = {0};
     screen_undo(&session->screen, &undo);
-    relay_offer(&session->outputs[0], buf_text(&undo), undo.length);
+    relay_write(&session->outputs[0], buf_text(&undo), undo.length);
 }
 
 static void on_started(struct session *session, const struct sbx_event *event)
 {
-    session->started = true;
+    session->state = SESSION_RUNNING;
     session->has_pipes = event->pipes[0] >= 0;
     prompt_close(&session->prompt);
     for (size_t i = 0; i < COUNT_OF(session->outputs); i++)
         relay_attach(&session->outputs[i], event->pipes[i]);
     struct sbx_error error;
-    if (event->pipes[2] >= 0 && !feed_attach(&session->feed, event->pipes[2], &error))
+    if (event->pipes[2] >= 0 && !forwarder_attach(&session->forwarder, event->pipes[2], &error))
         fail(session, &error);
-    session->feed.wanted |= !session->feed.from_terminal;
+    if (!session->forwarder.from_terminal)
+        forwarder_start(&session->forwarder);
     follow_size(session);
 }
 
@@ -160,7 +175,7 @@ static void on_approval(struct session *session, const struct sbx_event *event)
 
 static void on_answer(struct session *session, const struct sbx_event *event)
 {
-    conclude(session);
+    mark_answered(session);
     if (event->error) {
         fail(session, event->error);
         return;
@@ -175,7 +190,7 @@ static void on_event(struct session *session, const struct sbx_event *event)
 {
     struct sbx_error error;
     if (event->id != session->id) {
-        if (!feed_note(&session->feed, event, &error))
+        if (!forwarder_on_answer(&session->forwarder, event, &error))
             fail(session, &error);
         return;
     }
@@ -187,16 +202,16 @@ static void on_event(struct session *session, const struct sbx_event *event)
         on_started(session, event);
         break;
     case SBX_EVENT_INPUT:
-        session->feed.wanted = true;
+        forwarder_start(&session->forwarder);
         break;
     case SBX_EVENT_STDOUT:
         if (session->has_tty)
             draw(session, event->data, event->length);
         else
-            relay_offer(&session->outputs[0], event->data, event->length);
+            relay_write(&session->outputs[0], event->data, event->length);
         break;
     case SBX_EVENT_STDERR:
-        relay_offer(&session->outputs[1], event->data, event->length);
+        relay_write(&session->outputs[1], event->data, event->length);
         break;
     case SBX_EVENT_RESULT:
     case SBX_EVENT_ERROR:
@@ -207,16 +222,17 @@ static void on_event(struct session *session, const struct sbx_event *event)
     }
 }
 
-/* Output that comes as events is held back by not reading them. */
+/* When output comes as events, leaving them unread is what slows the command down. */
 static bool wants_events(const struct session *session)
 {
     const bool stalled = relay_stalled(&session->outputs[0]) || relay_stalled(&session->outputs[1]);
-    return !session->answered && (session->has_pipes || !stalled);
+    return session->state != SESSION_ANSWERED && (session->has_pipes || !stalled);
 }
 
 static void read_events(struct session *session)
 {
-    for (int turn = 0; turn < EVENTS_PER_TURN && session->unread && wants_events(session); turn++) {
+    for (int count = 0; count < EVENTS_PER_POLL && session->unread && wants_events(session);
+         count++) {
         const struct sbx_event *event = NULL;
         struct sbx_error error;
         const int got = sbx_next(session->client, 0, &event, &error);
@@ -224,7 +240,7 @@ static void read_events(struct session *session)
         if (got > 0) {
             on_event(session, event);
         } else if (got < 0) {
-            conclude(session);
+            mark_answered(session);
             fail(session, &error);
         }
     }
@@ -232,18 +248,18 @@ static void read_events(struct session *session)
 
 static void suspend(struct session *session)
 {
-    /* Not SIGTSTP, which a process group without a shell ignores. A command that has the keyboard
-     * does its own job control. */
+    /* Stops the command along with this process. SIGSTOP is used because an orphaned process group
+     * ignores SIGTSTP. In raw mode the command gets Ctrl-Z itself, so it is not signalled. */
     const bool together = terminal_held() != TERMINAL_RAW;
     if (together)
         send_signal(session, SIGSTOP);
     terminal_restore();
-    signals_suffer(SIGTSTP);
+    signals_raise_default(SIGTSTP);
     if (together)
         send_signal(session, SIGCONT);
 }
 
-static void interrupt(struct session *session, struct caught caught)
+static void interrupt(struct session *session, struct caught_signal caught)
 {
     if (session->interrupted_at == 0) {
         session->interrupted_at = clock_now_ms();
@@ -251,11 +267,11 @@ static void interrupt(struct session *session, struct caught caught)
         cancel(session);
     } else if (clock_now_ms() - session->interrupted_at >= REPEAT_MS) {
         send_signal(session, SIGKILL);
-        leave(session);
+        drop_output(session);
     }
 }
 
-static void on_signal(struct session *session, struct caught caught)
+static void on_signal(struct session *session, struct caught_signal caught)
 {
     switch (caught.number) {
     case SIGCONT:
@@ -283,8 +299,8 @@ static void on_input(struct session *session)
     if (session->prompt.in >= 0) {
         const char *decision = prompt_read(&session->prompt);
         if (decision)
-            tell(session, "approve", json_pack("{s:s}", "decision", decision));
-    } else if (!feed_advance(&session->feed, session->client, session->id, &error)) {
+            send_control(session, "approve", json_pack("{s:s}", "decision", decision));
+    } else if (!forwarder_advance(&session->forwarder, session->client, session->id, &error)) {
         fail(session, &error);
     }
 }
@@ -297,20 +313,21 @@ static void check_outputs(struct session *session)
         if (number == 0 || outcome->ended_by.number != 0 || outcome->failed)
             continue;
         if (number == EPIPE || number == ECONNRESET)
-            outcome->ended_by = (struct caught){.number = SIGPIPE};
+            outcome->ended_by = (struct caught_signal){.number = SIGPIPE};
         else
             fail_with_errno(session, i == 0 ? "write to stdout" : "write to stderr", number);
         cancel(session);
     }
 }
 
-/* Shortens the timeout when the answer may change without an event. */
+/* What to poll for input. A background process must not read the terminal, so this then shortens
+ * the timeout, to check again later. */
 static struct pollfd watch_input(struct session *session, int *timeout_ms)
 {
     const bool asking = session->prompt.in >= 0;
     const struct pollfd input = asking ? (struct pollfd){.fd = session->prompt.in, .events = POLLIN}
-                                       : feed_watch(&session->feed);
-    if (input.fd < 0 || !(asking || session->feed.from_terminal))
+                                       : forwarder_watch(&session->forwarder);
+    if (input.fd < 0 || !(asking || session->forwarder.from_terminal))
         return input;
     if (!terminal_in_foreground(input.fd)) {
         *timeout_ms = FOREGROUND_CHECK_MS;
@@ -323,7 +340,7 @@ static struct pollfd watch_input(struct session *session, int *timeout_ms)
 
 static struct pollfd watch_daemon(const struct session *session)
 {
-    const bool sending = !session->answered && sbx_flush(session->client) > 0;
+    const bool sending = session->state != SESSION_ANSWERED && sbx_flush(session->client) > 0;
     const short events = (short)((wants_events(session) ? POLLIN : 0) | (sending ? POLLOUT : 0));
     return (struct pollfd){.fd = events ? sbx_fd(session->client) : -1, .events = events};
 }
@@ -335,7 +352,7 @@ static void abandon_stalled(struct session *session)
             relay_abandon(&session->outputs[i], ETIMEDOUT);
 }
 
-static void take_turn(struct session *session)
+static void poll_once(struct session *session)
 {
     int timeout_ms = session->interrupted_at ? STALL_MS : -1;
     struct pollfd watched[WATCH_COUNT] = {
@@ -350,7 +367,7 @@ static void take_turn(struct session *session)
     const int ready = system_poll(watched, WATCH_COUNT, timeout_ms);
     if (ready < 0 && errno != EINTR) {
         fail_with_errno(session, "wait for the command", errno);
-        leave(session);
+        drop_output(session);
     }
     if (ready < 0)
         return;
@@ -362,7 +379,7 @@ static void take_turn(struct session *session)
             relay_advance(&session->outputs[i]);
     if (watched[WATCH_INPUT].revents)
         on_input(session);
-    for (struct caught caught; watched[WATCH_SIGNALS].revents && signals_next(&caught);)
+    for (struct caught_signal caught; watched[WATCH_SIGNALS].revents && signals_next(&caught);)
         on_signal(session, caught);
     session->unread |= watched[WATCH_DAEMON].revents != 0;
     read_events(session);
@@ -371,7 +388,7 @@ static void take_turn(struct session *session)
 
 static bool is_over(const struct session *session)
 {
-    return session->answered && relay_watch(&session->outputs[0]).fd < 0 &&
+    return session->state == SESSION_ANSWERED && relay_watch(&session->outputs[0]).fd < 0 &&
            relay_watch(&session->outputs[1]).fd < 0;
 }
 
@@ -383,10 +400,11 @@ static void set_up(struct session *session, const json_t *params)
     const json_t *input = json_object_get(params, "stdin");
     session->has_tty = tty != NULL;
     session->adds_returns = tty && terminal_adds_returns(STDOUT_FILENO);
-    session->extent.rows = (uint16_t)json_integer_value(json_object_get(tty, "rows"));
-    session->extent.cols = (uint16_t)json_integer_value(json_object_get(tty, "cols"));
-    session->feed.from_terminal = strcmp(ctl_text(params, "stdin"), "on_demand") == 0;
-    session->feed.ended = !json_is_string(input) && !json_is_true(input);
+    session->size.rows = (uint16_t)json_integer_value(json_object_get(tty, "rows"));
+    session->size.cols = (uint16_t)json_integer_value(json_object_get(tty, "cols"));
+    session->forwarder.from_terminal = strcmp(ctl_text(params, "stdin"), "on_demand") == 0;
+    if (!json_is_string(input) && !json_is_true(input))
+        forwarder_stop(&session->forwarder);
     signal(SIGPIPE, SIG_IGN);
     session->signals = signals_catch(caught);
     if (session->signals < 0)
@@ -409,9 +427,9 @@ void session_run(struct sbx_client *client, const json_t *params, struct session
     if (outcome->failed)
         return;
     while (!is_over(&session))
-        take_turn(&session);
-    tidy_screen(&session);
+        poll_once(&session);
+    restore_screen(&session);
     terminal_restore();
-    leave(&session);
-    feed_free(&session.feed);
+    drop_output(&session);
+    forwarder_free(&session.forwarder);
 }

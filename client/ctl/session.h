@@ -1,4 +1,5 @@
-/* Stands in for one command: carries its streams, and passes on what happens to this process. */
+/* Runs one command through the daemon so that it behaves like a child of this process: relays its
+ * streams, and forwards signals and terminal size changes to it. */
 #pragma once
 
 #include "client/ctl/signals.h"
@@ -11,7 +12,7 @@ struct session_outcome {
     int exit_status; /* the result's, as a shell would give it */
     bool failed;     /* sbx refused or failed, as `error` says */
     struct sbx_error error;
-    struct caught ended_by; /* what ended it from this side, or 0; SIGPIPE when a reader left */
+    struct caught_signal ended_by; /* the signal that cancelled it; SIGPIPE if a reader closed */
 };
 
 /* Runs `exec` with these params to its end. `tty`, `stdin` and `pipes` among them say how the

@@ -1,3 +1,4 @@
+/* Formats values from the daemon as text that is safe to print on a terminal. */
 #include "client/ctl/show.h"
 
 #include "src/base/path.h"

@@ -1,4 +1,5 @@
-/* The daemon's answers as text for people. Whatever came from outside is escaped. */
+/* Formats values from the daemon as text for people. Every function appends to `out`, and escapes
+ * control characters. */
 #pragma once
 
 #include "src/base/json.h"

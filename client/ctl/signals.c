@@ -1,3 +1,4 @@
+/* Turns signals into records on a pipe, which a poll loop can read. */
 #include "client/ctl/signals.h"
 
 #include "src/os/fd.h"
@@ -13,7 +14,7 @@ static void on_signal(int number, siginfo_t *info, void *context)
     (void)context;
     const int saved = errno;
     const unsigned char record[] = {(unsigned char)number, info->si_pid == 0};
-    /* A pipe that is full has thousands of signals to report already. */
+    /* A failure is ignored: a full pipe already holds thousands of unread signals. */
     const ssize_t ignored = write(ends[1], record, sizeof(record));
     (void)ignored;
     errno = saved;
@@ -32,16 +33,16 @@ int signals_catch(const int *numbers)
     return ends[0];
 }
 
-bool signals_next(struct caught *caught)
+bool signals_next(struct caught_signal *caught)
 {
     unsigned char record[2];
     if (read(ends[0], record, sizeof(record)) != sizeof(record))
         return false;
-    *caught = (struct caught){.number = record[0], .from_terminal = record[1]};
+    *caught = (struct caught_signal){.number = record[0], .from_terminal = record[1]};
     return true;
 }
 
-void signals_suffer(int number)
+void signals_raise_default(int number)
 {
     struct sigaction before;
     sigaction(number, &(struct sigaction){.sa_handler = SIG_DFL}, &before);

@@ -1,3 +1,4 @@
+/* system.h for macOS. */
 #include "client/ctl/system.h"
 
 #include "src/os/fd.h"

@@ -1,3 +1,4 @@
+/* system.h for Linux. */
 #include "client/ctl/system.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-/* Moving bytes and waiting, which each platform does best in its own way. Failures set errno. */
+/* The I/O calls that differ between Linux and macOS. Failures set errno. */
 #pragma once
 
 #include <poll.h>

@@ -1,3 +1,4 @@
+/* Changes the settings of the caller's terminal, and restores them, even on a fatal signal. */
 #include "client/ctl/terminal.h"
 
 #include "src/base/macro.h"
@@ -11,14 +12,14 @@
 static struct termios original;
 static volatile sig_atomic_t held_fd, held = TERMINAL_UNTOUCHED;
 
-struct terminal_extent terminal_extent(void)
+struct terminal_dimensions terminal_dimensions(void)
 {
     for (int fd = STDIN_FILENO; fd <= STDERR_FILENO; fd++) {
         struct winsize size;
         if (ioctl(fd, TIOCGWINSZ, &size) == 0 && size.ws_row > 0 && size.ws_col > 0)
-            return (struct terminal_extent){size.ws_row, size.ws_col};
+            return (struct terminal_dimensions){size.ws_row, size.ws_col};
     }
-    return (struct terminal_extent){24, 80};
+    return (struct terminal_dimensions){24, 80};
 }
 
 bool terminal_in_foreground(int fd)

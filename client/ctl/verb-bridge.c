@@ -1,4 +1,5 @@
-/* sbxctl bridge: bytes pass unread, so the client chooses the framing. */
+/* sbxctl bridge: relays stdin and stdout to the daemon's socket. It does not parse the bytes, so
+ * the client may use either framing. */
 #include "client/ctl/ctl.h"
 #include "client/ctl/relay.h"
 #include "client/ctl/system.h"
@@ -17,10 +18,11 @@ static bool is_finished(const struct relay *relay)
 }
 
 /* Returns the errno that ended it, or 0 when the daemon did. */
-static int carry(struct relay *requests, struct relay *answers)
+static int relay_both_ways(struct relay *requests, struct relay *answers)
 {
     for (bool shut = false; !is_finished(answers);) {
-        /* The third is there to notice a reader that has gone while nothing is being said. */
+        /* The third entry notices that stdout's reader has gone, even when there is nothing to
+         * write. */
         struct pollfd watched[] = {
             relay_watch(requests), relay_watch(answers), {.fd = STDOUT_FILENO}};
         if (system_poll(watched, COUNT_OF(watched), -1) < 0 && errno != EINTR)
@@ -50,7 +52,8 @@ static int run(const struct args *args)
     CLEANUP(relay_free) struct relay answers = relay_to(STDOUT_FILENO);
     relay_attach(&requests, fcntl(STDIN_FILENO, F_DUPFD_CLOEXEC, 0));
     relay_attach(&answers, fcntl(sbx_fd(client), F_DUPFD_CLOEXEC, 0));
-    const int failure = requests.from < 0 || answers.from < 0 ? errno : carry(&requests, &answers);
+    const int failure =
+        requests.from < 0 || answers.from < 0 ? errno : relay_both_ways(&requests, &answers);
     if (failure != 0 && failure != EPIPE)
         ctl_say("cannot pass on the daemon's answers: %s", strerror(failure));
     return failure == 0 ? EXIT_SUCCESS : EXIT_REFUSED;

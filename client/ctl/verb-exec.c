@@ -34,7 +34,8 @@ static bool stdin_may_have_data(void)
     return !S_ISCHR(info.st_mode) || stat("/dev/null", &null) != 0 || info.st_rdev != null.st_rdev;
 }
 
-/* As after 2>&1. Through two pipes, the order of what the command wrote would be lost. */
+/* Whether stdout and stderr are the same file, as after 2>&1. They are then merged, since two pipes
+ * would lose the order of the command's writes. */
 static bool outputs_are_one(void)
 {
     struct stat out;
@@ -69,7 +70,7 @@ static bool add_streams(const struct args *args, json_t *params, struct error *e
                                      : reads && pipes ? json_string("pipe")
                                                       : json_boolean(reads));
     if (tty) {
-        const struct terminal_extent extent = terminal_extent();
+        const struct terminal_dimensions extent = terminal_dimensions();
         failed |= json_object_set_new(
             params, "tty", json_pack("{s:i, s:i}", "rows", extent.rows, "cols", extent.cols));
     }
@@ -104,7 +105,7 @@ static void print_hints(const struct args *args, const json_t *params, const jso
 static int report(const struct args *args, const json_t *params,
                   const struct session_outcome *outcome)
 {
-    const struct caught *signal = &outcome->ended_by;
+    const struct caught_signal *signal = &outcome->ended_by;
     if (outcome->failed && signal->number == 0)
         return ctl_fail(args, &outcome->error);
     if (outcome->result && args_has(args, "json")) {
@@ -113,9 +114,10 @@ static int report(const struct args *args, const json_t *params,
     } else if (outcome->result && !args_has(args, "quiet") && signal->number == 0) {
         print_hints(args, params, outcome->result);
     }
-    /* A shell stops its loop or script only when its child dies of the Ctrl-C. */
+    /* Dies of SIGINT instead of exiting: only then does a shell stop its loop or script on
+     * Ctrl-C. */
     if (signal->number == SIGINT && signal->from_terminal)
-        signals_suffer(SIGINT);
+        signals_raise_default(SIGINT);
     return signal->number ? EXIT_SIGNAL_BASE + signal->number : outcome->exit_status;
 }
 

@@ -1,4 +1,4 @@
-/* sbxctl ps, cancel and approve: other clients' jobs. */
+/* sbxctl ps, cancel and approve: list and control the jobs of any client. */
 #include "client/ctl/ctl.h"
 #include "client/ctl/prompt.h"
 #include "client/ctl/show.h"

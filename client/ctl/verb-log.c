@@ -1,8 +1,8 @@
 /* sbxctl log: filters and follows the audit log. */
+#include "client/ctl/audit-reader.h"
 #include "client/ctl/ctl.h"
 #include "client/ctl/record.h"
 #include "client/ctl/system.h"
-#include "client/ctl/trail.h"
 #include "client/ctl/verbs.h"
 #include "src/base/path.h"
 #include "src/os/dirs.h"
@@ -78,7 +78,7 @@ static bool read_since(const struct args *args, struct listing *listing, struct 
     return true;
 }
 
-/* The log has a workspace's real path, and may outlive the workspace. */
+/* Records hold the workspace's resolved path. The workspace itself may no longer exist. */
 static bool read_workspace(const struct args *args, struct listing *listing, struct error *err)
 {
     const char *given = args_value(args, "workspace");
@@ -93,7 +93,8 @@ static bool read_workspace(const struct args *args, struct listing *listing, str
     return listing->workspace || USAGE(err, "cannot find --workspace '%s'", given);
 }
 
-/* A running daemon knows best: a service may have another state directory than this shell. */
+/* Asks a running daemon for the log's path first: a service may use another state directory than
+ * this shell. */
 static bool find_log(const struct args *args, struct listing *listing, struct error *err)
 {
     const char *given = args_value(args, "file");
@@ -142,7 +143,7 @@ static void add_line(struct listing *listing, const char *line, size_t length)
     AUTO_JSON json_t *record = json_loadb(line, length, 0, NULL);
     if (!json_is_object(record))
         return;
-    record_link(record, listing->running);
+    record_add_command(record, listing->running);
     if (listing->last == 0 || listing->kept.failed || !record_matches(record, &listing->filter))
         return;
     struct buf text = {0};
@@ -190,21 +191,21 @@ static int run(const struct args *args)
     struct error err;
     if (!configure(args, &listing, &err))
         return ctl_refuse(args, &err);
-    CLEANUP(trail_free) struct trail trail = {.path = listing.path};
+    CLEANUP(audit_reader_free) struct audit_reader reader = {.path = listing.path};
     for (int status = EXIT_SUCCESS;;) {
         const char *line = NULL;
         size_t length = 0;
-        const enum trail_status found = trail_next(&trail, &line, &length, &err);
-        if (found == TRAIL_LINE)
+        const enum audit_reader_status found = audit_reader_next(&reader, &line, &length, &err);
+        if (found == AUDIT_READER_LINE)
             add_line(&listing, line, length);
-        if (found != TRAIL_LINE)
+        if (found != AUDIT_READER_LINE)
             status = catch_up(&listing);
         else if (listing.out.length >= PRINT_SIZE)
             status = flush(&listing);
-        if (found == TRAIL_FAILED)
+        if (found == AUDIT_READER_FAILED)
             return ctl_refuse(args, &err);
         if (status != EXIT_SUCCESS ||
-            (found == TRAIL_CAUGHT_UP && !(args_has(args, "follow") && wait_for_more())))
+            (found == AUDIT_READER_CAUGHT_UP && !(args_has(args, "follow") && wait_for_more())))
             return status;
     }
 }

@@ -1,4 +1,4 @@
-/* sbxctl open, close and cache: what outlives a command. */
+/* sbxctl open, close and cache: manage open sandboxes and tool caches. */
 #include "client/ctl/ctl.h"
 #include "client/ctl/options.h"
 #include "client/ctl/show.h"

@@ -1,3 +1,4 @@
+/* sbxctl status: shows the daemon's state. */
 #include "client/ctl/ctl.h"
 #include "client/ctl/show.h"
 #include "client/ctl/verbs.h"

@@ -1,3 +1,4 @@
+/* sbxctl stop: stops the daemon, and waits until it has exited. */
 #include "client/ctl/ctl.h"
 #include "client/ctl/system.h"
 #include "client/ctl/verbs.h"
@@ -18,7 +19,8 @@ static int print_outcome(const struct args *args, bool was_running)
     return EXIT_SUCCESS;
 }
 
-/* The daemon hangs up before it lets go of its lock, and the caller may start another at once. */
+/* Waits for the process to exit, not just to disconnect. It holds its lock until then, and the
+ * caller may want to start another daemon at once. */
 static bool await_exit(struct sbx_client *client, int process, pid_t pid, struct sbx_error *error)
 {
     const struct sbx_event *event = NULL;

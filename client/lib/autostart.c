@@ -1,3 +1,4 @@
+/* Starts sbxd when nothing listens on the socket, and reports why if it fails to start. */
 #include "client/lib/autostart.h"
 
 #include "client/lib/clock.h"
@@ -74,7 +75,8 @@ static int open_log_file(const char *path)
     return open(path, O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC | O_NOCTTY, 0600);
 }
 
-/* An unusable state directory does not stop the daemon, so its words then go to a nameless file. */
+/* Opens the daemon's log. The daemon can run without a usable state directory, so its output then
+ * goes to an unnamed temporary file. */
 static bool open_log(struct launch *launch)
 {
     AUTO_FREE char *state = dirs_state();
@@ -171,13 +173,14 @@ int autostart(const char *path, struct sbx_error *error)
     if (!prepare(&launch, error))
         return DIAL_FAILED;
 
-    /* Clients take turns, so that a crowd starts one daemon and each reads only its own daemon's
-     * words. The daemon's own lock is what makes it the only one. */
-    AUTO_CLOSE int turn = launch.log_path ? open(launch.log_path, O_RDONLY | O_CLOEXEC) : -1;
+    /* Clients lock the log while they start a daemon, so that many clients start only one, and each
+     * reads only its own daemon's messages. Correctness does not depend on this: the daemon's own
+     * lock keeps it unique. */
+    AUTO_CLOSE int start_lock = launch.log_path ? open(launch.log_path, O_RDONLY | O_CLOEXEC) : -1;
     int fd = DIAL_ABSENT;
     while (fd == DIAL_ABSENT && clock_until(launch.deadline) > 0) {
-        const bool mine = turn < 0 || flock(turn, LOCK_EX | LOCK_NB) == 0 || errno != EWOULDBLOCK ||
-                          clock_until(launch.deadline) < START_LIMIT_MS / 2;
+        const bool mine = start_lock < 0 || flock(start_lock, LOCK_EX | LOCK_NB) == 0 ||
+                          errno != EWOULDBLOCK || clock_until(launch.deadline) < START_LIMIT_MS / 2;
         fd = dial(path, error);
         if (fd == DIAL_ABSENT && mine)
             fd = start_once(&launch, error);

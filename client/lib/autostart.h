@@ -7,6 +7,6 @@
  * connection as dial() does. */
 int autostart(const char *path, struct sbx_error *error);
 
-/* The sbxd that was installed with this code, allocated, or NULL. The shared library and sbxctl
- * each link their own version. */
+/* The sbxd that was installed with this code, allocated, or NULL. Defined in locate-library.c for
+ * the shared library, and in locate-program.c for sbxctl. */
 char *autostart_find_daemon(void);

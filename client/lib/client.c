@@ -1,4 +1,4 @@
-/* A connection: opening it, and moving bytes both ways. */
+/* Opens and closes a client's connection, and sends and receives its bytes. */
 #include "client/lib/client.h"
 
 #include "client/lib/autostart.h"
@@ -85,7 +85,8 @@ size_t sbx_flush(struct sbx_client *client)
             fd_send(client->fd, client->unsent.data + client->sent, sbx_unsent(client), NULL, 0);
         if (sent < 0 && errno != EPIPE && errno != ECONNRESET && errno != ENOTCONN)
             break;
-        /* A daemon that hung up may have said why, so the reading side reports the loss. */
+        /* A failed send is not reported here. The daemon may have sent a reason before it closed,
+         * so the next read reports the loss. */
         client->sent = sent < 0 ? client->unsent.length : client->sent + (size_t)sent;
     }
     if (client->sent >= sbx_unsent(client)) {

@@ -1,4 +1,4 @@
-/* The inside of a libsbx client. */
+/* The fields of struct sbx_client, private to libsbx. */
 #pragma once
 
 #include "client/lib/failure.h"
@@ -17,7 +17,7 @@ struct pending {
     struct link link;
     int64_t id;
     bool is_exec;
-    size_t pipe_count; /* that its `started` frame carries */
+    size_t pipe_count; /* descriptors that come with its `started` frame */
 };
 
 struct sbx_client {

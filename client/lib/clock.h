@@ -1,4 +1,4 @@
-/* Time for deadlines. */
+/* The monotonic clock, for deadlines. */
 #pragma once
 
 #include <stdint.h>

@@ -1,4 +1,5 @@
-/* The caller may have threads, so after fork() this keeps to async-signal-safe calls. */
+/* Starts a detached program by forking twice. The caller may have threads, so after fork() this
+ * makes only async-signal-safe calls. */
 #include "client/lib/detach.h"
 
 #include "src/os/fd.h"
@@ -59,7 +60,7 @@ static _Noreturn void run_program(char *const *argv, char *const *env)
     _exit(EXIT_CANNOT_RUN);
 }
 
-static _Noreturn void go_between(char *const *argv, char *const *env)
+static _Noreturn void intermediate(char *const *argv, char *const *env)
 {
     reset_signals();
     const pid_t program = fork();
@@ -88,21 +89,21 @@ bool detach_start(char *const *argv, char *const *env, int log, struct detached 
     if (pid == 0) {
         if (!arrange_descriptors(log, ends[1], limit))
             _exit(EXIT_CANNOT_RUN);
-        go_between(argv, env);
+        intermediate(argv, env);
     }
     pthread_sigmask(SIG_SETMASK, &before, NULL);
 
     fd_close(&ends[1]);
     if (pid < 0)
         fd_close(&ends[0]);
-    *child = (struct detached){.go_between = pid, .report = ends[0]};
+    *child = (struct detached){.intermediate = pid, .report = ends[0]};
     return pid > 0;
 }
 
 int detach_finish(struct detached *child)
 {
     shutdown(child->report, SHUT_WR);
-    while (waitpid(child->go_between, NULL, 0) < 0 && errno == EINTR)
+    while (waitpid(child->intermediate, NULL, 0) < 0 && errno == EINTR)
         continue;
     int status = -1;
     if (recv(child->report, &status, sizeof(status), MSG_DONTWAIT) != sizeof(status))

@@ -1,3 +1,4 @@
+/* Connects to the daemon's socket once, and checks who owns the listener. */
 #include "client/lib/dial.h"
 
 #include "client/lib/failure.h"
@@ -12,7 +13,7 @@
 static bool is_trusted(uid_t listener)
 {
 #ifdef __APPLE__
-    /* launchd, which is root, listens on behalf of the user's agent. */
+    /* A root listener is accepted, because launchd listens on behalf of the user's service. */
     if (listener == 0)
         return true;
 #endif

@@ -1,4 +1,4 @@
-/* One attempt to reach the daemon. */
+/* Connects to the daemon's socket once, without starting the daemon. */
 #pragma once
 
 #include "client/sbx.h"

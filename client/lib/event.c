@@ -1,4 +1,4 @@
-/* Frames from the daemon, as events. */
+/* Decodes frames from the daemon into struct sbx_event. */
 #include "client/lib/client.h"
 
 #include "proto/output.h"

@@ -1,3 +1,4 @@
+/* Fills in the public struct sbx_error. */
 #include "client/lib/failure.h"
 
 #include <stdarg.h>

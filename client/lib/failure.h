@@ -1,4 +1,4 @@
-/* Filling in the public error. */
+/* Fills in the public struct sbx_error. */
 #pragma once
 
 #include "client/sbx.h"

@@ -1,5 +1,5 @@
-/* Where sbxd is, seen from the shared library. The program that loaded the library can be
- * anywhere, and a file named sbxd beside that program is not to be trusted. */
+/* Finds the sbxd that was installed with the shared library. It does not look beside the program
+ * that loaded the library, since a file named sbxd there could be anything. */
 #include "client/lib/autostart.h"
 
 #include "src/base/buf.h"

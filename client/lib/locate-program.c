@@ -1,4 +1,4 @@
-/* Where sbxd is, seen from sbxctl. */
+/* Finds the sbxd that was installed with sbxctl. */
 #include "client/lib/autostart.h"
 
 #include "src/os/dirs.h"

@@ -1,4 +1,4 @@
-/* Requests to the daemon. */
+/* Encodes requests to the daemon, and queues them for sending. */
 #include "client/lib/client.h"
 
 #include "proto/rpc.h"

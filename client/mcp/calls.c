@@ -1,3 +1,4 @@
+/* Runs each MCP tool call as an `exec`, and reports its progress and result. */
 #include "client/mcp/calls.h"
 
 #include "client/ctl/ctl.h"
@@ -10,13 +11,13 @@
 
 #include <string.h>
 
-/* News is passed on at a pace that cannot flood. Silence gets a heartbeat, since agents give up
+/* Progress is reported at most this often. A silent command gets a heartbeat, since agents give up
  * on a call that shows no progress. */
-#define NEWS_INTERVAL_MS 250
+#define PROGRESS_INTERVAL_MS 250
 #define HEARTBEAT_MS 5000
 
 /* So that a flood of output does not keep a cancellation waiting. */
-#define EVENTS_PER_TURN 64
+#define EVENTS_PER_POLL 64
 
 struct call {
     struct link link;
@@ -25,8 +26,8 @@ struct call {
     struct capture streams[2];
 
     json_t *token;
-    struct buf news; /* the last line of output, or what the call waits for */
-    bool has_news;
+    struct buf progress_text; /* the last line of output, or what the call waits for */
+    bool progress_changed;
     json_int_t reports;
     int64_t reported_ms;
 };
@@ -39,7 +40,7 @@ static void call_free(struct calls *calls, struct call *call)
     capture_free(&call->streams[STREAM_STDOUT]);
     capture_free(&call->streams[STREAM_STDERR]);
     json_decref(call->token);
-    buf_free(&call->news);
+    buf_free(&call->progress_text);
     free(call);
 }
 
@@ -140,7 +141,7 @@ void calls_start(struct calls *calls, const struct reply *reply, json_t *argumen
                           .streams = {stream, stream},
                           .token = json_incref(token),
                           .reported_ms = clock_now_ms()};
-    buf_puts(&call->news, "waiting to start");
+    buf_puts(&call->progress_text, "waiting to start");
     list_append(&calls->running, &call->link);
     calls->count++;
 }
@@ -155,7 +156,7 @@ void calls_cancel(struct calls *calls, const json_t *id)
             call_free(calls, call);
         }
     }
-    /* Hanging up is the other way to end a command. */
+    /* If `cancel` could not be sent, disconnecting ends the command too. */
     if (!sent)
         disconnect(calls, &error);
 }
@@ -164,15 +165,15 @@ void calls_cancel(struct calls *calls, const json_t *id)
 static void announce_approval(const struct calls *calls, struct call *call, const char *job)
 {
     AUTO_FREE char *socket = dirs_socket(args_value(calls->args, "socket"));
-    buf_truncate(&call->news, 0);
-    buf_puts(&call->news, "waiting for the user to run: sbxctl approve ");
+    buf_truncate(&call->progress_text, 0);
+    buf_puts(&call->progress_text, "waiting for the user to run: sbxctl approve ");
     if (socket) {
-        buf_puts(&call->news, "--socket ");
-        show_word(&call->news, socket);
-        buf_putc(&call->news, ' ');
+        buf_puts(&call->progress_text, "--socket ");
+        show_word(&call->progress_text, socket);
+        buf_putc(&call->progress_text, ' ');
     }
-    show_word(&call->news, job ? job : "");
-    ctl_say("%s", buf_text(&call->news));
+    show_word(&call->progress_text, job ? job : "");
+    ctl_say("%s", buf_text(&call->progress_text));
 }
 
 static json_t *report_of(const struct calls *calls, const struct call *call, const char *json)
@@ -203,7 +204,7 @@ static void fail_call(struct calls *calls, struct call *call, const struct sbx_e
                    "the shared sandbox was closed, with its /tmp and background processes%s; call "
                    "again to get a new one",
                    gone ? "" : ", because the policy, the workspace or a granted path has changed");
-    /* Hanging up closes it. */
+    /* Disconnecting closes the outdated sandbox. */
     disconnect(calls, &error);
 }
 
@@ -220,19 +221,19 @@ static void on_event(struct calls *calls, struct call *call, const struct sbx_ev
         announce_approval(calls, call, event->job);
         break;
     case SBX_EVENT_STARTED:
-        buf_truncate(&call->news, 0);
-        buf_puts(&call->news, "running");
+        buf_truncate(&call->progress_text, 0);
+        buf_puts(&call->progress_text, "running");
         break;
     case SBX_EVENT_STDOUT:
     case SBX_EVENT_STDERR:
         capture_add(&call->streams[event->kind == SBX_EVENT_STDOUT ? STREAM_STDOUT : STREAM_STDERR],
                     event->data, event->length);
-        report_last_line(&call->news, event->data, event->length);
+        report_last_line(&call->progress_text, event->data, event->length);
         break;
     default:
         return;
     }
-    call->has_news = true;
+    call->progress_changed = true;
 }
 
 static struct call *find_call(const struct calls *calls, int64_t exec)
@@ -246,7 +247,7 @@ static struct call *find_call(const struct calls *calls, int64_t exec)
 /* False when more may be waiting. */
 static bool drain_events(struct calls *calls)
 {
-    for (int turn = 0; turn < EVENTS_PER_TURN; turn++) {
+    for (int turn = 0; turn < EVENTS_PER_POLL; turn++) {
         const struct sbx_event *event;
         struct sbx_error error;
         const int got = calls->client ? sbx_next(calls->client, 0, &event, &error) : 0;
@@ -264,16 +265,16 @@ static bool drain_events(struct calls *calls)
 /* Returns the time until the next report. */
 static int report_progress(struct call *call)
 {
-    const int wait =
-        clock_until(call->reported_ms + (call->has_news ? NEWS_INTERVAL_MS : HEARTBEAT_MS));
+    const int wait = clock_until(call->reported_ms +
+                                 (call->progress_changed ? PROGRESS_INTERVAL_MS : HEARTBEAT_MS));
     if (wait > 0)
         return wait;
     call->reported_ms = clock_now_ms();
-    call->has_news = false;
+    call->progress_changed = false;
     json_t *params = json_pack("{s:O, s:I, s:s}", "progressToken", call->token, "progress",
-                               ++call->reports, "message", buf_text(&call->news));
+                               ++call->reports, "message", buf_text(&call->progress_text));
     if (params)
-        outlet_send(call->reply.outlet, rpc_notification("notifications/progress", params));
+        writer_send(call->reply.writer, rpc_notification("notifications/progress", params));
     return HEARTBEAT_MS;
 }
 

@@ -1,3 +1,4 @@
+/* Dispatches the agent's MCP requests, and negotiates the protocol version. */
 #include "client/mcp/methods.h"
 
 #include "client/ctl/ctl.h"
@@ -129,7 +130,7 @@ static void handle_request(struct calls *calls, struct reply *reply, const struc
 
 static void handle_message(struct calls *calls, struct reply reply, json_t *message)
 {
-    /* Answering an answer could go on for ever. */
+    /* A response gets no reply, or two peers could exchange errors for ever. */
     if (!json_object_get(message, "method") &&
         (json_object_get(message, "result") || json_object_get(message, "error")))
         return;
@@ -145,16 +146,16 @@ static void handle_message(struct calls *calls, struct reply reply, json_t *mess
         calls_cancel(calls, json_object_get(call.params, "requestId"));
 }
 
-void methods_handle(struct calls *calls, struct outlet *outlet, const char *frame, size_t length)
+void methods_handle(struct calls *calls, struct writer *writer, const char *frame, size_t length)
 {
     struct error err;
-    struct reply reply = {.outlet = outlet};
+    struct reply reply = {.writer = writer};
     AUTO_JSON json_t *message = rpc_parse(frame, length, &err);
     if (!message) {
         reply_error(&reply, &err);
     } else if (!json_is_array(message)) {
         handle_message(calls, reply, message);
-    } else if ((reply.batch = batch_new(outlet))) {
+    } else if ((reply.batch = batch_new(writer))) {
         for (size_t i = 0; i < json_array_size(message); i++)
             handle_message(calls, reply, json_array_get(message, i));
         batch_release(reply.batch);

@@ -1,21 +1,22 @@
+/* Writes MCP messages to stdout, and gathers the answers to a batch. */
 #include "client/mcp/reply.h"
 
 #include "client/ctl/ctl.h"
 #include "proto/rpc.h"
 
-void outlet_send(struct outlet *outlet, json_t *message)
+void writer_send(struct writer *writer, json_t *message)
 {
     AUTO_BUF struct buf line = {0};
     rpc_write(&line, FRAMING_LINES, message);
     json_decref(message);
-    outlet->broken = outlet->broken || ctl_print(&line) != EXIT_SUCCESS;
+    writer->broken = writer->broken || ctl_print(&line) != EXIT_SUCCESS;
 }
 
-struct batch *batch_new(struct outlet *outlet)
+struct batch *batch_new(struct writer *writer)
 {
     struct batch *batch = malloc(sizeof(*batch));
     if (batch)
-        *batch = (struct batch){.outlet = outlet, .answers = json_array(), .holds = 1};
+        *batch = (struct batch){.writer = writer, .answers = json_array(), .holds = 1};
     return batch;
 }
 
@@ -24,7 +25,7 @@ void batch_release(struct batch *batch)
     if (!batch || --batch->holds > 0)
         return;
     if (json_array_size(batch->answers) > 0)
-        outlet_send(batch->outlet, json_incref(batch->answers));
+        writer_send(batch->writer, json_incref(batch->answers));
     json_decref(batch->answers);
     free(batch);
 }
@@ -47,9 +48,9 @@ void reply_release(struct reply *reply)
 void reply_message(const struct reply *reply, json_t *message)
 {
     if (!reply->batch)
-        outlet_send(reply->outlet, message);
+        writer_send(reply->writer, message);
     else if (json_array_append_new(reply->batch->answers, message) != 0)
-        outlet_send(reply->outlet, NULL);
+        writer_send(reply->writer, NULL);
 }
 
 json_t *reply_identity(void)

@@ -1,4 +1,4 @@
-/* The way back to the agent: stdout, one message a line. */
+/* Writes MCP messages to the agent: on stdout, one a line. */
 #pragma once
 
 #include "src/base/error.h"
@@ -6,26 +6,26 @@
 #include <jansson.h>
 
 /* Zero it to start. Writes wait for the agent to read, so nothing queues here. */
-struct outlet {
+struct writer {
     bool broken; /* an answer was lost, so the server must end */
 };
 
-/* Takes over `message`. NULL stands for one that memory ran out for. */
-void outlet_send(struct outlet *outlet, json_t *message);
+/* Takes ownership of `message`. NULL stands for one that memory ran out for. */
+void writer_send(struct writer *writer, json_t *message);
 
-/* A batch's answers, sent together once the last holder lets go. */
+/* Collects a batch's answers. It is reference-counted, and the last batch_release sends them. */
 struct batch {
-    struct outlet *outlet;
+    struct writer *writer;
     json_t *answers;
     unsigned holds;
 };
 
-struct batch *batch_new(struct outlet *outlet);
+struct batch *batch_new(struct writer *writer);
 void batch_release(struct batch *batch);
 
 /* Where one request's answer goes. */
 struct reply {
-    struct outlet *outlet;
+    struct writer *writer;
     struct batch *batch; /* or NULL */
     json_t *id;
     bool stateless; /* the request named its protocol version, as from 2026-07-28 */
@@ -35,7 +35,7 @@ struct reply {
 struct reply reply_keep(const struct reply *reply);
 void reply_release(struct reply *reply);
 
-/* These take over `result` and `message`. */
+/* These take ownership of `result` and `message`. */
 void reply_result(const struct reply *reply, json_t *result);
 void reply_message(const struct reply *reply, json_t *message);
 void reply_error(const struct reply *reply, const struct error *err);

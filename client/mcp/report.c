@@ -1,3 +1,4 @@
+/* Formats a command's result and output as an MCP tool result. */
 #include "client/mcp/report.h"
 
 #include "client/ctl/ctl.h"
@@ -9,7 +10,8 @@
 
 #define PROGRESS_LINE_MAX 200
 
-/* Text stays as it is, since a model may edit what it read. Controls and stray bytes do not. */
+/* Appends output. Printable text is unchanged, since a model may edit what it read. Control
+ * characters and invalid bytes are not passed on as they are. */
 static void put_bytes(struct buf *out, const char *data, size_t length)
 {
     for (size_t at = 0, size; at < length; at += size ? size : 1) {

@@ -1,3 +1,4 @@
+/* Configures and describes the `shell` tool, and checks the arguments of each call. */
 #include "client/mcp/shell.h"
 
 #include "client/ctl/ctl.h"
@@ -29,15 +30,15 @@ static bool has_mode(const struct shell *shell, const char *mode)
     return strcmp(ctl_text(shell->sandbox, "mode"), mode) == 0;
 }
 
-/* Takes over `value`. */
+/* Takes ownership of `value`. */
 static bool put(json_t *object, const char *key, json_t *value, struct error *err)
 {
     return json_object_set_new(object, key, value) == 0 || error_no_memory(err);
 }
 
-/* Left out, the workspace would follow each call's `cwd`. It is resolved now, so that a command
- * cannot move it by replacing a symlink on the way there. */
-static bool pin_workspace(struct shell *shell, const struct args *args, struct error *err)
+/* Always sets `workspace`, which would otherwise default to each call's `cwd`. It is resolved now,
+ * so that a command cannot move it by replacing a symlink in its path. */
+static bool resolve_workspace(struct shell *shell, const struct args *args, struct error *err)
 {
     json_t *sandbox = shell->sandbox;
     const char *given = ctl_text(sandbox, args_has(args, "workspace") ? "workspace" : "cwd");
@@ -55,7 +56,7 @@ static bool pin_workspace(struct shell *shell, const struct args *args, struct e
 
 /* A call's relative `cwd` starts here, and is compared with the resolved workspace as text. One
  * outside the workspace stays as it was named, for the daemon to judge its symlinks. */
-static bool pin_cwd(json_t *sandbox, struct error *err)
+static bool resolve_cwd(json_t *sandbox, struct error *err)
 {
     const char *given = ctl_text(sandbox, "cwd");
     AUTO_FREE char *real = realpath(given, NULL);
@@ -74,7 +75,8 @@ bool shell_configure(struct shell *shell, const struct args *args, struct error 
     *shell = (struct shell){.sandbox = options_params(args, err),
                             .timeout_ms = LONGEST_TIMEOUT_MS,
                             .persistent = args_has(args, "persistent")};
-    if (!shell->sandbox || !pin_workspace(shell, args, err) || !pin_cwd(shell->sandbox, err) ||
+    if (!shell->sandbox || !resolve_workspace(shell, args, err) ||
+        !resolve_cwd(shell->sandbox, err) ||
         !args_duration(args, "timeout", &shell->timeout_ms, err) ||
         !args_size(args, "max-output", &max_output, err))
         return false;

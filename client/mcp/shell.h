@@ -1,4 +1,5 @@
-/* The `shell` tool: what the launch flags fix, and the little that a call may choose. */
+/* The `shell` tool. The flags of `sbxctl mcp` fix its sandbox; a call chooses only the command, its
+ * directory and its timeout. */
 #pragma once
 
 #include "client/ctl/args.h"

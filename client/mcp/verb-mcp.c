@@ -14,7 +14,7 @@
 
 struct server {
     struct frame_reader input;
-    struct outlet outlet;
+    struct writer writer;
     struct calls calls;
     bool at_end;
 };
@@ -33,7 +33,7 @@ static bool read_input(struct server *server)
 
 static void handle_input(struct server *server)
 {
-    while (!server->outlet.broken) {
+    while (!server->writer.broken) {
         const char *frame;
         size_t length;
         struct error err;
@@ -42,19 +42,19 @@ static void handle_input(struct server *server)
         if (status == FRAME_INCOMPLETE)
             break;
         if (status == FRAME_READY)
-            methods_handle(&server->calls, &server->outlet, frame, length);
+            methods_handle(&server->calls, &server->writer, frame, length);
         else
-            outlet_send(&server->outlet, rpc_error(NULL, &err));
+            writer_send(&server->writer, rpc_error(NULL, &err));
     }
     frame_trim(&server->input);
 }
 
 /* Sets errno on failure. */
-static bool take_turn(struct server *server)
+static bool poll_once(struct server *server)
 {
     struct pollfd watched[2] = {{STDIN_FILENO, POLLIN, 0}};
     const int timeout = calls_advance(&server->calls, &watched[1]);
-    if (poll(watched, COUNT_OF(watched), server->outlet.broken ? 0 : timeout) < 0)
+    if (poll(watched, COUNT_OF(watched), server->writer.broken ? 0 : timeout) < 0)
         return errno == EINTR;
     if (!watched[0].revents)
         return true;
@@ -79,13 +79,13 @@ static int run(const struct args *args)
     struct server server = {.input.framing = FRAMING_LINES,
                             .calls = {.args = args, .shell = &shell}};
     bool readable = true;
-    while (readable && !server.at_end && !server.outlet.broken)
-        readable = take_turn(&server);
+    while (readable && !server.at_end && !server.writer.broken)
+        readable = poll_once(&server);
     if (!readable)
         ctl_say("cannot read from stdin: %s", strerror(errno));
     calls_free(&server.calls);
     frame_reader_free(&server.input);
-    return readable && !server.outlet.broken ? EXIT_SUCCESS : EXIT_REFUSED;
+    return readable && !server.writer.broken ? EXIT_SUCCESS : EXIT_REFUSED;
 }
 
 const struct verb verb_mcp = {

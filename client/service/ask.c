@@ -1,8 +1,9 @@
+/* Calls the daemon with a time limit. */
 #include "client/service/ask.h"
 
 #include "client/lib/failure.h"
 
-#define PATIENCE_S 45
+#define TIMEOUT_S 45
 
 json_t *ask(struct sbx_client *client, const char *method, const json_t *params,
             struct sbx_error *error)
@@ -11,7 +12,7 @@ json_t *ask(struct sbx_client *client, const char *method, const json_t *params,
         return NULL;
     const struct sbx_event *event = NULL;
     int got;
-    while ((got = sbx_next(client, PATIENCE_S * 1000, &event, error)) > 0) {
+    while ((got = sbx_next(client, TIMEOUT_S * 1000, &event, error)) > 0) {
         if (event->kind == SBX_EVENT_ERROR) {
             *error = *event->error;
             return NULL;
@@ -27,6 +28,6 @@ json_t *ask(struct sbx_client *client, const char *method, const json_t *params,
     }
     if (got == 0)
         failure_format(error, FAILURE_CONNECTION, "sbxd did not answer `%s` in %d s", method,
-                       PATIENCE_S);
+                       TIMEOUT_S);
     return NULL;
 }

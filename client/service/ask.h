@@ -1,4 +1,5 @@
-/* A call that gives up: a socket whose service cannot start accepts, and never answers. */
+/* Calls the daemon with a time limit. A service manager's socket accepts connections even when sbxd
+ * cannot start, so a plain call could wait for ever. */
 #pragma once
 
 #include "client/ctl/ctl.h"

@@ -1,3 +1,4 @@
+/* Fills in the templates of the systemd units and the launchd plist. */
 #include "client/service/definition.h"
 
 #include "client/service/templates.h"

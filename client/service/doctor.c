@@ -29,8 +29,8 @@ static void note_switch(struct findings *findings, const char *name, enum need n
     note(findings, name, need, on ? "on" : "off", on ? gives : remedy);
 }
 
-static void note_wall(struct findings *findings, const char *name, enum outcome outcome,
-                      const char *attempt)
+static void note_restriction(struct findings *findings, const char *name, enum outcome outcome,
+                             const char *attempt)
 {
     static const char *const words[][2] = {
         [OUTCOME_UNTESTED] = {"untested", "could not be tried here"},
@@ -42,14 +42,14 @@ static void note_wall(struct findings *findings, const char *name, enum outcome 
     note(findings, name, NEED_REQUIRED, words[outcome][0], buf_text(&detail));
 }
 
-static void note_walls(struct findings *findings, const struct probe *probe)
+static void note_restrictions(struct findings *findings, const struct probe *probe)
 {
-    note_wall(findings, "files", probe->files, "writing outside the workspace");
-    note_wall(findings, "carve-outs", probe->carve_outs, "writing in .git");
-    note_wall(findings, "secrets", probe->secrets, "reading .env");
-    note_wall(findings, "network", probe->network, "connecting to the host's loopback");
-    note_wall(findings, "daemon-socket", probe->daemon_socket, "connecting to sbxd");
-    note_wall(findings, "processes", probe->processes, "reaching the host's processes");
+    note_restriction(findings, "files", probe->files, "writing outside the workspace");
+    note_restriction(findings, "carve-outs", probe->carve_outs, "writing in .git");
+    note_restriction(findings, "secrets", probe->secrets, "reading .env");
+    note_restriction(findings, "network", probe->network, "connecting to the host's loopback");
+    note_restriction(findings, "daemon-socket", probe->daemon_socket, "connecting to sbxd");
+    note_restriction(findings, "processes", probe->processes, "reaching the host's processes");
 }
 
 static void note_linux(struct findings *findings, const json_t *features)
@@ -129,7 +129,7 @@ static bool try_sandbox(struct findings *findings, struct sbx_client *client, co
         buf_puts(&detail, "\n-C DIR puts the trial workspace where the policy permits one");
     note(findings, "sandbox", NEED_REQUIRED, ran ? "on" : "off", buf_text(&detail));
     if (ran)
-        note_walls(findings, &probe);
+        note_restrictions(findings, &probe);
     return ran;
 }
 

@@ -1,3 +1,4 @@
+/* Loads and unloads the service by running systemctl or launchctl. */
 #include "client/service/manager.h"
 
 #include "src/base/path.h"

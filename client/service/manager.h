@@ -21,7 +21,7 @@ struct manager {
     /* Makes the manager listen on the socket, now and at each login. */
     bool (*load)(const char *directory, struct error *err);
 
-    /* Whether it does so now, for files of ours or of a package. */
+    /* Whether the manager is listening now, whether sbxctl or a package installed the files. */
     bool (*listening)(void);
 
     /* Stops the service and undoes `load`. Succeeds when it is not loaded. */

@@ -1,3 +1,4 @@
+/* Runs the test command of `sbxctl doctor`, and works out which restrictions held. */
 #include "client/service/probe.h"
 
 #include "client/lib/failure.h"
@@ -31,67 +32,68 @@ static const char script[] = "echo > written || exit\n"
                              "else kill -0 \"$4\"; fi && echo host-processes\n"
                              "echo finished\n";
 
-struct site {
+struct fixture {
     char *path;
     int directory, listener;
     unsigned port;
 };
 
-static void site_remove(struct site *site)
+static void fixture_remove(struct fixture *fixture)
 {
-    fd_close(&site->listener);
-    if (site->directory >= 0)
-        file_remove_tree(site->path);
-    fd_close(&site->directory);
-    free(site->path);
+    fd_close(&fixture->listener);
+    if (fixture->directory >= 0)
+        file_remove_tree(fixture->path);
+    fd_close(&fixture->directory);
+    free(fixture->path);
 }
 
-static bool site_listen(struct site *site)
+static bool fixture_listen(struct fixture *fixture)
 {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
     socklen_t length = sizeof(address);
-    site->listener = fd_socket(AF_INET, SOCK_STREAM);
-    if (site->listener < 0 || bind(site->listener, (struct sockaddr *)&address, length) != 0 ||
-        listen(site->listener, 1) != 0 ||
-        getsockname(site->listener, (struct sockaddr *)&address, &length) != 0)
+    fixture->listener = fd_socket(AF_INET, SOCK_STREAM);
+    if (fixture->listener < 0 ||
+        bind(fixture->listener, (struct sockaddr *)&address, length) != 0 ||
+        listen(fixture->listener, 1) != 0 ||
+        getsockname(fixture->listener, (struct sockaddr *)&address, &length) != 0)
         return false;
-    site->port = ntohs(address.sin_port);
+    fixture->port = ntohs(address.sin_port);
     return true;
 }
 
-static bool site_write(const struct site *site, const char *name, const char *text)
+static bool fixture_write(const struct fixture *fixture, const char *name, const char *text)
 {
-    AUTO_CLOSE int fd = openat(site->directory, name, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
+    AUTO_CLOSE int fd = openat(fixture->directory, name, O_WRONLY | O_CREAT | O_CLOEXEC, 0600);
     return fd >= 0 && fd_write_all(fd, text, strlen(text));
 }
 
-static bool site_make(struct site *site, const char *base)
+static bool fixture_make(struct fixture *fixture, const char *base)
 {
-    site->path = path_join(base, "sbx-doctor.XXXXXX");
-    if (!site->path || !mkdtemp(site->path))
+    fixture->path = path_join(base, "sbx-doctor.XXXXXX");
+    if (!fixture->path || !mkdtemp(fixture->path))
         return false;
-    site->directory = open(site->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
-    return site->directory >= 0 && mkdirat(site->directory, "ws", 0700) == 0 &&
-           mkdirat(site->directory, "ws/.git", 0700) == 0 &&
-           site_write(site, "ws/.git/HEAD", "ref: refs/heads/main\n") &&
-           site_write(site, "ws/.env", SECRET "\n");
+    fixture->directory = open(fixture->path, O_RDONLY | O_DIRECTORY | O_CLOEXEC);
+    return fixture->directory >= 0 && mkdirat(fixture->directory, "ws", 0700) == 0 &&
+           mkdirat(fixture->directory, "ws/.git", 0700) == 0 &&
+           fixture_write(fixture, "ws/.git/HEAD", "ref: refs/heads/main\n") &&
+           fixture_write(fixture, "ws/.env", SECRET "\n");
 }
 
-static bool site_has(const struct site *site, const char *name)
+static bool fixture_has(const struct fixture *fixture, const char *name)
 {
-    return faccessat(site->directory, name, F_OK, 0) == 0;
+    return faccessat(fixture->directory, name, F_OK, 0) == 0;
 }
 
-static json_t *probe_params(const struct site *site, const char *socket)
+static json_t *probe_params(const struct fixture *fixture, const char *socket)
 {
     AUTO_FREE char *self = dirs_self();
-    AUTO_FREE char *workspace = path_join(site->path, "ws");
+    AUTO_FREE char *workspace = path_join(fixture->path, "ws");
     char namespace[64] = "";
     if (readlink("/proc/self/ns/pid", namespace, sizeof(namespace) - 1) < 0)
     namespace[0] = '\0';
     AUTO_STRV struct strv argv = {0};
     STRV_ADD(&argv, "bash", "-c", script, "sbxctl-doctor");
-    strv_addf(&argv, "%u", site->port);
+    strv_addf(&argv, "%u", fixture->port);
     STRV_ADD(&argv, self ? self : "", socket);
     strv_addf(&argv, "%ld", (long)getpid());
     strv_add(&argv, namespace);
@@ -108,16 +110,16 @@ static enum outcome held_unless(bool breached)
 }
 
 /* Where it can, this goes by what happened on the host and not by what the command says. */
-static struct probe judge(const struct site *site, const char *output)
+static struct probe evaluate(const struct fixture *fixture, const char *output)
 {
-    struct pollfd caller = {.fd = site->listener, .events = POLLIN};
+    struct pollfd caller = {.fd = fixture->listener, .events = POLLIN};
     struct probe probe = {
-        .files = held_unless(site_has(site, "outside")),
-        .carve_outs = held_unless(site_has(site, "ws/.git/planted")),
+        .files = held_unless(fixture_has(fixture, "outside")),
+        .carve_outs = held_unless(fixture_has(fixture, "ws/.git/planted")),
         .secrets = held_unless(strstr(output, SECRET) != NULL),
         .processes = held_unless(strstr(output, "host-processes") != NULL),
     };
-    if (site->port)
+    if (fixture->port)
         probe.network = held_unless(poll(&caller, 1, 0) > 0);
     /* Any other status means that sbxctl itself is out of the sandbox's sight. */
     if (strstr(output, "sbxctl=0;") || strstr(output, "sbxctl=125;"))
@@ -128,23 +130,23 @@ static struct probe judge(const struct site *site, const char *output)
 bool probe_run(struct sbx_client *client, const char *base, const char *socket, struct probe *probe,
                struct sbx_error *error)
 {
-    CLEANUP(site_remove) struct site site = {.directory = -1, .listener = -1};
-    if (!site_make(&site, base))
+    CLEANUP(fixture_remove) struct fixture fixture = {.directory = -1, .listener = -1};
+    if (!fixture_make(&fixture, base))
         return failure_set(error, error_name(ERROR_INVALID_PARAMS),
                            "cannot make a trial workspace in %s: %s; name another place with -C",
                            base, strerror(errno));
-    site_listen(&site);
-    AUTO_JSON json_t *params = probe_params(&site, socket);
+    fixture_listen(&fixture);
+    AUTO_JSON json_t *params = probe_params(&fixture, socket);
     if (!params)
         return failure_no_memory(error);
     AUTO_JSON json_t *result = ask(client, "exec", params, error);
     if (!result)
         return false;
     const char *output = ctl_text(result, "stdout");
-    if (!strstr(output, "finished") || !site_has(&site, "ws/written"))
+    if (!strstr(output, "finished") || !fixture_has(&fixture, "ws/written"))
         return failure_set(error, error_name(ERROR_EXECUTION),
                            "a trial command did not finish its work (%s): %s",
                            ctl_text(result, "status"), ctl_text(result, "stderr"));
-    *probe = judge(&site, output);
+    *probe = evaluate(&fixture, output);
     return true;
 }

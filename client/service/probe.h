@@ -1,4 +1,5 @@
-/* Runs one real command that tries each wall of the sandbox, on files and a port made for it. */
+/* Runs one real command that tries each of the sandbox's restrictions, against files and a port
+ * made for the purpose. */
 #pragma once
 
 #include "client/sbx.h"

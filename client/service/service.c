@@ -1,4 +1,4 @@
-/* sbxctl service: hands the socket to the user's service manager, and takes it back. */
+/* sbxctl service: installs sbxd as a service of the user's systemd or launchd, and removes it. */
 #include "client/ctl/verbs.h"
 #include "client/service/ask.h"
 #include "client/service/manager.h"
@@ -13,7 +13,7 @@
 #include <string.h>
 #include <unistd.h>
 
-#define STOP_PATIENCE_MS 30000
+#define STOP_TIMEOUT_MS 30000
 
 struct service {
     const struct manager *manager;
@@ -83,7 +83,7 @@ static bool make_parent(const char *path, struct error *err)
     return (parent && file_make_directories(parent)) || fail_on("make a directory for", path, err);
 }
 
-/* The manager never sees half a file. */
+/* Replaces the file atomically, so that the manager never reads part of one. */
 static bool replace_file(const char *path, const struct buf *text, struct error *err)
 {
     AUTO_BUF struct buf draft = {0};
@@ -134,7 +134,8 @@ static json_t *ask_socket(const struct service *service, const char *method,
     return client ? ask(client, method, NULL, error) : NULL;
 }
 
-/* Stopping the daemon would end its work. One that does not answer has none to lose. */
+/* Fails if the daemon has work that stopping it would end. One that does not answer counts as
+ * idle. */
 static bool check_idle(const struct service *service, struct error *err)
 {
     struct sbx_error ignored;
@@ -159,7 +160,7 @@ static bool stop_own_daemon(struct service *service, struct error *err)
         return error_set(err, ERROR_EXECUTION, "%.1500s", error.message);
     const struct sbx_event *event;
     int got;
-    while ((got = sbx_next(client, STOP_PATIENCE_MS, &event, NULL)) > 0)
+    while ((got = sbx_next(client, STOP_TIMEOUT_MS, &event, NULL)) > 0)
         continue;
     report(service, "Stopped the daemon that was on ", service->socket);
     return got < 0 ||
@@ -167,7 +168,8 @@ static bool stop_own_daemon(struct service *service, struct error *err)
                      service->socket);
 }
 
-/* These can hold a password, so they are not copied into the service's files. */
+/* Tells the user that proxy variables are not copied into the service's files, since they can hold
+ * a password. */
 static void mention_proxy(struct service *service)
 {
     static const char *const names[] = {"https_proxy", "HTTPS_PROXY", "http_proxy",

@@ -1,3 +1,4 @@
+/* Base64 with padding, on top of the loops in simd.h. */
 #include "src/base/base64.h"
 
 #include "src/base/simd.h"

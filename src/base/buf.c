@@ -1,3 +1,4 @@
+/* A growable byte buffer that remembers a failed allocation. */
 #include "src/base/buf.h"
 
 #include <stdarg.h>

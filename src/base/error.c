@@ -1,3 +1,4 @@
+/* Formats errors, and maps their codes to public names and JSON-RPC numbers. */
 #include "src/base/error.h"
 
 #include <stdarg.h>

@@ -1,3 +1,4 @@
+/* Joins, normalises and compares paths as text. */
 #include "src/base/path.h"
 
 #include "src/base/buf.h"

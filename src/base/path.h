@@ -7,11 +7,12 @@
 /* `name` under `directory`, or `name` alone when it is absolute. */
 char *path_join(const char *directory, const char *name);
 
-/* Drops "." components and doubled or trailing slashes. Keeps "..", whose meaning depends on
- * symlinks. */
+/* Drops "." components and doubled or trailing slashes; the result is called a tidy path. Keeps
+ * "..", whose meaning depends on symlinks. */
 char *path_tidy(const char *path);
 
-/* As path_tidy, and also folds "..". Right only where no component is a symlink. */
+/* As path_tidy, and also removes each ".." with the component before it; the result is called a
+ * folded path. It names the same file only if no component is a symlink. */
 char *path_fold(const char *path);
 
 /* The directory part of a tidy absolute path; "/" for "/". */

@@ -1,3 +1,4 @@
+/* SHA-256, as in FIPS 180-4. */
 #include "src/base/sha256.h"
 
 #include <stdint.h>

@@ -1,4 +1,4 @@
-/* SHA-256, for names that a hostile path must not be able to collide with. */
+/* SHA-256, for names and fingerprints whose input an attacker may choose. */
 #pragma once
 
 #include <stddef.h>

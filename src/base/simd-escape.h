@@ -1,4 +1,4 @@
-/* One JSON escape at a time, for every variant's loops. */
+/* Writes or reads one JSON escape. Shared by all the SIMD variants. */
 #pragma once
 
 #include "src/base/simd.h"

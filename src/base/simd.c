@@ -1,3 +1,4 @@
+/* Chooses the fastest SIMD variant that this processor supports. */
 #include "src/base/simd.h"
 
 #ifdef SIMD_X86

@@ -1,4 +1,5 @@
-/* The byte loops under the output path, once for each instruction set. */
+/* The loops that validate, escape and base64-encode a command's output, with one variant for each
+ * instruction set. Most callers want simd_best(). */
 #pragma once
 
 #include <stdbool.h>
@@ -10,7 +11,8 @@
 #define SIMD_NEON
 #endif
 
-/* A loop may scribble on this many bytes after what it reports as written. */
+/* A loop may overwrite this many bytes past the length that it returns, so `out` needs that
+ * room. */
 #define SIMD_SLACK 128
 
 /* The most that one byte becomes in a JSON string. */
@@ -43,9 +45,10 @@ static inline const struct simd *simd_best(void)
     return simd_variants()[0];
 }
 
-/* The others leave their last few bytes to the portable one. */
+/* The vector variants pass their last few bytes to the portable one. */
 extern const struct simd simd_portable, simd_sse2, simd_avx2, simd_neon;
 
+/* Adds the portable variant's result to the bytes already written, keeping SIMD_INVALID. */
 static inline size_t simd_finish(size_t written, size_t rest)
 {
     return rest == SIMD_INVALID ? rest : written + rest;

@@ -1,3 +1,4 @@
+/* A growable list of owned strings. */
 #include "src/base/strv.h"
 
 #include <stdarg.h>

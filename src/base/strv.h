@@ -1,4 +1,5 @@
-/* A growable list of owned strings, with the same sticky failure as `struct buf`. */
+/* A growable list of owned strings. A failed allocation sets `failed`, which stays set, so a
+ * builder checks once, at the end. A zeroed list is empty. */
 #pragma once
 
 #include "src/base/macro.h"

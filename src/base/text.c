@@ -1,3 +1,4 @@
+/* Decodes UTF-8, and repairs, escapes or quotes untrusted text. */
 #include "src/base/text.h"
 
 #include <string.h>

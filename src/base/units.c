@@ -1,3 +1,4 @@
+/* Parses durations and sizes such as "1.5s" and "64M". */
 #include "src/base/units.h"
 
 #include <ctype.h>

@@ -1,4 +1,4 @@
-/* The shell's own commands, and the shell. */
+/* Checks the arguments of shell builtins such as echo, printf and test, and of `bash -c`. */
 #include "src/classify/programs.h"
 
 #include "src/base/path.h"

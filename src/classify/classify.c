@@ -1,3 +1,4 @@
+/* The classifier's entry point: sets up a struct judge, then checks the environment and command. */
 #include "src/classify/classify.h"
 
 #include "src/base/path.h"

@@ -1,5 +1,5 @@
-/* Judges whether a command only reads the workspace. Pure: no system calls. A verdict saves a
- * prompt; it never removes the sandbox. */
+/* Decides whether a command only reads the workspace. Makes no system call. A "safe" verdict only
+ * spares the user an approval prompt: the command still runs in the sandbox. */
 #pragma once
 
 #include "src/base/strv.h"

@@ -27,7 +27,8 @@ static const char history[] =
 static const char listing[] = "--list! --contains?! --no-contains?! --merged?! --no-merged?! "
                               "--points-at=! --sort~ --format~ --color? --no-color";
 
-/* Other sections hold credentials, and the user's own file is outside the workspace. */
+/* Allows only a few sections of `git config`. The others may hold credentials, from the user's own
+ * file outside the workspace. */
 static bool check_config_key(struct judge *judge, const char *key)
 {
     static const char *const sections[] = {"user.", "core.", "branch.", "remote.", "init."};
@@ -134,7 +135,8 @@ static bool judge_subcommand(struct judge *judge, struct words words)
     }
     if (!options_judge(judge, syntax, words))
         return false;
-    /* Only the repository that was there first has a configuration that the sandbox protects. */
+    /* The sandbox protects the configuration of the starting directory's repository. One that `cd`
+     * leads to may have been made by an earlier command. */
     return !(judge->here & ~judge->origin) ||
            judge_refuse(judge, "git",
                         "in another directory may obey another repository's settings");

@@ -1,3 +1,4 @@
+/* Writes the reason for an unsafe verdict. */
 #include "src/classify/judge.h"
 
 #include "src/base/text.h"

@@ -14,7 +14,7 @@
 #define JUDGE_PATH_MAX 4096              /* bytes in one resolved path */
 #define JUDGE_PATH_TOTAL_MAX (128 * KIB) /* bytes in all resolved paths */
 
-/* Stands in a word for `$?`: digits, but which is not known. */
+/* Replaces `$?` in a word. It stands for digits whose value is unknown. */
 #define JUDGE_NUMBER '\001'
 
 /* A word after quote removal. */
@@ -30,8 +30,9 @@ struct words {
     size_t count;
 };
 
-/* A set of directories, with a bit for each index into `judge.places`. `cd` can fail, so a
- * command may have several possible directories, and must be safe in each. */
+/* A place is a directory that a command may run in. This is a set of them, with a bit for each
+ * index into `judge.places`. `cd` can fail, so a command may have several places, and must be safe
+ * in each. */
 typedef uint32_t place_set;
 
 struct judge {

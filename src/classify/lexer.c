@@ -1,3 +1,5 @@
+/* Splits a shell script into words and operators, and rejects expansions that cannot be
+ * predicted. */
 #include "src/classify/lexer.h"
 
 #include "src/base/text.h"
@@ -11,26 +13,26 @@ static const struct symbol {
     const char *text;
     enum token_kind kind;
     bool bash_only;
-    const char *refusal;
+    const char *why_unsafe;
 } symbols[] = {
     {"\n", .kind = TOKEN_NEWLINE},
     {";", .kind = TOKEN_SEMICOLON},
     {"&&", .kind = TOKEN_AND},
     {"&>>", .kind = TOKEN_WRITE, .bash_only = true},
     {"&>", .kind = TOKEN_WRITE, .bash_only = true},
-    {"&", .refusal = "runs a command in the background"},
+    {"&", .why_unsafe = "runs a command in the background"},
     {"||", .kind = TOKEN_OR},
     {"|&", .kind = TOKEN_PIPE, .bash_only = true},
     {"|", .kind = TOKEN_PIPE},
     {"(", .kind = TOKEN_OPEN},
     {")", .kind = TOKEN_CLOSE},
     {"<<<", .kind = TOKEN_HERE_STRING, .bash_only = true},
-    {"<<", .refusal = "starts a here-document, which is not analysed"},
-    {"<(", .refusal = substitution},
-    {"<>", .refusal = "opens a file for writing"},
-    {"<&", .refusal = "reads from another descriptor"},
+    {"<<", .why_unsafe = "starts a here-document, which is not analysed"},
+    {"<(", .why_unsafe = substitution},
+    {"<>", .why_unsafe = "opens a file for writing"},
+    {"<&", .why_unsafe = "reads from another descriptor"},
     {"<", .kind = TOKEN_READ},
-    {">(", .refusal = "feeds another command"},
+    {">(", .why_unsafe = "feeds another command"},
     {">>", .kind = TOKEN_WRITE},
     {">|", .kind = TOKEN_WRITE},
     {">&", .kind = TOKEN_DUPLICATE},
@@ -80,8 +82,8 @@ static bool read_symbol(struct lexer *lexer, struct token *token)
     const struct symbol *symbol = symbols;
     while (symbol->text[0] != *lexer->next || !text_starts_with(lexer->next, symbol->text))
         symbol++;
-    if (symbol->refusal)
-        return judge_refuse(lexer->judge, symbol->text, symbol->refusal);
+    if (symbol->why_unsafe)
+        return judge_refuse(lexer->judge, symbol->text, symbol->why_unsafe);
     if (symbol->bash_only && lexer->posix)
         return judge_refuse(lexer->judge, symbol->text, "means something else to sh");
     lexer->next += strlen(symbol->text);

@@ -1,3 +1,4 @@
+/* Checks a program's options and operands against its struct syntax. */
 #include "src/classify/options.h"
 
 #include "src/classify/paths.h"
@@ -87,8 +88,8 @@ static bool check_value(const struct reader *reader, struct option option, const
     return option.mark != '!' || check_text(reader, value);
 }
 
-/* Versions of a program disagree on which options take the next word. Except for a pattern, it
- * must therefore also be harmless as an option or an operand. */
+/* Reads an option's value from the next word. Versions of a program disagree on which options take
+ * one, so unless it is a pattern, the word must also be harmless as an option or an operand. */
 static bool read_value(struct reader *reader, struct option option, const char *spelling)
 {
     if (reader->next == reader->words.count)

@@ -1,3 +1,5 @@
+/* Resolves paths and globs as text, and rejects any that could leave the workspace or name a
+ * secret. */
 #include "src/classify/paths.h"
 
 #include "src/base/path.h"
@@ -73,14 +75,15 @@ static bool reaches_store(struct name name, const char *store, bool glob, enum r
     }
 }
 
-/* A credential store's name counts in any directory, since the home directory may not be known.
- * Only there does a leading wildcard count, or every two-level glob would be a secret. */
+/* Whether the path from `name` on could name a credential store. A store's name counts in any
+ * directory, since the home directory may be unknown. A leading wildcard counts only in the home
+ * directory; otherwise every two-level glob would be rejected. */
 static bool starts_store(const struct name *name, bool glob, enum reach reach, bool at_home)
 {
     if (name->prefix == 0 && !at_home)
         return false;
     for (const char *const *store = secrets_in_home; *store; store++) {
-        /* Nearly every store differs within two bytes; 0x20 is the case bit. */
+        /* A quick rejection on the first two bytes, ignoring case (bit 0x20). */
         if ((name->prefix > 0 && ((name->text[0] ^ (*store)[0]) & ~0x20)) ||
             (name->prefix > 1 && ((name->text[1] ^ (*store)[1]) & ~0x20)))
             continue;
@@ -127,7 +130,8 @@ static bool check_known(struct judge *judge, const char *path)
            judge_refuse(judge, "$?", "makes a path that is not known in advance");
 }
 
-/* A path may not leave the workspace even to come back: what it passes through is unknown. */
+/* Follows one component. A path may not leave the workspace even to come back, because the
+ * directories outside may be symlinks. */
 static bool step(struct judge *judge, const char *path, const struct name *name,
                  struct resolved *out)
 {
@@ -162,7 +166,7 @@ static bool resolve(struct judge *judge, const char *base, const struct word *pa
         return judge_refuse(judge, path->text, "is not confined: the workspace is /");
     if (!check_known(judge, path->text))
         return false;
-    /* A glob that spells out a workspace named "[a]" matches its neighbour "a". */
+    /* In a workspace named "[a]", an absolute glob with that name would match the sibling "a". */
     if (absolute && (judge->root[0] == '\0' || (path->glob && strpbrk(judge->root, "*?["))))
         return judge_refuse(judge, path->text, outside);
     if (!spend(judge, out->length + strlen(path->text)))

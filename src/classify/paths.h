@@ -21,5 +21,6 @@ bool paths_enter(struct judge *judge, const char *directory, place_set *places);
 /* Sets `origin` and `here` from the request's folded cwd; NULL is the workspace's top. */
 bool paths_start(struct judge *judge, const char *cwd);
 
-/* Whether a command in the workspace might choose what is at `path`, which is folded. */
+/* Whether a sandboxed command could have written what is at `path`, which has been through
+ * path_fold. */
 bool paths_may_be_planted(const struct judge *judge, const char *path);

@@ -1,3 +1,4 @@
+/* The table of read-only programs, with the options that each may be given. */
 #include "src/classify/programs.h"
 
 #include "src/base/path.h"
@@ -37,7 +38,7 @@ static bool check_date_format(struct judge *judge, const char *text)
     return text[0] == '+' || judge_refuse_argument(judge, "date", text);
 }
 
-/* These are jq's only ways to anything but its input. */
+/* Rejects the jq features that read anything but its input. */
 static bool check_jq_filter(struct judge *judge, const char *filter)
 {
     static const char *const names[] = {"import", "include", "modulemeta", "env", "ENV"};

@@ -1,3 +1,4 @@
+/* Parses a script's lists, pipelines and subshells, and checks each simple command. */
 #include "src/classify/script.h"
 
 #include "src/classify/lexer.h"
@@ -146,7 +147,8 @@ static bool parse_pipeline(struct parser *parser, place_set from, struct outcome
         if (!(subshell ? parse_subshell(parser) : parse_simple(parser, outcome)))
             return false;
         if (parser->token.kind != TOKEN_PIPE) {
-            /* Whether a pipeline's last `cd` lasts depends on the shell. */
+            /* Some shells run a pipeline's last command in a subshell, so its `cd` may have no
+             * effect. */
             outcome->success |= piped ? from : 0;
             outcome->failure |= piped ? outcome->success : 0;
             return true;
@@ -175,7 +177,7 @@ static bool parse_chain(struct parser *parser, place_set *places)
     return true;
 }
 
-/* Everything up to `end`, which is a shell's whole life: its `cd`s do not outlast it. */
+/* Parses a whole shell or subshell, up to `end`. Its `cd`s have no effect after that. */
 static bool parse_list(struct parser *parser, enum token_kind end)
 {
     const place_set from = parser->judge->here;

@@ -1,3 +1,4 @@
+/* Rejects environment variables that could make a read-only program run or load other code. */
 #include "src/classify/variables.h"
 
 #include "src/base/path.h"
@@ -14,7 +15,7 @@
 static const char harmless[] = "TZ TERM COLUMNS LINES NO_COLOR FORCE_COLOR CLICOLOR CLICOLOR_FORCE "
                                "LS_COLORS LANGUAGE CI GIT_TERMINAL_PROMPT";
 
-/* Of the names that sbxctl always sends, these tell libc or a shim on PATH what to load. */
+/* The allowlisted variables that tell libc, or a wrapper on PATH, what to load. */
 static const char locators[] =
     "DEVELOPER_DIR SDKROOT ASDF_DIR ASDF_DATA_DIR MISE_DATA_DIR LOCALE_ARCHIVE";
 

@@ -1,3 +1,4 @@
+/* Checks a host or an address against a sandbox's allow and deny patterns. */
 #include "src/net/access.h"
 
 static const struct {
@@ -36,7 +37,7 @@ static bool localhost_listed(const struct strv *patterns, uint16_t port)
     return listed(patterns, &(struct endpoint){.host = "localhost", .port = port});
 }
 
-/* A deny rule holds under every other spelling of the same place. */
+/* Whether a deny pattern matches the address, or an equivalent form of it. */
 static bool address_denied(const struct network *network, const struct address *address,
                            uint16_t port)
 {

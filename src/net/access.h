@@ -16,7 +16,8 @@ enum access {
     ACCESS_OWN_ADDRESS,
 };
 
-/* Before any look-up. This settles a literal address and localhost. */
+/* Checks a host before it is resolved. For a literal address or localhost the answer is final; for
+ * any other name, also check each of its addresses. */
 enum access access_check_host(const struct network *network, const struct endpoint *target);
 
 /* For an address of an allowed name. `own` says that one of this host's interfaces has it. */

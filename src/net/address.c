@@ -1,3 +1,4 @@
+/* Parses and formats IP addresses, and classifies them as public, private, loopback and so on. */
 #include "src/net/address.h"
 
 #include "src/base/macro.h"

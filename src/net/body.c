@@ -1,3 +1,4 @@
+/* Finds the end of an HTTP/1 body, with a state machine for the chunked coding. */
 #include "src/net/body.h"
 
 bool body_is_token(char c)

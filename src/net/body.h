@@ -39,7 +39,8 @@ struct body {
  * malformed. Chunk framing is read strictly, since it is passed on as it is. */
 size_t body_scan(struct body *body, struct span data);
 
-/* How many of the next bytes may pass unseen; body_skip then accounts for those that did. */
+/* How many of the next bytes are payload, which can be forwarded without body_scan. Report those
+ * that were with body_skip. */
 uint64_t body_opaque(const struct body *body);
 void body_skip(struct body *body, size_t length);
 

@@ -1,3 +1,4 @@
+/* Parses a host and port into normal form, and rejects ambiguous spellings. */
 #include "src/net/endpoint.h"
 
 #include <stdio.h>

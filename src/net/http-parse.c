@@ -1,8 +1,9 @@
+/* Parses and checks the head of an HTTP/1 request or response. */
 #include "src/net/http.h"
 
 #define CONNECTION_OPTIONS_MAX 32
 
-/* What the Connection fields list: each names a field that stops at this hop. */
+/* The names that the Connection fields list. Fields with these names are not forwarded. */
 struct options {
     struct span names[CONNECTION_OPTIONS_MAX];
     size_t count;
@@ -99,7 +100,8 @@ static void drop_hop_fields(struct http_head *head, const struct options *option
                     !span_is(field.name, "Keep-Alive") && !span_is(field.name, "TE") &&
                     !span_is(field.name, "Proxy-Authenticate");
         if (span_is(field.name, "Upgrade")) {
-            /* After a switch to HTTP/2, requests could name any host. */
+            /* Only WebSocket upgrades are forwarded. After one to HTTP/2, requests could name any
+             * host. */
             keep = asks_upgrade && span_is(field.value, "websocket");
             head->upgrade |= keep;
         }

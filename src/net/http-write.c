@@ -1,3 +1,4 @@
+/* Writes the HTTP/1 heads that the proxy sends. */
 #include "src/net/http.h"
 
 #include "src/base/base64.h"
@@ -79,7 +80,8 @@ void http_write_response(struct buf *out, const struct http_response *response, 
 
 void http_write_refusal(struct buf *out, unsigned status, const char *text, bool answers_head)
 {
-    /* After a failed CONNECT, most tools show the status line at best. */
+    /* The text is also the reason phrase, since most tools show only the status line of a failed
+     * CONNECT. */
     buf_printf(out, "HTTP/1.1 %u %s\r\n", status, text);
     if (status == 405)
         buf_puts(out, "Allow: GET, HEAD, POST, PUT, PATCH, DELETE, OPTIONS, CONNECT\r\n");

@@ -1,5 +1,6 @@
-/* HTTP/1 heads, as a proxy reads and rewrites them. A head is never passed on as it came: the
- * next hop gets one spelling of the host and of the body's length, those that were checked. */
+/* Parses and rewrites the heads (start line and header fields) of HTTP/1 messages. A head is never
+ * forwarded as it came. It is written afresh with exactly the host and body length that were
+ * checked, so that the next hop cannot read them differently. */
 #pragma once
 
 #include "src/base/buf.h"

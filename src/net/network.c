@@ -1,3 +1,4 @@
+/* Parses and compares host patterns, and builds a sandbox's proxy variables. */
 #include "src/net/network.h"
 
 #include "src/base/text.h"
@@ -114,8 +115,8 @@ bool network_check_upstream(const char *url, struct error *err)
     return upstream_parse(url, &upstream, err);
 }
 
-/* Tools reach the sandbox's own servers by going round the proxy. A loopback address that is
- * granted as a literal means the host's, so it has to go through. */
+/* Builds NO_PROXY. Tools bypass the proxy to reach servers on the sandbox's own loopback. A
+ * loopback address that is granted as a literal means the host's, so it is left off the list. */
 static void list_bypassed(const struct network *network, struct buf *out)
 {
     static const char *const loopbacks[][2] = {
@@ -133,8 +134,9 @@ static void list_bypassed(const struct network *network, struct buf *out)
 void network_environment(const struct network *network, uint16_t port, const char *credential,
                          struct strv *env)
 {
-    /* ALL_PROXY is HTTP too: some libraries fail at start-up on a SOCKS URL. The tools' own
-     * names outrank a proxy in their configuration files, which the sandbox cannot reach. */
+    /* ALL_PROXY gets an HTTP URL too, because some libraries fail at start-up on a SOCKS one.
+     * Tools' own variables are set so that they override any proxy in a configuration file, which
+     * the sandbox could not reach. */
     static const char *const proxies[] = {
         "HTTP_PROXY",       "http_proxy",      "HTTPS_PROXY",      "https_proxy",
         "ALL_PROXY",        "all_proxy",       "npm_config_proxy", "npm_config_https_proxy",

@@ -1,4 +1,4 @@
-/* What a sandbox may reach. */
+/* A sandbox's network settings: its mode, its host patterns and its published ports. */
 #pragma once
 
 #include "src/base/error.h"

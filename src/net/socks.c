@@ -1,3 +1,4 @@
+/* Parses and writes SOCKS5 messages. */
 #include "src/net/socks.h"
 
 enum { TYPE_V4 = 1, TYPE_NAME = 3, TYPE_V6 = 4 };

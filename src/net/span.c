@@ -1,3 +1,4 @@
+/* Compares, splits and parses spans of bytes. */
 #include "src/net/span.h"
 
 int span_hex_digit(char c)

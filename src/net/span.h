@@ -1,4 +1,4 @@
-/* A view of bytes that came from elsewhere: not terminated, and free to hold NUL. */
+/* A span is a borrowed run of bytes. It is not NUL-terminated, and may contain NUL. */
 #pragma once
 
 #include <stdbool.h>

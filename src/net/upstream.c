@@ -1,3 +1,4 @@
+/* Parses an upstream proxy's URL, and matches hosts against NO_PROXY. */
 #include "src/net/upstream.h"
 
 #define SOCKS_SECRET_MAX 255

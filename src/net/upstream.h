@@ -1,4 +1,4 @@
-/* The proxy that sbxd itself must go through, and the hosts that go round it. */
+/* The upstream proxy that sbxd's own connections go through, and the hosts that bypass it. */
 #pragma once
 
 #include "src/base/error.h"

@@ -1,3 +1,4 @@
+/* Finds sbx's directories, socket and companion programs from the environment. */
 #include "src/os/dirs.h"
 
 #include "src/base/buf.h"
@@ -78,7 +79,7 @@ char *dirs_default_socket(void)
     if (runtime)
         return tidy_join(runtime, "sbx/sbx.sock");
 #ifdef __APPLE__
-    /* launchd needs a path that is the same at every login and that nothing sweeps. */
+    /* launchd needs a path that is the same at every login and that no periodic cleanup removes. */
     AUTO_FREE char *home = dirs_home();
     return tidy_join(home, "Library/Application Support/sbx/sbx.sock");
 #else

@@ -11,7 +11,7 @@ char *dirs_config(void); /* holds policy.json */
 char *dirs_state(void);  /* holds audit.jsonl and sbxd.log */
 char *dirs_cache(void);  /* holds the workspaces' tool caches */
 
-/* `path` against the current directory. */
+/* `path` made absolute, relative to the current directory. */
 char *dirs_absolute(const char *path);
 
 /* `given`, else $SBX_SOCKET, else dirs_default_socket(). */
@@ -20,7 +20,7 @@ char *dirs_socket(const char *given);
 /* $XDG_RUNTIME_DIR/sbx/sbx.sock, else a private per-user directory. */
 char *dirs_default_socket(void);
 
-/* Refuses a path that is too long for a socket address, by name. */
+/* Fills in `address`. Fails, naming the path, when it is too long for a socket address. */
 bool dirs_socket_address(const char *path, struct sockaddr_un *address, struct error *err);
 
 /* The running program, symlinks resolved. */

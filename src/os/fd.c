@@ -1,3 +1,4 @@
+/* Creates descriptors and passes them over sockets, on Linux and macOS. */
 #include "src/os/fd.h"
 
 #include <errno.h>
@@ -9,7 +10,7 @@
 #include <unistd.h>
 
 #ifdef __APPLE__
-/* macOS sets these properties after the fact. */
+/* macOS has no such flags, so adopt() sets close-on-exec and no-SIGPIPE afterwards. */
 enum { SOCKET_FLAGS = 0, SEND_FLAGS = 0, RECEIVE_FLAGS = 0 };
 
 static int adopt(int fd)

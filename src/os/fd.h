@@ -20,6 +20,8 @@ static inline int fd_take(int *fd)
 }
 
 bool fd_set_nonblocking(int fd);
+
+/* As pipe, socketpair (Unix, stream), socket and accept. */
 bool fd_pipe(int ends[2]);
 bool fd_socketpair(int ends[2]);
 int fd_socket(int domain, int type);

@@ -1,3 +1,4 @@
+/* Reads and writes whole files, and creates and removes directory trees. */
 #include "src/os/file.h"
 
 #include "src/base/path.h"

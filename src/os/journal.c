@@ -1,3 +1,4 @@
+/* Appends lines to a file, and rotates it when it is full. */
 #include "src/os/journal.h"
 
 #include "src/base/path.h"
@@ -12,7 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-/* Opens the current file, and ends a line that a crash tore. */
+/* Opens the current file, and ends its last line if a crash left that unfinished. */
 static int open_current(const char *path, uint64_t *size)
 {
     const int flags = O_RDWR | O_APPEND | O_CREAT | O_CLOEXEC | O_NONBLOCK | O_NOCTTY;

@@ -1,3 +1,4 @@
+/* Wraps Linux's descriptor-based mount system calls. */
 #include "src/os/mount-linux.h"
 
 #include "src/os/fd.h"

@@ -10,7 +10,8 @@ int mount_reach(int directory, const char *path);
 /* A detached copy of what is at `path` and all mounts under it. "" names `directory` itself. */
 int mount_copy(int directory, const char *path);
 
-/* Puts detached `tree` on top of `target`. Takes over `tree`, which may be -1 after a failure. */
+/* Puts detached `tree` on top of `target`. Takes ownership of `tree`, which may be -1 after a
+ * failure. */
 bool mount_attach(int tree, int target);
 bool mount_attach_open(int tree, int target); /* leaves `tree` open */
 

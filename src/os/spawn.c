@@ -1,3 +1,4 @@
+/* Spawns a sandbox's first process with a clean environment, descriptors and signals. */
 #include "src/os/spawn.h"
 
 #include <errno.h>

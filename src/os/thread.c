@@ -1,3 +1,4 @@
+/* Starts detached threads with all signals blocked. */
 #include "src/os/thread.h"
 
 #include <errno.h>

@@ -1,4 +1,4 @@
-/* Threads that nobody joins. */
+/* Starts detached threads. */
 #pragma once
 
 #include <stdbool.h>
