@@ -1,3 +1,3 @@
-foreach part : ['unit', 'integration', 'fuzz', 'interop', 'bench']
+foreach part : ['unit', 'integration', 'fuzz', 'interop', 'released', 'bench']
   subdir(part)
 endforeach

@@ -10,7 +10,7 @@ import { fileURLToPath } from "node:url";
 import { Peer, until } from "./peer.js";
 
 export const source = fileURLToPath(new URL("../../..", import.meta.url));
-const build = process.env.SBX_TEST_BUILD ?? join(source, "build");
+export const build = process.env.SBX_TEST_BUILD ?? join(source, "build");
 export const sbxctl = join(build, "sbxctl");
 
 export const SANITIZER_REPORT = /Sanitizer|runtime error:/;
