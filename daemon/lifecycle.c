@@ -1,3 +1,4 @@
+/* Starts the daemon's parts, and on a signal or `shutdown` waits for its work to end. */
 #include "daemon/lifecycle.h"
 
 #include "daemon/core/current-policy.h"
@@ -43,6 +44,11 @@ static void stop_if_settled(uv_prepare_t *unused)
         uv_stop(uv_default_loop());
 }
 
+static void cancel(struct job *job)
+{
+    job_cancel(job, END_CANCELLED);
+}
+
 static void begin_stopping(void)
 {
     static uv_prepare_t settling;
@@ -51,7 +57,7 @@ static void begin_stopping(void)
     log_line(LOG_INFO, "stopping");
     listener_close();
     pool_clear();
-    table_cancel_all();
+    table_each(cancel);
     open_sandbox_close_all();
     timer_set(deadline, daemon_limits()->kill_grace_ms + FLUSH_TIMEOUT_MS);
     uv_prepare_init(uv_default_loop(), &settling);

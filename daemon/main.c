@@ -2,7 +2,10 @@
 #include "daemon/core/host.h"
 #include "daemon/core/log.h"
 #include "daemon/core/service-manager.h"
+#include "daemon/jobs/call-owner.h"
+#include "daemon/jobs/open-sandbox.h"
 #include "daemon/lifecycle.h"
+#include "daemon/methods/methods.h"
 #include "daemon/reload.h"
 #include "daemon/rpc/listener.h"
 #include "src/base/fd.h"
@@ -202,6 +205,19 @@ static bool leave_directory(struct error *err)
            error_set(err, ERROR_EXECUTION, "cannot enter the root directory: %s", strerror(errno));
 }
 
+static void on_connection_closed(struct connection *connection)
+{
+    call_jobs_cancel(connection);
+    open_sandbox_close_owned(connection);
+}
+
+static const struct rpc_hooks hooks = {.methods = method_table,
+                                       .is_paused = reload_pending,
+                                       .has_room = call_jobs_resume,
+                                       .input_ended = call_jobs_end_input,
+                                       .closed = on_connection_closed,
+                                       .freed = call_jobs_free};
+
 static int fail(const struct error *err, int status)
 {
     log_line(LOG_ERROR, "%s", err->text);
@@ -228,7 +244,7 @@ int main(int argc, char **argv)
     host_for_setup()->backend = (struct backend){.platform = flags.platform, .bwrap = flags.bwrap};
     if (!lifecycle_start(&err))
         return fail(&err, EXIT_FAILURE);
-    const enum listener_outcome outcome = listener_open(flags.socket, &err);
+    const enum listener_outcome outcome = listener_open(flags.socket, &hooks, &err);
     if (outcome != LISTENER_OPEN)
         return fail(&err, outcome == LISTENER_TAKEN ? EXIT_RUNNING : EXIT_FAILURE);
     if (!find_own_files(&flags, &err) || !leave_directory(&err)) {

@@ -1,3 +1,4 @@
+/* Reads the policy file on a worker, and holds requests back until it is in force. */
 #include "daemon/reload.h"
 
 #include "daemon/core/log.h"

@@ -1,3 +1,4 @@
+/* Collects audit records into batches, and writes one batch at a time on a worker. */
 #include "daemon/core/audit.h"
 
 #include "daemon/core/current-policy.h"

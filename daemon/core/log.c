@@ -1,3 +1,4 @@
+/* Formats log lines for a terminal or the journal, and writes them without blocking. */
 #include "daemon/core/log.h"
 
 #include "src/base/text.h"

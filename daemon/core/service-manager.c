@@ -1,3 +1,4 @@
+/* Socket activation for systemd and launchd, and state notifications for systemd. */
 #include "daemon/core/service-manager.h"
 
 #include "src/base/fd.h"

@@ -1,32 +1,36 @@
-/* A request becomes a job, and goes to the approval gate or the queue. */
+/* Makes a job from a request, and sends it to the approval gate or the queue. */
 #include "daemon/core/state.h"
 #include "daemon/jobs/approval.h"
 #include "daemon/jobs/queue.h"
 #include "daemon/jobs/table.h"
-#include "proto/rpc.h"
 
 #include <stdio.h>
 
-static struct job *make(const struct call *call)
+static void on_sandbox_closing(struct open_sandbox_job *member)
+{
+    job_cancel(CONTAINER_OF(member, struct job, in_open_sandbox), END_CANCELLED);
+}
+
+static void on_sandbox_gone(struct open_sandbox_job *member)
+{
+    CONTAINER_OF(member, struct job, in_open_sandbox)->policy.open_sandbox = NULL;
+}
+
+static struct job *make(struct job_owner *owner)
 {
     static unsigned long long serial;
     struct job *job = calloc(1, sizeof(*job));
-    if (!job)
-        return NULL;
-    struct buf id = {0};
-    if (call->id)
-        rpc_write_id(&id, call->id);
-    job->id_text = call->id ? buf_take(&id) : NULL;
-    job->timer = timer_new(job_on_timer, job);
-    if (!job->timer || (call->id && !job->id_text)) {
-        timer_close(&job->timer);
-        free(job->id_text);
+    if (!job || !(job->timer = timer_new(job_on_timer, job))) {
         free(job);
         return NULL;
     }
     snprintf(job->name, sizeof(job->name), "j%llu", ++serial);
-    job->state = JOB_QUEUED;
-    job->approval = "not_required";
+    job->owner = owner;
+    job->in_open_sandbox =
+        (struct open_sandbox_job){.closing = on_sandbox_closing, .gone = on_sandbox_gone};
+    job->on_slot = job_start;
+    job->state = JOB_NEW;
+    job->approval = APPROVAL_NOT_REQUIRED;
     job->step.run = job_on_step;
     job->pipes[0] = job->pipes[1] = job->pipes[2] = job->terminal = -1;
     job->created_at = event_now_ms();
@@ -50,17 +54,28 @@ static bool route(struct job *job, struct error *err)
     return true;
 }
 
-bool job_submit(struct call *call, struct request *request, struct error *err)
+bool job_submit(struct job_owner *owner, struct request *request)
 {
-    struct job *job = make(call);
+    struct error err;
+    struct job *job = make(owner);
     if (!job)
-        return error_no_memory(err);
-    job->call = *call;
+        return false;
     job->request = *request;
     *request = (struct request){0};
-    const bool settled = job_policy_resolve(&job->request, &job->policy, err);
+    const bool resolved = job_policy_resolve(&job->request, &job->policy, &err);
     table_add(job);
-    if (!settled || !route(job, err))
-        job_end(job, err);
+    if (job->policy.open_sandbox)
+        open_sandbox_add_job(job->policy.open_sandbox, &job->in_open_sandbox);
+    if (!resolved || !route(job, &err))
+        job_end(job, &err);
     return true;
+}
+
+void job_approve(struct job *job, enum approval_answer answer)
+{
+    struct error err;
+    if (approval_answer(job, answer, &err))
+        queue_add(job);
+    else
+        job_end(job, &err);
 }

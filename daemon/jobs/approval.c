@@ -1,8 +1,8 @@
+/* Asks for approvals, and remembers each "always" by a digest of what was approved. */
 #include "daemon/jobs/approval.h"
 
 #include "daemon/core/current-policy.h"
 #include "daemon/jobs/describe.h"
-#include "daemon/jobs/queue.h"
 #include "src/base/json.h"
 #include "src/base/sha256.h"
 
@@ -21,8 +21,9 @@ static void add_texts(struct buf *out, const struct strv *list)
         buf_append(out, list->items[i], strlen(list->items[i]) + 1);
 }
 
-/* Covers all that decides what the command does, so an answer never stretches to another. Of its
- * input, only whether there can be any is known; an approval's `stdin` and `tty` say so. */
+/* The fingerprint covers everything that decides what the command does, so that an answer never
+ * applies to another command. Its input cannot be known in advance: only whether it has stdin or a
+ * terminal is covered, and the person is shown both. */
 static bool take_fingerprint(struct job *job)
 {
     const struct request *request = &job->request;
@@ -41,7 +42,7 @@ bool approval_check(struct job *job, struct error *err)
 {
     if (job->policy.gate != GATE_DENY)
         return true;
-    job->approval = "denied";
+    job->approval = APPROVAL_DENIED;
     return error_set(err, ERROR_POLICY_DENIED,
                      "with the approval gate on, read_only runs only safe commands, and this one "
                      "is unsafe: %s; use workspace_write, which asks for approval",
@@ -54,7 +55,7 @@ bool approval_is_needed(struct job *job)
         return false;
     if (!take_fingerprint(job) || !json_object_get(remembered, job->fingerprint))
         return true;
-    job->approval = "remembered";
+    job->approval = APPROVAL_REMEMBERED;
     return false;
 }
 
@@ -72,8 +73,8 @@ bool approval_confirm(struct job *job, const struct facts *facts, struct error *
 {
     const char *key = job->fingerprint;
     char place[SHA256_HEX_SIZE];
-    const bool answered = strcmp(job->approval, "always") == 0;
-    if (!answered && strcmp(job->approval, "remembered") != 0)
+    const bool answered = job->approval == APPROVAL_ALWAYS;
+    if (!answered && job->approval != APPROVAL_REMEMBERED)
         return true;
     AUTO_BUF struct buf paths = {0};
     buf_append(&paths, facts->workspace, strlen(facts->workspace) + 1);
@@ -88,63 +89,67 @@ bool approval_confirm(struct job *job, const struct facts *facts, struct error *
     if (answered || (known && strcmp(json_string_value(known), place) == 0))
         return true;
     json_object_del(remembered, key);
-    job->approval = "denied";
+    job->approval = APPROVAL_DENIED;
     return error_set(err, ERROR_POLICY_DENIED,
                      "the approval for this command does not hold in %s, so nothing ran; send "
                      "it again to be asked",
                      facts->cwd);
 }
 
-void approval_release(const struct job *job)
+static void stop_waiting(struct job *job)
 {
-    if (strcmp(job->approval, "always") == 0 &&
+    assert(pending > 0);
+    pending--;
+    timer_clear(job->timer);
+}
+
+void approval_release(struct job *job)
+{
+    if (job->state == JOB_AWAITING_APPROVAL)
+        stop_waiting(job);
+    if (job->approval == APPROVAL_ALWAYS &&
         json_is_null(json_object_get(remembered, job->fingerprint)))
         json_object_del(remembered, job->fingerprint);
 }
 
 void approval_ask(struct job *job)
 {
-    job->state = JOB_APPROVAL;
-    job->approval = "pending";
+    job_set_state(job, JOB_AWAITING_APPROVAL);
+    job->approval = APPROVAL_PENDING;
     job->expires_at = event_now_ms() + daemon_limits()->approval_timeout_ms;
     pending++;
     timer_set(job->timer, daemon_limits()->approval_timeout_ms);
-    call_notify(&job->call, "approval", approval_describe(job));
+    job->owner->ops->notify(job->owner, "approval", approval_describe(job));
 }
 
-void approval_withdraw(struct job *job)
+bool approval_answer(struct job *job, enum approval_answer answer, struct error *err)
 {
-    pending--;
-    job->state = JOB_QUEUED;
-    timer_clear(job->timer);
-}
-
-void approval_answer(struct job *job, enum approval_answer answer)
-{
-    struct error err;
-    if (answer == ANSWER_DENY) {
-        job->approval = "denied";
-        error_format(&err, ERROR_POLICY_DENIED,
+    assert(job->state == JOB_AWAITING_APPROVAL);
+    switch (answer) {
+    case ANSWER_ONCE:
+        job->approval = APPROVAL_ONCE;
+        stop_waiting(job);
+        return true;
+    case ANSWER_ALWAYS:
+        job->approval = APPROVAL_ALWAYS;
+        remember(job);
+        stop_waiting(job);
+        return true;
+    case ANSWER_DENY:
+        break;
+    }
+    job->approval = APPROVAL_DENIED;
+    return error_set(err, ERROR_POLICY_DENIED,
                      "approval was denied, so nothing ran; it was needed because %s",
                      job->policy.verdict.reason);
-        job_end(job, &err);
-        return;
-    }
-    if (answer == ANSWER_ALWAYS)
-        remember(job);
-    job->approval = answer == ANSWER_ALWAYS ? "always" : "once";
-    approval_withdraw(job);
-    queue_add(job);
 }
 
-void approval_expire(struct job *job)
+void approval_expire(struct job *job, struct error *err)
 {
-    struct error err;
-    job->approval = "expired";
-    error_format(&err, ERROR_POLICY_DENIED,
+    job->approval = APPROVAL_EXPIRED;
+    error_format(err, ERROR_POLICY_DENIED,
                  "no approval came in time, so nothing ran; send it again, and answer with "
                  "`sbxctl approve`");
-    job_end(job, &err);
 }
 
 size_t approval_count(void)

@@ -1,31 +1,34 @@
-/* The approval gate: jobs that wait for a person, and the answers that are remembered. */
+/* The approval gate: which jobs must wait for a person, and the answers that are remembered. */
 #pragma once
 
 #include "daemon/jobs/job.h"
-#include "proto/params.h"
 
 #define APPROVALS_REMEMBERED_MAX 4096
 
-/* Fails for a job that the gate refuses outright. */
+/* Fails for a job that the gate denies without asking. */
 bool approval_check(struct job *job, struct error *err);
 
-/* False also when an earlier "always" covers it, which is then noted in the job. */
+/* Whether a person must be asked. If an earlier "always" covers the job, it is marked
+ * APPROVAL_REMEMBERED instead. */
 bool approval_is_needed(struct job *job);
 
-/* For a job whose paths have been resolved. Fails, and forgets the answer, if a symlink has taken
- * a remembered command to another workspace or directory. */
+/* Makes the job wait, and tells its owner. */
+void approval_ask(struct job *job);
+
+/* These two record how the wait ended. The caller then queues the job if it was approved, and
+ * otherwise ends it with `err`. */
+bool approval_answer(struct job *job, enum approval_answer answer, struct error *err);
+void approval_expire(struct job *job, struct error *err);
+
+/* Call once the job's paths are resolved. An "always" holds only for the resolved workspace and
+ * directory where the command first ran. If a symlink now leads elsewhere, this forgets the answer
+ * and fails. */
 bool approval_confirm(struct job *job, const struct facts *facts, struct error *err);
 
-/* For a job that ends. Its "always" is forgotten if it never got as far as approval_confirm. */
-void approval_release(const struct job *job);
+/* Call when any job ends. An "always" is forgotten if its job never reached approval_confirm. */
+void approval_release(struct job *job);
 
-void approval_ask(struct job *job);
-void approval_answer(struct job *job, enum approval_answer answer);
-void approval_expire(struct job *job);
-
-/* For a job that ends while it waits. */
-void approval_withdraw(struct job *job);
-
+/* How many jobs are waiting. */
 size_t approval_count(void);
 
 /* An entry of `approvals`. */

@@ -1,3 +1,4 @@
+/* Builds the JSON that describes a job. */
 #include "daemon/jobs/describe.h"
 
 #include "proto/params.h"
@@ -8,7 +9,7 @@
 
 #define LISTED_COMMAND_MAX (1 * KIB)
 
-/* Takes over both, and gives NULL if either is. */
+/* Merges `more` into `object`. Takes over both, and gives NULL if either is NULL. */
 static json_t *join(json_t *object, json_t *more)
 {
     if (json_object_update_new(object, more) == 0)
@@ -74,14 +75,33 @@ static json_t *cut_command(const struct request *request)
     return words;
 }
 
+/* Clients see fewer states than a job has. */
+static const char *listed_state(const struct job *job)
+{
+    switch (job->state) {
+    case JOB_AWAITING_APPROVAL:
+        return "approval";
+    case JOB_NEW:
+    case JOB_QUEUED:
+        return "queued";
+    case JOB_STARTING:
+        return "starting";
+    case JOB_RUNNING:
+        return job_has_started(job) ? "running" : "starting";
+    case JOB_TERMINATING:
+    case JOB_KILLING:
+    case JOB_ENDING:
+    case JOB_ANSWERING:
+        break;
+    }
+    return "ending";
+}
+
 json_t *describe_listing(const struct job *job)
 {
-    static const char *const states[] = {"approval", "queued", "starting", "running", "ending"};
-    enum job_state state = job->end_reason == END_NATURAL ? job->state : JOB_ENDING;
-    if (state == JOB_RUNNING && !job->started)
-        state = JOB_STARTING;
+
     return join(describe_basics(job),
-                json_pack("{s:s, s:o, s:o, s:o, s:I}", "state", states[state], "cwd",
+                json_pack("{s:s, s:o, s:o, s:o, s:I}", "state", listed_state(job), "cwd",
                           json_text(cwd_of(job)), "command", cut_command(&job->request), "sandbox",
                           json_text(job->request.sandbox), "elapsed_ms",
                           (json_int_t)(event_now_ms() - job->created_at)));
@@ -102,22 +122,46 @@ static json_t *describe_outcome(const struct job *job)
     const struct findings *findings = &job->use.findings;
     return json_pack(
         "{s:s, s:o, s:o, s:I, s:o, s:o}", "status", status_of(job), "exit_code",
-        job->exited && !exit->signal ? json_integer(exit->code) : json_null(), "signal",
-        job->exited && exit->signal ? json_integer(exit->signal) : json_null(), "duration_ms",
-        (json_int_t)(job->started ? job->ended_at - job->started_at : 0), "denials",
-        findings_list(findings->denials), "changes", findings_list(findings->changes));
+        job->progress == COMMAND_EXITED && !exit->signal ? json_integer(exit->code) : json_null(),
+        "signal",
+        job->progress == COMMAND_EXITED && exit->signal ? json_integer(exit->signal) : json_null(),
+        "duration_ms", (json_int_t)(job_has_started(job) ? job->ended_at - job->started_at : 0),
+        "denials", findings_list(findings->denials), "changes", findings_list(findings->changes));
+}
+
+static const char *approval_name(enum approval_status status)
+{
+    switch (status) {
+    case APPROVAL_NOT_REQUIRED:
+        return "not_required";
+    case APPROVAL_PENDING:
+        return "pending";
+    case APPROVAL_ONCE:
+        return "once";
+    case APPROVAL_ALWAYS:
+        return "always";
+    case APPROVAL_REMEMBERED:
+        return "remembered";
+    case APPROVAL_DENIED:
+        return "denied";
+    case APPROVAL_EXPIRED:
+        return "expired";
+    }
+    abort();
 }
 
 static json_t *describe_verdict(const struct job *job)
 {
     return json_pack("{s:s, s:s, s:s}", "verdict", job->policy.verdict.safe ? "safe" : "unsafe",
-                     "reason", job->policy.verdict.reason, "approval", job->approval);
+                     "reason", job->policy.verdict.reason, "approval",
+                     approval_name(job->approval));
 }
 
 json_t *describe_result(const struct job *job)
 {
-    const char *signal =
-        job->exited && job->exit.signal ? params_signal_name(job->exit.signal) : NULL;
+    const char *signal = job->progress == COMMAND_EXITED && job->exit.signal
+                             ? params_signal_name(job->exit.signal)
+                             : NULL;
     json_t *result = join(describe_outcome(job),
                           json_pack("{s:s*, s:s, s:o, s:{s:I, s:I}, s:o, s:o}", "signal_name",
                                     signal, "job", job->name, "mode", mode_of(job), "usage",
@@ -137,10 +181,10 @@ json_t *describe_result(const struct job *job)
 json_t *describe_start(const struct job *job)
 {
     json_t *fields =
-        json_pack("{s:{s:I, s:I}, s:o, s:o, s:o, s:o}", "peer", "pid",
-                  (json_int_t)job->call.connection->peer, "uid", (json_int_t)geteuid(), "cwd",
-                  json_text(cwd_of(job)), "command", describe_command(&job->request), "sandbox",
-                  json_text(job->request.sandbox), "grants", describe_grants(job));
+        json_pack("{s:{s:I, s:I}, s:o, s:o, s:o, s:o}", "peer", "pid", (json_int_t)job->owner->peer,
+                  "uid", (json_int_t)geteuid(), "cwd", json_text(cwd_of(job)), "command",
+                  describe_command(&job->request), "sandbox", json_text(job->request.sandbox),
+                  "grants", describe_grants(job));
     return join(join(describe_basics(job), fields), describe_verdict(job));
 }
 

@@ -1,4 +1,5 @@
-/* A job from its command's end to its answer. */
+/* Ends a job: leaves its sandbox, logs its end, sends the last output, and gives the owner the
+ * result. */
 #include "daemon/core/current-policy.h"
 #include "daemon/core/state.h"
 #include "daemon/jobs/approval.h"
@@ -6,15 +7,16 @@
 #include "daemon/jobs/queue.h"
 #include "daemon/jobs/table.h"
 
-/* For a command that never ran, nothing is worth waiting longer for. */
+/* How long a job whose command never ran waits for a file system before it answers. */
 #define UNSTARTED_TIMEOUT_MS 2000
 
 static uint64_t ending_timeout_ms(const struct job *job)
 {
-    return job->started ? file_system_timeout_ms() : UNSTARTED_TIMEOUT_MS;
+    return job_has_started(job) ? file_system_timeout_ms() : UNSTARTED_TIMEOUT_MS;
 }
 
-/* sbx-init reads on, so that a background process neither blocks nor dies of SIGPIPE. */
+/* In an open sandbox, a background process may still write to the pipe. sbx-init takes it over and
+ * discards what comes, so that the process neither blocks nor dies of SIGPIPE. */
 static void finish_output(struct job *job, struct output_stream *output)
 {
     int fd = output_stream_finish(output);
@@ -26,19 +28,17 @@ static void finish_output(struct job *job, struct output_stream *output)
 
 void job_end(struct job *job, const struct error *err)
 {
-    static const struct error starved = {.code = ERROR_LIMIT, .text = "out of memory"};
-    if (job->state == JOB_ENDING)
+    static const struct error no_memory = {.code = ERROR_LIMIT, .text = "out of memory"};
+    if (job_is_ending(job))
         return;
-    if (job->state == JOB_APPROVAL)
-        approval_withdraw(job);
     approval_release(job);
-    job->state = JOB_ENDING;
+    job_set_state(job, JOB_ENDING);
     job->ended_at = event_now_ms();
     if (err) {
         job->error_copy = malloc(sizeof(*err));
         if (job->error_copy)
             *job->error_copy = *err;
-        job->error = job->error_copy ? job->error_copy : &starved;
+        job->error = job->error_copy ? job->error_copy : &no_memory;
     }
     queue_release(job);
     list_remove(&job->audit.link);
@@ -56,6 +56,8 @@ void job_end(struct job *job, const struct error *err)
 
 static void destroy(struct job *job)
 {
+    assert(job->slot == SLOT_NONE && !list_linked(&job->in_queue) &&
+           !list_linked(&job->audit.link));
     list_remove(&job->step.link);
     timer_close(&job->timer);
     for (size_t i = 0; i < COUNT_OF(job->outputs); i++)
@@ -65,21 +67,23 @@ static void destroy(struct job *job)
     job_policy_free(&job->policy);
     request_free(&job->request);
     free(job->error_copy);
-    free(job->id_text);
+
     free(job);
     memory_trim_soon();
 }
 
 static void answer(struct job *job)
 {
-    static json_t *told;
-    ++*(job->started ? &counters.finished : &counters.refused);
+    static json_t *warned_before;
+    ++*(job_has_started(job) ? &counters.finished : &counters.refused);
     table_remove(job);
+    if (job->policy.open_sandbox)
+        open_sandbox_remove_job(job->policy.open_sandbox, &job->in_open_sandbox);
     if (job->error) {
-        call_fail(&job->call, job->error);
+        job->owner->ops->fail(job->owner, job->error);
     } else {
-        findings_mark_repeats(&job->use.findings, job->policy.rules.workspace, &told);
-        call_reply(&job->call, describe_result(job));
+        findings_mark_repeats(&job->use.findings, job->policy.rules.workspace, &warned_before);
+        job->owner->ops->succeed(job->owner, describe_result(job));
     }
     destroy(job);
 }
@@ -95,14 +99,15 @@ static void on_recorded(struct audit_waiter *waiter, const char *failure)
 void job_on_step(struct deferred_call *deferred)
 {
     struct job *job = CONTAINER_OF(deferred, struct job, step);
-    if (job->state != JOB_ENDING || job->use.sandbox || list_linked(&job->audit.link))
+    if (!job_is_ending(job) || job->use.sandbox || list_linked(&job->audit.link))
         return;
-    if (!job->closed_out) {
-        job->closed_out = true;
+    if (job->state == JOB_ENDING) {
+        job_set_state(job, JOB_ANSWERING);
+        const bool logged = job->progress != COMMAND_UNLOGGED;
         job->audit.done = on_recorded;
         timer_set(job->timer, ending_timeout_ms(job));
-        audit_record(job->recorded ? "end" : "refused",
-                     job->recorded ? describe_end(job) : describe_refused(job), &job->audit);
+        audit_record(logged ? "end" : "refused", logged ? describe_end(job) : describe_refused(job),
+                     &job->audit);
     } else if (output_stream_is_done(&job->outputs[0]) && output_stream_is_done(&job->outputs[1])) {
         answer(job);
     }
@@ -110,7 +115,7 @@ void job_on_step(struct deferred_call *deferred)
 
 void job_stop_waiting(struct job *job)
 {
-    if (job->use.sandbox && job->started)
+    if (job->use.sandbox && job_has_started(job))
         findings_warn(&job->use.findings, "unprotected",
                       "protected paths could not be checked after the command, because the file "
                       "system did not answer in time");

@@ -1,3 +1,4 @@
+/* Queues `write` calls, and writes them to a command's pipe or terminal. */
 #include "daemon/jobs/input.h"
 
 #include "src/base/fd.h"
@@ -11,7 +12,8 @@ struct pending {
     struct call call;
     struct buf data;
     size_t sent;
-    bool overflows; /* it holds up its connection */
+    bool overflows; /* it was accepted over the limit, so its connection is not read until it is
+                       done */
 };
 
 static void answer(struct input *input, struct pending *pending)
@@ -37,7 +39,8 @@ void input_stop(struct input *input)
     }
 }
 
-/* Returns whether it is done. The first end-of-file character only ends an unfinished line. */
+/* Types the terminal's end-of-file character, twice if the first only ends an unfinished line.
+ * Returns whether that is done. */
 static bool type_end_of_file(struct input *input)
 {
     struct termios modes;

@@ -1,5 +1,5 @@
-/* A command's stdin. Each `write` is answered when the pipe has taken it, which is the client's
- * backpressure. Writes may come before the command has started. */
+/* Forwards `write` calls to a command's stdin. Each is answered when the pipe has taken it, which
+ * is the client's backpressure. Writes may come before the command has started. */
 #pragma once
 
 #include "daemon/rpc/call.h"

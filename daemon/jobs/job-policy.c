@@ -1,3 +1,4 @@
+/* Resolves a request's rules, classifies its command, and applies the approval gate. */
 #include "daemon/jobs/job-policy.h"
 
 #include "daemon/core/current-policy.h"
@@ -33,7 +34,8 @@ static void apply_gate(struct job_policy *policy)
         policy->gate = rules->mode == MODE_READ_ONLY ? GATE_DENY : GATE_ASK;
         rules->resolve_cwd = true;
     } else if (rules->mode != MODE_DANGER_FULL_ACCESS && !rules_only_read(rules)) {
-        /* A wrong verdict must not be a way round the question. */
+        /* A safe command is not asked about, so it runs read-only: a wrong verdict then cannot
+         * write anything. */
         rules_make_read_only(rules);
         policy->inside = false;
     }

@@ -1,10 +1,15 @@
-/* The terms on which a request runs: its rules, its verdict and what the approval gate says. */
+/* The policy as it applies to one request: its rules, whether its command is safe, and what the
+ * approval gate does with it. */
 #pragma once
 
 #include "daemon/jobs/open-sandbox.h"
 #include "src/classify/classify.h"
 
-enum gate { GATE_ALLOW, GATE_ASK, GATE_DENY };
+enum gate {
+    GATE_ALLOW, /* it runs without a question */
+    GATE_ASK,
+    GATE_DENY,
+};
 
 struct job_policy {
     struct rules rules;

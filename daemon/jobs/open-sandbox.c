@@ -1,8 +1,8 @@
+/* Opens, finds and closes the sandboxes that outlive a command. */
 #include "daemon/jobs/open-sandbox.h"
 
 #include "daemon/core/current-policy.h"
 #include "daemon/core/state.h"
-#include "daemon/jobs/table.h"
 #include "src/base/json.h"
 #include "src/policy/field.h"
 
@@ -28,21 +28,32 @@ static json_t *name_of(const struct open_sandbox *open_sandbox)
     return json_pack("{s:s}", "sandbox", open_sandbox->sandbox->name);
 }
 
+static void update_idle_timer(struct open_sandbox *open_sandbox)
+{
+    if (open_sandbox->job_count == 0 && open_sandbox->request.detached &&
+        open_sandbox->state == OPEN_SANDBOX_OPEN)
+        timer_set(open_sandbox->timer, open_sandbox->request.idle_ms);
+    else
+        timer_clear(open_sandbox->timer);
+}
+
 static void begin_closing(struct open_sandbox *open_sandbox)
 {
-    if (open_sandbox->closing)
+    if (open_sandbox->state == OPEN_SANDBOX_CLOSING)
         return;
-    open_sandbox->closing = true;
+    const bool was_opening = open_sandbox->state == OPEN_SANDBOX_OPENING;
+    open_sandbox->state = OPEN_SANDBOX_CLOSING;
     open_sandbox->owner = NULL;
     timer_clear(open_sandbox->timer);
-    if (open_sandbox->opening.connection) {
+    if (was_opening) {
         if (!open_sandbox->failure.code)
             error_format(&open_sandbox->failure, ERROR_EXECUTION,
                          "the sandbox was closed before it was ready");
         sandbox_abandon(&open_sandbox->use);
         call_fail(&open_sandbox->opening, &open_sandbox->failure);
     }
-    table_cancel_open_sandbox(open_sandbox);
+    LIST_EACH (job, &open_sandbox->jobs, struct open_sandbox_job, link)
+        job->closing(job);
     sandbox_close(open_sandbox->sandbox);
 }
 
@@ -59,7 +70,10 @@ static void on_ended(void *context)
 {
     struct open_sandbox *open_sandbox = context;
     begin_closing(open_sandbox);
-    table_forget_open_sandbox(open_sandbox);
+    LIST_EACH (job, &open_sandbox->jobs, struct open_sandbox_job, link) {
+        list_remove(&job->link);
+        job->gone(job);
+    }
     for (struct link *link; (link = list_pop(&open_sandbox->closers));) {
         struct closer *closer = CONTAINER_OF(link, struct closer, link);
         call_reply(&closer->call, name_of(open_sandbox));
@@ -93,8 +107,9 @@ static void on_failed(struct sandbox_use *use, const struct error *err)
 static void on_left(struct sandbox_use *use)
 {
     struct open_sandbox *open_sandbox = open_sandbox_of(use);
+    open_sandbox->state = OPEN_SANDBOX_OPEN;
     call_reply(&open_sandbox->opening, name_of(open_sandbox));
-    open_sandbox_update_idle_timer(open_sandbox);
+    update_idle_timer(open_sandbox);
 }
 
 static bool check_room(struct error *err)
@@ -110,7 +125,7 @@ static bool check_room(struct error *err)
 
 bool open_sandbox_create(struct call *call, struct request *request, struct error *err)
 {
-    /* A use without a command builds the sandbox. */
+    /* The sandbox is built by a use that leaves as soon as it is admitted. */
     static const struct use_events events = {sandbox_leave, on_report, on_failed, on_left};
     static unsigned serial;
     if (!check_room(err))
@@ -147,8 +162,10 @@ bool open_sandbox_create(struct call *call, struct request *request, struct erro
 static struct open_sandbox *find(const char *name, bool closing_too, struct error *err)
 {
     LIST_EACH (open_sandbox, &open_sandboxes, struct open_sandbox, link)
-        if (strcmp(open_sandbox->sandbox->name, name) == 0 && !open_sandbox->opening.connection &&
-            (closing_too || (!open_sandbox->closing && !open_sandbox->sandbox->fault.code)))
+        if (strcmp(open_sandbox->sandbox->name, name) == 0 &&
+            open_sandbox->state != OPEN_SANDBOX_OPENING &&
+            (closing_too ||
+             (open_sandbox->state == OPEN_SANDBOX_OPEN && !open_sandbox->sandbox->fault.code)))
             return open_sandbox;
     error_format(err, ERROR_NOT_FOUND,
                  "there is no open sandbox \"%s\"; `jobs` lists them, and sandbox.open makes one",
@@ -198,12 +215,19 @@ struct open_sandbox *open_sandbox_find(const char *name, struct error *err)
     return NULL;
 }
 
-void open_sandbox_update_idle_timer(struct open_sandbox *open_sandbox)
+void open_sandbox_add_job(struct open_sandbox *open_sandbox, struct open_sandbox_job *job)
 {
-    if (open_sandbox->jobs == 0 && open_sandbox->request.detached && !open_sandbox->closing)
-        timer_set(open_sandbox->timer, open_sandbox->request.idle_ms);
-    else
-        timer_clear(open_sandbox->timer);
+    list_append(&open_sandbox->jobs, &job->link);
+    open_sandbox->job_count++;
+    update_idle_timer(open_sandbox);
+}
+
+void open_sandbox_remove_job(struct open_sandbox *open_sandbox, struct open_sandbox_job *job)
+{
+    assert(list_linked(&job->link));
+    list_remove(&job->link);
+    open_sandbox->job_count--;
+    update_idle_timer(open_sandbox);
 }
 
 void open_sandbox_close_owned(const struct connection *owner)
@@ -233,6 +257,6 @@ json_t *open_sandbox_list(void)
                                               mode_name(open_sandbox->rules.mode), "workspace",
                                               json_text(open_sandbox->rules.workspace), "detached",
                                               open_sandbox->request.detached, "jobs",
-                                              (json_int_t)open_sandbox->jobs));
+                                              (json_int_t)open_sandbox->job_count));
     return list;
 }

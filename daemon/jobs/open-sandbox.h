@@ -1,36 +1,54 @@
-/* The open sandboxes, by name, from sandbox.open until everything in them is dead. */
+/* The open sandboxes, by name, from sandbox.open until everything in them is dead.
+ *
+ *   OPENING -> OPEN -> CLOSING -> (freed)
+ *      '-----------------^
+ */
 #pragma once
 
 #include "daemon/rpc/call.h"
 #include "daemon/sandbox/sandbox.h"
 
+enum open_sandbox_state { OPEN_SANDBOX_OPENING, OPEN_SANDBOX_OPEN, OPEN_SANDBOX_CLOSING };
+
 struct open_sandbox {
-    struct link link;
     struct sandbox *sandbox;
     struct request request; /* of sandbox.open */
     struct rules rules;
-    uint64_t generation; /* of the policy that last gave the same rules */
-    size_t jobs; /* counted by jobs/, which calls open_sandbox_update_idle_timer when it changes */
-    bool closing;
 
-    struct connection *owner; /* NULL when detached */
-    struct call opening;
-    struct sandbox_use use;
-    struct error failure;
-    struct timer *timer;
-    struct link closers;
+    /* The rest is private. */
+    struct link link;
+    enum open_sandbox_state state;
+    uint64_t generation; /* of the last policy that gave the same rules */
+    struct link jobs;    /* of open_sandbox_job */
+    size_t job_count;
+    struct connection *owner; /* it closes with this; NULL when detached */
+    struct call opening;      /* sandbox.open, while OPENING */
+    struct sandbox_use use;   /* without a command, to build the sandbox */
+    struct error failure;     /* for `opening` */
+    struct timer *timer;      /* limits the opening, and then a detached one's idle time */
+    struct link closers;      /* sandbox.close calls that wait for the end */
 };
 
-/* Takes over the call and the request if it succeeds. */
+/* A job that names an open sandbox, as that sees it. */
+struct open_sandbox_job {
+    struct link link;
+    void (*closing)(struct open_sandbox_job *job); /* the job must end */
+    void (*gone)(struct open_sandbox_job *job); /* it was removed, as the sandbox is being freed */
+};
+
+/* sandbox.open. Takes over the call and the request if it succeeds. */
 bool open_sandbox_create(struct call *call, struct request *request, struct error *err);
 
-/* Takes over the call if it succeeds. */
+/* sandbox.close. Takes over the call if it succeeds, and answers once every process is dead. */
 bool open_sandbox_close(struct call *call, const char *name, struct error *err);
 
 /* One that can take a command under the present policy, or NULL with `err`. */
 struct open_sandbox *open_sandbox_find(const char *name, struct error *err);
 
-void open_sandbox_update_idle_timer(struct open_sandbox *open_sandbox);
+/* A detached sandbox is idle while it has no job. */
+void open_sandbox_add_job(struct open_sandbox *open_sandbox, struct open_sandbox_job *job);
+void open_sandbox_remove_job(struct open_sandbox *open_sandbox, struct open_sandbox_job *job);
+
 void open_sandbox_close_owned(const struct connection *owner);
 void open_sandbox_close_all(void);
 size_t open_sandbox_count(void);

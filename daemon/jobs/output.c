@@ -1,3 +1,4 @@
+/* Reads a command's stdout or stderr, and passes it on without splitting a character. */
 #include "daemon/jobs/output.h"
 
 #include "src/base/fd.h"
@@ -21,24 +22,22 @@ static char chunk[sizeof((struct output_stream){0}.held) + CHUNK];
 
 static bool must_wait(const struct output_stream *output)
 {
-    return !output->captured && output->id && connection_is_congested(output->connection);
+    const struct job_owner *owner = output->owner;
+    return !output->captured && owner->ops->is_congested(owner) && owner->ops->is_listening(owner);
 }
 
 static void emit(struct output_stream *output, const char *data, size_t length)
 {
-    struct connection *connection = output->connection;
-    if (length == 0 || !output->id || !connection_is_open(connection))
+    struct job_owner *owner = output->owner;
+    if (length == 0 || !owner->ops->is_listening(owner))
         return;
-    if (output->captured) {
+    if (output->captured)
         capture_add(&output->capture, data, length);
-        return;
-    }
-    output_write(&connection->outbox.bytes, connection->reader.framing, output->id, output->stream,
-                 data, length);
-    connection_flush(connection);
+    else
+        owner->ops->output(owner, output->stream, data, length);
 }
 
-/* A command that fills its pipe gets a larger one, and with it fewer turns to wait for. */
+/* A command that fills its pipe gets a larger one, so that it blocks less often. */
 static void enlarge(struct output_stream *output)
 {
 #ifdef F_SETPIPE_SZ
@@ -59,8 +58,8 @@ static void release_held(void *context)
     output->held_count = 0;
 }
 
-/* Keeps an unfinished character back, and returns the length without it. A binary message can end
- * the same way, and its reader may be waiting for it. */
+/* Keeps an unfinished UTF-8 character back, and returns the length without it. A short binary
+ * message can end in such bytes too, and is sent whole, since its reader may be waiting for it. */
 static size_t hold_back(struct output_stream *output, size_t length)
 {
     size_t count = output_incomplete_tail(chunk, length);
@@ -86,7 +85,7 @@ static void send_rest(struct output_stream *output)
 {
     while (output->rest_sent < output->rest.length) {
         if (must_wait(output)) {
-            connection_await_room(output->connection, &output->resume);
+            output->owner->ops->await_room(output->owner, &output->resume);
             return;
         }
         const char *data = output->rest.data + output->rest_sent;
@@ -105,7 +104,7 @@ static void pump(void *context, int events)
     struct output_stream *output = context;
     if (must_wait(output)) {
         poller_want(output->poller, 0);
-        connection_await_room(output->connection, &output->resume);
+        output->owner->ops->await_room(output->owner, &output->resume);
         return;
     }
     poller_want(output->poller, UV_READABLE);
@@ -168,9 +167,9 @@ int output_stream_finish(struct output_stream *output)
     stop_reading(output);
     if (take_rest(output))
         fd_close(&output->fd);
-    /* Output with a hole in it must not be followed by a result. */
+
     if (output->rest.failed)
-        connection_send(output->connection, NULL);
+        output->owner->ops->output_lost(output->owner);
     send_rest(output);
     return fd_take(&output->fd);
 }

@@ -1,23 +1,22 @@
-/* One of a command's output streams, on its way to the client. It is read only while the client
+/* One of a command's output streams, on its way to the job's owner. It is read only while the owner
  * keeps up, so a slow client blocks its own command and nothing else. */
 #pragma once
 
-#include "daemon/rpc/call.h"
+#include "daemon/jobs/owner.h"
 #include "proto/output.h"
 
 struct output_stream {
     /* Set these and zero the rest. */
-    struct connection *connection;
-    const char *id; /* as JSON text; NULL discards the output */
+    struct job_owner *owner;
     enum stream stream;
-    bool captured;
+    bool captured; /* keep it for the result, instead of passing it on as it comes */
     struct capture capture;
     struct deferred_call *drained; /* scheduled when output_stream_is_done becomes true */
 
     int fd;
     struct poller *poller;
     struct deferred_call resume;
-    char held[3]; /* the start of a character */
+    char held[3]; /* the first bytes of a UTF-8 character, until the rest comes */
     size_t held_count;
     struct timer *hold;
     bool enlarged;
@@ -28,9 +27,10 @@ struct output_stream {
 /* Takes over `fd`, even when it fails. */
 bool output_stream_open(struct output_stream *output, int fd);
 
-/* Takes what the command left, and reads no more. Returns the descriptor if something can still
- * write to it, or else -1. */
+/* Call when the command has ended: takes what is in the pipe, and reads no more. Hands over the
+ * descriptor if something can still write to it, and otherwise returns -1. */
 int output_stream_finish(struct output_stream *output);
 
+/* Whether the owner has had all of it. True for a zeroed stream. */
 bool output_stream_is_done(const struct output_stream *output);
 void output_stream_free(struct output_stream *output);

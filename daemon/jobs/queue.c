@@ -1,3 +1,4 @@
+/* Gives out the job slots, to each group of jobs in turn. */
 #include "daemon/jobs/queue.h"
 
 #include "daemon/core/current-policy.h"
@@ -6,12 +7,13 @@
 
 #include <string.h>
 
-/* A burst from one client then leaves the processors room for another's command. */
-#define STARTING_PER_CONNECTION 8
+/* How many sandboxes one group builds at once, so that a burst from one client leaves processors
+ * for the others. */
+#define BUILDING_PER_GROUP 8
 #define DESCRIPTORS_PER_JOB 8
 #define DESCRIPTORS_RESERVED 24
 
-static struct link turns; /* connections that have queued jobs */
+static struct link turns; /* groups that have queued jobs */
 static size_t queued, running, waiting_bytes;
 
 static size_t slots(void)
@@ -22,16 +24,17 @@ static size_t slots(void)
     return min_size(daemon_limits()->max_jobs, affordable ? affordable : 1);
 }
 
-/* The last few slots go to connections that have none, so that one client cannot take all. */
-static bool has_slot(const struct connection *connection)
+/* The last few slots go to groups that have none, so that one client cannot take all. */
+static bool has_slot(const struct job_group *group)
 {
-    return running + (connection->running > 0 ? slots() / 64 : 0) < slots();
+    return running + (group->running > 0 ? slots() / 64 : 0) < slots();
 }
 
-static bool can_start(const struct connection *connection)
+static bool can_start(const struct job *job)
 {
-    return has_slot(connection) && connection->starting < STARTING_PER_CONNECTION &&
-           !connection_is_congested(connection);
+    const struct job_owner *owner = job->owner;
+    return has_slot(owner->group) && owner->group->building < BUILDING_PER_GROUP &&
+           !owner->ops->is_congested(owner);
 }
 
 static size_t weigh(const struct strv *list)
@@ -44,12 +47,12 @@ static size_t weigh(const struct strv *list)
 
 bool queue_charge(struct job *job, bool asks, struct error *err)
 {
-    const struct connection *connection = job->call.connection;
+    const struct job_group *group = job->owner->group;
     const struct request *request = &job->request;
     const size_t weight = sizeof(*job) + (request->script ? strlen(request->script) : 0) +
                           weigh(&request->argv) + 2 * weigh(&job->policy.env) +
                           2 * (weigh(&request->allow_write) + weigh(&request->deny_read));
-    const bool at_once = !asks && list_empty(&connection->queued) && can_start(connection);
+    const bool at_once = !asks && list_empty(&group->queued) && can_start(job);
     const bool has_room = !asks && running + queued < slots();
     const size_t waiting =
         approval_count() + (running + queued > slots() ? running + queued - slots() : 0);
@@ -66,43 +69,43 @@ bool queue_charge(struct job *job, bool asks, struct error *err)
 
 static void take_out(struct job *job)
 {
-    struct connection *connection = job->call.connection;
+    struct job_group *group = job->owner->group;
     waiting_bytes -= job->weight;
     job->weight = 0;
     if (!list_linked(&job->in_queue))
         return;
     list_remove(&job->in_queue);
     queued--;
-    if (list_empty(&connection->queued))
-        list_remove(&connection->turn);
+    if (list_empty(&group->queued))
+        list_remove(&group->turn);
 }
 
-static void start_next(struct connection *connection)
+static void start_next(struct job_group *group)
 {
-    struct job *job = LIST_FRONT(&connection->queued, struct job, in_queue);
-    list_remove(&connection->turn);
-    list_append(&turns, &connection->turn);
+    struct job *job = LIST_FRONT(&group->queued, struct job, in_queue);
+    list_remove(&group->turn);
+    list_append(&turns, &group->turn);
     take_out(job);
-    job->has_slot = job->is_starting = true;
-    connection->starting++;
-    connection->running++;
+    job->slot = SLOT_BUILDING;
+    group->building++;
+    group->running++;
     running++;
-    job_start(job);
+    job->on_slot(job);
 }
 
-static struct connection *next_in_turn(void)
+static struct job_group *next_in_turn(void)
 {
-    LIST_EACH (connection, &turns, struct connection, turn)
-        if (can_start(connection))
-            return connection;
+    LIST_EACH (group, &turns, struct job_group, turn)
+        if (can_start(LIST_FRONT(&group->queued, struct job, in_queue)))
+            return group;
     return NULL;
 }
 
 static void pump(struct deferred_call *unused)
 {
     (void)unused;
-    for (struct connection *connection; running < slots() && (connection = next_in_turn());)
-        start_next(connection);
+    for (struct job_group *group; running < slots() && (group = next_in_turn());)
+        start_next(group);
 }
 
 void queue_wake(void)
@@ -114,29 +117,32 @@ void queue_wake(void)
 
 void queue_add(struct job *job)
 {
-    struct connection *connection = job->call.connection;
-    job->state = JOB_QUEUED;
-    list_append(&connection->queued, &job->in_queue);
-    if (!list_linked(&connection->turn))
-        list_append(&turns, &connection->turn);
+    struct job_group *group = job->owner->group;
+    job_set_state(job, JOB_QUEUED);
+    list_append(&group->queued, &job->in_queue);
+    if (!list_linked(&group->turn))
+        list_append(&turns, &group->turn);
     queued++;
     pump(NULL);
 }
 
 void queue_note_built(struct job *job)
 {
-    job->call.connection->starting -= job->is_starting;
-    job->is_starting = false;
+    assert(job->slot == SLOT_BUILDING);
+    job->owner->group->building--;
+    job->slot = SLOT_RUNNING;
     queue_wake();
 }
 
 void queue_release(struct job *job)
 {
+    struct job_group *group = job->owner->group;
     take_out(job);
-    job->call.connection->running -= job->has_slot;
-    running -= job->has_slot;
-    job->has_slot = false;
-    queue_note_built(job);
+    group->building -= job->slot == SLOT_BUILDING;
+    group->running -= job->slot != SLOT_NONE;
+    running -= job->slot != SLOT_NONE;
+    job->slot = SLOT_NONE;
+    queue_wake();
 }
 
 size_t queue_length(void)

@@ -1,3 +1,4 @@
+/* Builds a command's environment, and the CONTROL_RUN message that carries it. */
 #include "daemon/jobs/run-message.h"
 
 #include "daemon/core/current-policy.h"
@@ -76,7 +77,8 @@ static void add_text(struct buf *out, const char *text)
     buf_append(out, text, strlen(text) + 1);
 }
 
-/* The directories that a path with ".." passes through may not be there in the sandbox. */
+/* If the survey resolved this very `cwd`, its result is used: a path with ".." may pass through
+ * directories that the sandbox does not show. */
 static const char *directory_of(const struct job_policy *policy, const struct sandbox_use *use)
 {
     const char *cwd = policy->rules.cwd;

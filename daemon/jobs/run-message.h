@@ -1,9 +1,9 @@
-/* What sbx-init is told to run: the argv, the environment and the rlimits. */
+/* The message that has sbx-init run a command: its argv, its environment and its rlimits. */
 #pragma once
 
 #include "daemon/jobs/job-policy.h"
 
-/* The sandbox's own places, which go into the environment. */
+/* What a command's environment must say about its sandbox. */
 struct sandbox_env {
     const struct facts *facts;
     enum confinement confinement;
@@ -12,6 +12,7 @@ struct sandbox_env {
     const char *credential; /* or NULL */
 };
 
+/* Appends the command's whole environment, as NAME=VALUE. */
 bool run_message_environment(const struct request *request, const struct job_policy *policy,
                              const struct sandbox_env *sandbox_env, struct strv *env,
                              struct error *err);

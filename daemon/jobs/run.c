@@ -1,4 +1,5 @@
-/* A job from its slot to its command's exit: entering a sandbox, starting, and being stopped. */
+/* Takes a job from its slot to its command's exit: entering a sandbox, starting, signals and
+ * timeouts. */
 #include "daemon/core/current-policy.h"
 #include "daemon/core/state.h"
 #include "daemon/jobs/approval.h"
@@ -13,7 +14,8 @@
 #include <sys/ioctl.h>
 #include <unistd.h>
 
-/* After SIGKILL was ordered; sbx-init itself gives up on a process after two seconds. */
+/* How long sbx-init has to report the exit once it was told to send SIGKILL. It gives up on a
+ * process after two seconds. */
 #define KILL_TIMEOUT_MS 3000
 #define SIGNALS_MAX 64
 
@@ -67,7 +69,7 @@ static void on_recorded(struct audit_waiter *waiter, const char *failure)
     struct error err;
     if (failure)
         findings_warn(&job->use.findings, "audit", failure);
-    /* If the supervisor is going, the use is about to fail. */
+    /* If the supervisor is ending, on_failed is about to be called. */
     const struct supervisor *supervisor = job->use.sandbox->supervisor;
     if (!supervisor || supervisor->state != SUPERVISOR_READY)
         return;
@@ -75,7 +77,7 @@ static void on_recorded(struct audit_waiter *waiter, const char *failure)
         job_end(job, &err);
         return;
     }
-    job->state = JOB_RUNNING;
+    job_set_state(job, JOB_RUNNING);
     job->started_at = event_now_ms();
     if (job->request.timeout_ms)
         timer_set(job->timer, job->request.timeout_ms);
@@ -98,7 +100,7 @@ static void on_admitted(struct sandbox_use *use)
         job_end(job, &err);
         return;
     }
-    job->recorded = true;
+    job->progress = COMMAND_LOGGED;
     job->audit.done = on_recorded;
     audit_record("start", describe_start(job), &job->audit);
     job->resize_pending = false;
@@ -108,8 +110,7 @@ static void on_admitted(struct sandbox_use *use)
 
 static bool open_output(struct job *job, enum stream stream, int fd)
 {
-    job->outputs[stream] = (struct output_stream){.connection = job->call.connection,
-                                                  .id = job->id_text,
+    job->outputs[stream] = (struct output_stream){.owner = job->owner,
                                                   .stream = stream,
                                                   .captured = !job->request.stream,
                                                   .capture.limit = job->request.max_output,
@@ -134,11 +135,11 @@ static bool attach_terminal(struct job *job, struct report *report)
 
 static bool attach_streams(struct job *job, struct report *report)
 {
-    struct connection *connection = job->call.connection;
+    struct job_owner *owner = job->owner;
     if (job->request.tty.rows)
         return attach_terminal(job, report);
-    if (job->request.pipes && job->call.id && connection_is_open(connection)) {
-        outbox_attach(&connection->outbox, job->pipes, job->pipes[2] < 0 ? 2 : 3);
+    if (job->request.pipes && owner->ops->is_listening(owner)) {
+        owner->ops->take_pipes(owner, job->pipes, job->pipes[2] < 0 ? 2 : 3);
         job->pipes[0] = job->pipes[1] = job->pipes[2] = -1;
         return true;
     }
@@ -149,10 +150,10 @@ static bool attach_streams(struct job *job, struct report *report)
 
 static void on_started(struct job *job, struct report *report)
 {
-    job->started = true;
+    job->progress = COMMAND_STARTED;
     counters.started++;
     const bool attached = attach_streams(job, report);
-    call_notify(&job->call, "started", json_pack("{s:s}", "job", job->name));
+    job->owner->ops->notify(job->owner, "started", json_pack("{s:s}", "job", job->name));
     if (!attached)
         job_cancel(job, END_CANCELLED);
 }
@@ -179,33 +180,35 @@ static void on_start_failed(struct job *job, const struct control_failure *failu
     job_end(job, &err);
 }
 
+/* A command may have forged the report, so one that does not fit the job's state is ignored. */
 static void on_report(struct sandbox_use *use, struct report *report)
 {
     struct job *job = job_of(use);
     struct control_failure failure;
     const uint32_t type = report->header.type;
-    if (job->state != JOB_RUNNING)
+    if (!job_is_running(job))
         return;
-    if (!job->started && type == CONTROL_STARTED) {
+    if (!job_has_started(job) && type == CONTROL_STARTED) {
         on_started(job, report);
-    } else if (!job->started && type == CONTROL_FAILED &&
+    } else if (!job_has_started(job) && type == CONTROL_FAILED &&
                report_read(report, &failure, sizeof(failure))) {
         on_start_failed(job, &failure);
-    } else if (job->started && type == CONTROL_INPUT) {
-        call_notify(&job->call, "input", json_pack("{s:s}", "job", job->name));
-    } else if (job->started && type == CONTROL_EXITED &&
+    } else if (job_has_started(job) && type == CONTROL_INPUT) {
+        job->owner->ops->notify(job->owner, "input", json_pack("{s:s}", "job", job->name));
+    } else if (job_has_started(job) && type == CONTROL_EXITED &&
                report_read(report, &job->exit, sizeof(job->exit))) {
-        job->exited = true;
+        job->progress = COMMAND_EXITED;
         job_end(job, NULL);
     }
 }
 
-/* A command that was being stopped anyway has the outcome that was asked for. */
+/* If the job was being cancelled or had timed out, losing its sandbox is no error: the command
+ * counts as killed. */
 static void on_failed(struct sandbox_use *use, const struct error *err)
 {
     struct job *job = job_of(use);
-    if (job->end_reason != END_NATURAL && job->started) {
-        job->exited = true;
+    if (job->end_reason != END_NATURAL && job_has_started(job)) {
+        job->progress = COMMAND_EXITED;
         job->exit.signal = SIGKILL;
     }
     job_end(job, job->end_reason == END_NATURAL ? err : NULL);
@@ -216,13 +219,13 @@ static void on_left(struct sandbox_use *use)
     deferred_schedule(&job_of(use)->step);
 }
 
-/* The policy was reloaded while the job waited. An answer that it was given still stands; one
- * that was remembered has to cover its new grants. */
+/* Resolves the job's policy again, after a reload while it waited. An approval that was given for
+ * this job still stands. A remembered one counts only if it covers the new grants. */
 static bool renew_policy(struct job *job, struct error *err)
 {
     struct job_policy policy;
     const bool settled = job_policy_resolve(&job->request, &policy, err);
-    const bool remembered = strcmp(job->approval, "remembered") == 0;
+    const bool remembered = job->approval == APPROVAL_REMEMBERED;
     const bool asked = job->policy.gate == GATE_ASK && !remembered;
     if (!settled) {
         job_policy_free(&policy);
@@ -232,7 +235,7 @@ static bool renew_policy(struct job *job, struct error *err)
     job->policy = policy;
     job->policy.rules.resolve_cwd |= asked;
     if (remembered)
-        job->approval = "not_required";
+        job->approval = APPROVAL_NOT_REQUIRED;
     if (!approval_check(job, err))
         return false;
     return asked || !approval_is_needed(job) ||
@@ -245,7 +248,7 @@ void job_start(struct job *job)
 {
     static const struct use_events events = {on_admitted, on_report, on_failed, on_left};
     struct error err;
-    job->state = JOB_STARTING;
+    job_set_state(job, JOB_STARTING);
     if (job->policy.generation != current_policy_generation() && !renew_policy(job, &err)) {
         job_end(job, &err);
         return;
@@ -264,13 +267,14 @@ void job_start(struct job *job)
 
 void job_cancel(struct job *job, enum end_reason end_reason)
 {
-    if (job->state == JOB_ENDING || job->end_reason != END_NATURAL)
+    if (job_is_ending(job) || job->end_reason != END_NATURAL)
         return;
     job->end_reason = end_reason;
-    if (job->state != JOB_RUNNING) {
+    if (!job_is_running(job)) {
         job_end(job, NULL);
         return;
     }
+    job_set_state(job, JOB_TERMINATING);
     sandbox_send(&job->use, CONTROL_TERMINATE, NULL, 0, NULL, 0);
     timer_set(job->timer, daemon_limits()->kill_grace_ms);
 }
@@ -280,7 +284,7 @@ void job_signal(struct job *job, int signal)
     const int32_t number = signal;
     /* As in the kernel, the later of a stop and SIGCONT cancels the earlier. */
     const uint64_t stops = bit_of(SIGSTOP) | bit_of(SIGTSTP) | bit_of(SIGTTIN) | bit_of(SIGTTOU);
-    if (job->state == JOB_RUNNING) {
+    if (job_is_running(job)) {
         sandbox_send(&job->use, CONTROL_SIGNAL, &number, sizeof(number), NULL, 0);
     } else if (signal >= 1 && signal <= SIGNALS_MAX) {
         job->pending_signals &= ~(signal == SIGCONT        ? stops
@@ -299,38 +303,43 @@ void job_resize(struct job *job, struct terminal_size size)
               &(struct winsize){.ws_row = size.rows, .ws_col = size.cols});
 }
 
-static void escalate(struct job *job)
-{
-    struct error err;
-    if (job->end_reason == END_NATURAL) {
-        job_cancel(job, END_TIMED_OUT);
-    } else if (!job->killed) {
-        job->killed = true;
-        sandbox_send(&job->use, CONTROL_KILL, NULL, 0, NULL, 0);
-        timer_set(job->timer, KILL_TIMEOUT_MS);
-    } else {
-        error_format(&err, ERROR_EXECUTION,
-                     "the sandbox was killed, because its supervisor stopped answering; start "
-                     "again");
-        sandbox_kill(job->use.sandbox, &err);
-    }
-}
-
 void job_on_timer(void *context)
 {
     struct job *job = context;
     struct error err;
-    if (job->state == JOB_APPROVAL) {
-        approval_expire(job);
-    } else if (job->state == JOB_RUNNING) {
-        escalate(job);
-    } else if (job->state == JOB_STARTING) {
+    switch (job->state) {
+    case JOB_NEW:
+    case JOB_QUEUED: /* these have no time limit */
+        break;
+    case JOB_AWAITING_APPROVAL:
+        approval_expire(job, &err);
+        job_end(job, &err);
+        break;
+    case JOB_STARTING:
         error_format(&err, ERROR_EXECUTION,
                      "the file system of %s did not answer in time, so nothing ran; check that it "
                      "is mounted and reachable",
-                     job->recorded ? "the audit log" : "the workspace or the home directory");
+                     job->progress == COMMAND_LOGGED ? "the audit log"
+                                                     : "the workspace or the home directory");
         job_end(job, &err);
-    } else {
+        break;
+    case JOB_RUNNING:
+        job_cancel(job, END_TIMED_OUT);
+        break;
+    case JOB_TERMINATING:
+        job_set_state(job, JOB_KILLING);
+        sandbox_send(&job->use, CONTROL_KILL, NULL, 0, NULL, 0);
+        timer_set(job->timer, KILL_TIMEOUT_MS);
+        break;
+    case JOB_KILLING:
+        error_format(&err, ERROR_EXECUTION,
+                     "the sandbox was killed, because its supervisor stopped answering; start "
+                     "again");
+        sandbox_kill(job->use.sandbox, &err);
+        break;
+    case JOB_ENDING:
+    case JOB_ANSWERING:
         job_stop_waiting(job);
+        break;
     }
 }

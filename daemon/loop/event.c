@@ -1,3 +1,4 @@
+/* Pollers, timers and deferred calls on the default libuv loop. */
 #include "daemon/loop/event.h"
 
 struct poller {

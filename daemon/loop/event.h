@@ -13,7 +13,7 @@ struct poller *poller_new(int fd, void (*ready)(void *context, int events), void
 void poller_want(struct poller *poller, int events); /* UV_READABLE, UV_WRITABLE, both or 0 */
 void poller_close(struct poller **poller);           /* before the descriptor is closed */
 
-/* Rings once. */
+/* Calls `expired` once, at least `ms` after timer_set. Setting it again replaces the time. */
 struct timer;
 struct timer *timer_new(void (*expired)(void *context), void *context);
 void timer_set(struct timer *timer, uint64_t ms);
@@ -27,7 +27,7 @@ struct deferred_call {
     void (*run)(struct deferred_call *deferred);
 };
 
-/* Does nothing to one that is already in a list. */
+/* Does nothing if it is already scheduled, or waits in another list. */
 void deferred_schedule(struct deferred_call *deferred);
 
 /* A monotonic clock. */

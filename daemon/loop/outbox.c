@@ -1,3 +1,4 @@
+/* Sends queued bytes, and each descriptor with the byte that it was attached to. */
 #include "daemon/loop/outbox.h"
 
 #include "src/base/fd.h"

@@ -1,3 +1,4 @@
+/* The pool of worker threads. */
 #include "daemon/loop/worker.h"
 
 #include "src/base/thread.h"

@@ -2,8 +2,16 @@
 #include "daemon/methods/methods.h"
 
 #include "daemon/jobs/approval.h"
+#include "daemon/jobs/call-owner.h"
 #include "daemon/jobs/describe.h"
 #include "daemon/jobs/table.h"
+
+static struct job *find_job(const struct call *call, const struct job_target *target,
+                            struct error *err)
+{
+    return target->job ? table_find(target->job, err)
+                       : call_jobs_find(call->connection, target->id, err);
+}
 
 static bool reply_with_name(struct call *call, const struct job *job)
 {
@@ -13,7 +21,8 @@ static bool reply_with_name(struct call *call, const struct job *job)
 bool method_exec(struct call *call, json_t *params, struct error *err)
 {
     CLEANUP(request_free) struct request request = {0};
-    return params_request(params, REQUEST_EXEC, &request, err) && job_submit(call, &request, err);
+    return params_request(params, REQUEST_EXEC, &request, err) &&
+           call_jobs_submit(call, &request, err);
 }
 
 bool method_write(struct call *call, json_t *params, struct error *err)
@@ -22,8 +31,7 @@ bool method_write(struct call *call, json_t *params, struct error *err)
     AUTO_BUF struct buf data = {0};
     bool close = false;
     struct job *job = NULL;
-    if (!params_write(params, &target, &data, &close, err) ||
-        !(job = table_find(call->connection, &target, err)))
+    if (!params_write(params, &target, &data, &close, err) || !(job = find_job(call, &target, err)))
         return false;
     if (job->request.stdin_mode == STDIN_CLOSED)
         return error_set(err, ERROR_INVALID_PARAMS,
@@ -40,7 +48,7 @@ bool method_cancel(struct call *call, json_t *params, struct error *err)
 {
     struct job_target target;
     struct job *job = NULL;
-    if (!params_cancel(params, &target, err) || !(job = table_find(call->connection, &target, err)))
+    if (!params_cancel(params, &target, err) || !(job = find_job(call, &target, err)))
         return false;
     job_cancel(job, END_CANCELLED);
     return reply_with_name(call, job);
@@ -51,8 +59,7 @@ bool method_signal(struct call *call, json_t *params, struct error *err)
     struct job_target target;
     int signal = 0;
     struct job *job = NULL;
-    if (!params_signal(params, &target, &signal, err) ||
-        !(job = table_find(call->connection, &target, err)))
+    if (!params_signal(params, &target, &signal, err) || !(job = find_job(call, &target, err)))
         return false;
     job_signal(job, signal);
     return reply_with_name(call, job);
@@ -63,8 +70,7 @@ bool method_resize(struct call *call, json_t *params, struct error *err)
     struct job_target target;
     struct terminal_size size;
     struct job *job = NULL;
-    if (!params_resize(params, &target, &size, err) ||
-        !(job = table_find(call->connection, &target, err)))
+    if (!params_resize(params, &target, &size, err) || !(job = find_job(call, &target, err)))
         return false;
     if (!job->request.tty.rows)
         return error_set(err, ERROR_INVALID_PARAMS,
@@ -91,14 +97,13 @@ bool method_approve(struct call *call, json_t *params, struct error *err)
     struct job_target target;
     enum approval_answer answer = ANSWER_ONCE;
     struct job *job = NULL;
-    if (!params_approve(params, &target, &answer, err) ||
-        !(job = table_find(call->connection, &target, err)))
+    if (!params_approve(params, &target, &answer, err) || !(job = find_job(call, &target, err)))
         return false;
-    if (job->state != JOB_APPROVAL)
+    if (job->state != JOB_AWAITING_APPROVAL)
         return error_set(err, ERROR_NOT_FOUND,
                          "job %s is not waiting for approval; `approvals` lists those that are",
                          job->name);
-    approval_answer(job, answer);
+    job_approve(job, answer);
     return reply_with_name(call, job);
 }
 

@@ -1,20 +1,19 @@
-/* The JSON-RPC methods. One that succeeds has answered the call, or has kept it to answer later;
- * one that fails leaves that to its caller. */
+/* The JSON-RPC methods. daemon/rpc/hooks.h says what a handler must do. */
 #pragma once
 
 #include "daemon/rpc/call.h"
 
-typedef bool method(struct call *call, json_t *params, struct error *err);
+extern const struct rpc_method method_table[];
 
 /* commands.c */
-method method_exec, method_write, method_cancel, method_signal, method_resize, method_jobs;
-method method_approvals, method_approve, method_open, method_close;
+rpc_handler method_exec, method_write, method_cancel, method_signal, method_resize, method_jobs;
+rpc_handler method_approvals, method_approve, method_open, method_close;
 
 /* plan.c */
-method method_plan, method_classify;
+rpc_handler method_plan, method_classify;
 
 /* prune.c */
-method method_prune;
+rpc_handler method_prune;
 
 /* status.c */
-method method_status, method_shutdown, method_discover;
+rpc_handler method_status, method_shutdown, method_discover;

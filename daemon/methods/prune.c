@@ -1,4 +1,4 @@
-/* cache.prune */
+/* The cache.prune method. */
 #include "daemon/methods/methods.h"
 
 #include "daemon/core/host.h"

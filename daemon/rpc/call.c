@@ -1,3 +1,4 @@
+/* Answers calls, singly or as a batch. */
 #include "daemon/rpc/call.h"
 
 #include "proto/rpc.h"

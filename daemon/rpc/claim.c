@@ -1,3 +1,4 @@
+/* Checks the socket's directory, locks the path, and binds it. */
 #include "daemon/rpc/claim.h"
 
 #include "src/base/fd.h"

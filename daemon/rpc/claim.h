@@ -1,7 +1,13 @@
 /* Taking a socket path for this daemon, against others that start at the same moment. */
 #pragma once
 
-#include "daemon/rpc/listener.h"
+#include "src/base/error.h"
+
+enum listener_outcome {
+    LISTENER_OPEN,
+    LISTENER_TAKEN, /* another daemon has the path */
+    LISTENER_FAILED,
+};
 
 struct claim {
     char *path, *lock_path;

@@ -1,10 +1,8 @@
+/* Reads a client's requests in turns of TURN_MS, stops reading while it is over a limit, and closes
+ * it. */
 #include "daemon/rpc/connection.h"
 
 #include "daemon/core/state.h"
-#include "daemon/jobs/open-sandbox.h"
-#include "daemon/jobs/queue.h"
-#include "daemon/jobs/table.h"
-#include "daemon/reload.h"
 #include "proto/rpc.h"
 #include "src/base/fd.h"
 
@@ -28,18 +26,10 @@ static bool is_paused(const struct connection *connection)
 {
     return outbox_size(&connection->outbox) > CONNECTION_ANSWERS_MAX ||
            connection->tasks >= CONNECTION_TASKS_MAX || connection->stdin_overflows > 0 ||
-           connection->batched > 2 * CONNECTION_BATCHED_MAX || reload_pending();
+           connection->batched > 2 * CONNECTION_BATCHED_MAX || connection->hooks->is_paused();
 }
 
-static void wake_stalled(struct connection *connection)
-{
-    for (struct link *link; (link = list_pop(&connection->stalled));)
-        deferred_schedule(CONTAINER_OF(link, struct deferred_call, link));
-    if (!list_empty(&connection->queued))
-        queue_wake();
-}
-
-static void shut(struct connection *connection)
+static void close_socket(struct connection *connection)
 {
     poller_close(&connection->poller);
     timer_close(&connection->probe);
@@ -48,9 +38,8 @@ static void shut(struct connection *connection)
     frame_reader_free(&connection->reader);
     outbox_free(&connection->outbox);
     open_count--;
-    wake_stalled(connection);
-    table_cancel_connection(connection);
-    open_sandbox_close_owned(connection);
+    connection_wake_stalled(connection);
+    connection->hooks->closed(connection);
     memory_trim_soon();
 }
 
@@ -69,10 +58,10 @@ static void finish_reading(struct connection *connection)
 {
     connection->at_end = connection->exhausted = true;
     connection->broken |= has_gone(connection);
-    table_end_input(connection);
+    connection->hooks->input_ended(connection);
 }
 
-/* Returns whether there may be more. */
+/* Handles the next frame, if one is complete. Returns whether another may follow it. */
 static bool take_frame(struct connection *connection)
 {
     const char *frame = NULL;
@@ -109,13 +98,14 @@ static void advance(struct connection *connection)
         take_frames(connection);
         const bool quiet = connection->calls == 0 && outbox_size(&connection->outbox) == 0;
         if (connection->broken || (connection->exhausted && quiet))
-            shut(connection);
+            close_socket(connection);
         else
             update_interest(connection);
         if (quiet && !connection->broken)
             outbox_free(&connection->outbox);
     }
     if (connection->fd < 0 && connection->calls == 0) {
+        connection->hooks->freed(connection);
         list_remove(&connection->step.link);
         list_remove(&connection->link);
         free(connection);
@@ -157,7 +147,7 @@ static void on_probe(void *context)
     advance(connection);
 }
 
-bool connection_adopt(int fd, pid_t peer)
+bool connection_adopt(int fd, pid_t peer, const struct rpc_hooks *hooks)
 {
     struct connection *connection = calloc(1, sizeof(*connection));
     if (!connection)
@@ -170,6 +160,7 @@ bool connection_adopt(int fd, pid_t peer)
         free(connection);
         return false;
     }
+    connection->hooks = hooks;
     connection->fd = fd;
     connection->peer = peer;
     connection->step.run = on_step;
@@ -177,44 +168,6 @@ bool connection_adopt(int fd, pid_t peer)
     open_count++;
     update_interest(connection);
     return true;
-}
-
-void connection_flush(struct connection *connection)
-{
-    connection->broken |= !outbox_flush(&connection->outbox, connection->fd);
-    if (!connection_is_congested(connection))
-        wake_stalled(connection);
-    if (connection->broken || outbox_size(&connection->outbox) > 0)
-        connection_recheck(connection);
-}
-
-void connection_send(struct connection *connection, json_t *message)
-{
-    if (connection_is_open(connection)) {
-        if (message)
-            rpc_write(&connection->outbox.bytes, connection->reader.framing, message);
-        else
-            connection->outbox.bytes.failed = true;
-        connection_flush(connection);
-    }
-    json_decref(message);
-}
-
-bool connection_is_congested(const struct connection *connection)
-{
-    return connection_is_open(connection) &&
-           outbox_size(&connection->outbox) >= CONNECTION_OUTPUT_MAX;
-}
-
-void connection_await_room(struct connection *connection, struct deferred_call *deferred)
-{
-    if (!list_linked(&deferred->link))
-        list_append(&connection->stalled, &deferred->link);
-}
-
-void connection_recheck(struct connection *connection)
-{
-    deferred_schedule(&connection->step);
 }
 
 size_t connection_count(void)

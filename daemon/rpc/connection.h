@@ -1,46 +1,63 @@
-/* One client. It is marked closed at once, and freed when its last call has been answered. */
+/* One client's connection. It is marked closed at once, and freed when its last call has been
+ * answered. For the loop only. */
 #pragma once
 
 #include "daemon/loop/event.h"
 #include "daemon/loop/outbox.h"
 #include "daemon/rpc/dispatch.h"
+#include "daemon/rpc/hooks.h"
 #include "proto/frame.h"
 
 #include <jansson.h>
 
-#define CONNECTION_OUTPUT_MAX (256 * KIB)
-#define CONNECTION_ANSWERS_MAX (8 * MIB)
-#define CONNECTION_BATCHED_MAX (64 * MIB)
-#define CONNECTION_TASKS_MAX 16
+#define CONNECTION_OUTPUT_MAX (256 * KIB) /* unsent bytes at which commands' output waits */
+#define CONNECTION_ANSWERS_MAX (8 * MIB)  /* unsent bytes at which requests are not read */
+#define CONNECTION_BATCHED_MAX (64 * MIB) /* answers that wait for the rest of their batches */
+#define CONNECTION_TASKS_MAX 16           /* calls on workers at which requests are not read */
 
 struct connection {
+    const struct rpc_hooks *hooks;
+    void *context; /* for the hooks; NULL at first */
+    pid_t peer;
+
+    /* Whoever raises one of these lowers it again. Each can stop the reading of requests. */
+    size_t tasks;           /* calls that are on a worker, other than jobs */
+    size_t stdin_bytes;     /* of `write` calls, not yet taken by a command */
+    size_t stdin_overflows; /* `write` notifications that were accepted over that limit */
+
+    struct frame_reader reader;
+    struct outbox outbox;
+
+    /* The rest is private to this folder. */
     struct link link;
     int fd; /* -1 once closed */
-    pid_t peer;
     struct poller *poller;
     struct timer *probe;
     struct deferred_call step;
-    struct frame_reader reader;
     struct dispatch dispatch;
-    struct outbox outbox;
-    struct link stalled; /* of struct later */
+    struct link stalled; /* deferred calls that wait for room in the outbox */
+    size_t calls;        /* not yet answered */
+    size_t batched;      /* bytes, against CONNECTION_BATCHED_MAX */
     bool at_end;         /* the client has shut its write side */
     bool exhausted;      /* and every frame has been read */
-    bool backlog, broken;
-
-    /* Charged and refunded by whatever holds them. */
-    size_t calls, tasks;
-    size_t batched; /* bytes of answers that wait for the rest of their batches */
-    size_t stdin_bytes;
-    size_t stdin_overflows; /* notifications that were taken in over the limit */
-
-    /* For jobs/. */
-    struct link jobs, queued, turn;
-    size_t starting, running;
+    bool backlog;        /* `reader` or `dispatch` may hold more requests */
+    bool broken;         /* it closes at its next step */
 };
 
-/* Takes over `fd` if it succeeds. */
-bool connection_adopt(int fd, pid_t peer);
+/* connection.c: reading requests, and the connection's life. */
+
+/* Takes over `fd` if it succeeds. `hooks` must outlive the connection. */
+bool connection_adopt(int fd, pid_t peer, const struct rpc_hooks *hooks);
+
+size_t connection_count(void); /* of open ones */
+
+/* Has every connection check again whether it may read. */
+void connections_resume(void);
+
+/* Whether no open connection has unsent bytes. */
+bool connections_flushed(void);
+
+/* send.c: writing to the client. */
 
 static inline bool connection_is_open(const struct connection *connection)
 {
@@ -50,16 +67,15 @@ static inline bool connection_is_open(const struct connection *connection)
 /* Takes over `message`; NULL, for lack of memory, ends the connection. */
 void connection_send(struct connection *connection, json_t *message);
 
-/* Follows anything that is appended to the outbox of an open connection. */
+/* Call after appending to the outbox of an open connection. */
 void connection_flush(struct connection *connection);
 
-/* Whether commands' output must wait. `deferred` is scheduled once it need not. */
+/* Whether commands' output must wait for the client to read. */
 bool connection_is_congested(const struct connection *connection);
+
+/* Schedules `deferred` once the connection is no longer congested, or is closed. */
 void connection_await_room(struct connection *connection, struct deferred_call *deferred);
+void connection_wake_stalled(struct connection *connection);
 
-/* Follows a refund, which may let it read again or be freed. */
+/* Call after lowering one of its counts, which may let it read again or be freed. */
 void connection_recheck(struct connection *connection);
-
-size_t connection_count(void);
-void connections_resume(void);
-bool connections_flushed(void);

@@ -1,40 +1,18 @@
+/* Parses a frame, and calls the method of each request in it. */
 #include "daemon/rpc/dispatch.h"
 
-#include "daemon/methods/methods.h"
+#include "daemon/rpc/call.h"
 #include "proto/rpc.h"
 #include "src/base/json.h"
 #include "src/policy/field.h"
 
 #include <string.h>
 
-static const struct {
-    const char *name;
-    method *handle;
-} methods[] = {
-    {"exec", method_exec},
-    {"write", method_write},
-    {"cancel", method_cancel},
-    {"$/cancelRequest", method_cancel},
-    {"signal", method_signal},
-    {"resize", method_resize},
-    {"jobs", method_jobs},
-    {"approvals", method_approvals},
-    {"approve", method_approve},
-    {"plan", method_plan},
-    {"classify", method_classify},
-    {"sandbox.open", method_open},
-    {"sandbox.close", method_close},
-    {"cache.prune", method_prune},
-    {"status", method_status},
-    {"shutdown", method_shutdown},
-    {"rpc.discover", method_discover},
-};
-
 static bool invoke(struct call *call, const struct rpc_call *message, struct error *err)
 {
-    for (size_t i = 0; i < COUNT_OF(methods); i++)
-        if (strcmp(methods[i].name, message->method) == 0)
-            return methods[i].handle(call, message->params, err);
+    for (const struct rpc_method *method = call->connection->hooks->methods; method->name; method++)
+        if (strcmp(method->name, message->method) == 0)
+            return method->handle(call, message->params, err);
     return error_set(err, ERROR_METHOD_NOT_FOUND,
                      "there is no method \"%s\"; rpc.discover lists them",
                      field_show(message->method).text);

@@ -1,3 +1,4 @@
+/* Accepts connections, and checks each one's user and the limit on their number. */
 #include "daemon/rpc/listener.h"
 
 #include "daemon/core/current-policy.h"
@@ -18,8 +19,9 @@
 #define BACK_OFF_MS 100
 
 static struct {
+    const struct rpc_hooks *hooks;
     struct claim claim;
-    int spare; /* given up to say no when descriptors run out */
+    int spare; /* closed when descriptors run out, to accept one connection and reject it */
     struct poller *poller;
     struct timer *back_off;
 } listener = {.claim = {.lock = -1, .socket = -1}, .spare = -1};
@@ -37,7 +39,7 @@ static bool admit(int fd, struct error *err)
                          "the daemon has its limit of %zu connections; close some, or raise the "
                          "policy's `daemon.max_connections`",
                          connection_count());
-    return connection_adopt(fd, pid) || error_no_memory(err);
+    return connection_adopt(fd, pid, listener.hooks) || error_no_memory(err);
 }
 
 static void resume(void *unused)
@@ -102,8 +104,10 @@ static enum listener_outcome make(const char *given, struct error *err)
     return LISTENER_FAILED;
 }
 
-enum listener_outcome listener_open(const char *given, struct error *err)
+enum listener_outcome listener_open(const char *given, const struct rpc_hooks *hooks,
+                                    struct error *err)
 {
+    listener.hooks = hooks;
     const int passed = service_manager_socket();
     const enum listener_outcome outcome = passed >= 0 ? adopt(passed, err) : make(given, err);
     if (outcome != LISTENER_OPEN)

@@ -1,12 +1,12 @@
-/* The daemon's socket: one instance for each, and only its own user on it. */
+/* The daemon's socket. Only one daemon listens on a path, and only its own user may connect. */
 #pragma once
 
-#include "src/base/error.h"
-
-enum listener_outcome { LISTENER_OPEN, LISTENER_TAKEN, LISTENER_FAILED };
+#include "daemon/rpc/claim.h"
+#include "daemon/rpc/hooks.h"
 
 /* Uses the service manager's socket if there is one, else `given`, else the default. */
-enum listener_outcome listener_open(const char *given, struct error *err);
+enum listener_outcome listener_open(const char *given, const struct rpc_hooks *hooks,
+                                    struct error *err);
 
 const char *listener_path(void);
 const char *listener_lock_path(void); /* NULL under a service manager */

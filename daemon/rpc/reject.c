@@ -1,3 +1,4 @@
+/* Sends an error to a connection that is not accepted, and closes it. */
 #include "daemon/rpc/reject.h"
 
 #include "daemon/loop/event.h"
