@@ -7,7 +7,7 @@ sbxd_sources = files(
   'jobs/admit.c', 'jobs/approval.c', 'jobs/call-owner.c', 'jobs/describe.c', 'jobs/finish.c',
   'jobs/input.c', 'jobs/job-policy.c', 'jobs/job.c', 'jobs/open-sandbox.c', 'jobs/output.c',
   'jobs/queue.c', 'jobs/run-message.c', 'jobs/run.c', 'jobs/table.c',
-  'loop/event.c', 'loop/outbox.c', 'loop/worker.c',
+  'loop/outbox.c', 'loop/worker.c',
   'methods/commands.c', 'methods/plan.c', 'methods/prune.c', 'methods/status.c', 'methods/table.c',
   'rpc/call.c', 'rpc/claim.c', 'rpc/connection.c', 'rpc/dispatch.c', 'rpc/listener.c',
   'rpc/reject.c', 'rpc/send.c',

@@ -1,3 +1,4 @@
+/* Starts, signals and reaps commands, and kills what they leave running. */
 #include "daemon/init/commands.h"
 
 #include "daemon/init/launch.h"
@@ -84,8 +85,9 @@ static void deliver(const struct command *command, int signal)
         killpg(foreground > 1 ? foreground : command->process.pid, signal);
 }
 
-/* A shell keeps its jobs in other groups, which only it can reach where groups are all there is.
- * Returns the time that it gets to pass the signal on. */
+/* On macOS sbx-init can signal only a process group, and an interactive shell keeps its jobs in
+ * other groups. So the shell gets SIGHUP, to pass on. Returns the time that it is given for that.
+ */
 static uint64_t hang_up(const struct settings *settings, const struct command *command)
 {
     if (!is_portable(settings) || command->process.terminal < 0)
@@ -94,7 +96,7 @@ static uint64_t hang_up(const struct settings *settings, const struct command *c
     return HANG_UP_MS;
 }
 
-void commands_obey(const struct settings *settings, struct message *message)
+void commands_handle(const struct settings *settings, struct message *message)
 {
     if (message->header.type == CONTROL_RUN) {
         start(settings, message);

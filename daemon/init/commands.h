@@ -5,7 +5,7 @@
 #include "daemon/init/settings.h"
 
 /* Carries out CONTROL_RUN, CONTROL_SIGNAL, CONTROL_TERMINATE or CONTROL_KILL. */
-void commands_obey(const struct settings *settings, struct message *message);
+void commands_handle(const struct settings *settings, struct message *message);
 
 /* Reaps children and reports what is due. Returns the milliseconds until it must be called
  * again, or -1. */

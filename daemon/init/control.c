@@ -1,3 +1,4 @@
+/* Reads the daemon's messages and sends reports, with blocking calls. */
 #include "daemon/init/control.h"
 
 #include "src/base/fd.h"

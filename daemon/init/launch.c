@@ -1,3 +1,4 @@
+/* Forks a command, sets up its streams and limits, and executes it. */
 #include "daemon/init/launch.h"
 
 #include "src/base/fd.h"

@@ -1,4 +1,5 @@
-/* sbx-init: starts and supervises commands for sbxd, and kills them all when sbxd lets go. */
+/* sbx-init: starts and supervises commands for sbxd, and kills them all when the control socket
+ * closes. */
 #include "daemon/init/commands.h"
 #include "daemon/init/platform.h"
 #include "src/base/fd.h"
@@ -89,7 +90,7 @@ static void supply_socket(struct message *message)
     control_send(CONTROL_SOCKET, 0, NULL, 0, &fd, fd >= 0);
 }
 
-static bool obey(const struct settings *settings)
+static bool handle_message(const struct settings *settings)
 {
     CLEANUP(message_free) struct message message;
     if (!control_receive(&message))
@@ -97,13 +98,14 @@ static bool obey(const struct settings *settings)
     if (message.header.type == CONTROL_NEED_SOCKET)
         supply_socket(&message);
     else if (message.header.type != CONTROL_DISCARD)
-        commands_obey(settings, &message);
+        commands_handle(settings, &message);
     else if (message.fds[0] >= 0 && polled_count < COUNT_OF(polled))
         polled[polled_count++] = (struct pollfd){.fd = fd_take(&message.fds[0]), .events = POLLIN};
     return true;
 }
 
-/* Reading on keeps a background process that logs from blocking or dying of SIGPIPE. */
+/* Empties the wake-up pipe, and the output pipes of commands that have ended, so that a background
+ * process neither blocks nor dies of SIGPIPE. */
 static void discard(void)
 {
     static char sink[64 * KIB];
@@ -129,7 +131,7 @@ static void serve(const struct settings *settings)
         if (ready <= 0)
             continue;
         discard();
-        if (polled[POLL_CONTROL].revents && !obey(settings))
+        if (polled[POLL_CONTROL].revents && !handle_message(settings))
             return;
     }
 }

@@ -1,6 +1,8 @@
 /* Pollers, timers and deferred calls on the default libuv loop. */
 #include "daemon/loop/event.h"
 
+#include <errno.h>
+
 struct poller {
     uv_poll_t handle;
     void (*ready)(void *context, int events);
@@ -31,8 +33,10 @@ static void on_ready(uv_poll_t *handle, int status, int events)
 struct poller *poller_new(int fd, void (*ready)(void *context, int events), void *context)
 {
     struct poller *poller = calloc(1, sizeof(*poller));
-    if (!poller || uv_poll_init(uv_default_loop(), &poller->handle, fd) != 0) {
+    const int status = poller ? uv_poll_init(uv_default_loop(), &poller->handle, fd) : UV_ENOMEM;
+    if (!poller || status != 0) {
         free(poller);
+        errno = -status;
         return NULL;
     }
     poller->handle.data = context;

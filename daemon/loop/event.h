@@ -7,7 +7,8 @@
 #include <stdint.h>
 #include <uv.h>
 
-/* Readiness of a descriptor, which is made non-blocking. An error counts as both events. */
+/* Readiness of a descriptor, which is made non-blocking. An error counts as both events. If
+ * poller_new fails, it sets errno. */
 struct poller;
 struct poller *poller_new(int fd, void (*ready)(void *context, int events), void *context);
 void poller_want(struct poller *poller, int events); /* UV_READABLE, UV_WRITABLE, both or 0 */

@@ -1,3 +1,4 @@
+/* Buffered reading and writing on one socket, and passing a body from one socket to another. */
 #include "daemon/proxy/channel.h"
 
 #include "daemon/proxy/splice.h"
@@ -19,44 +20,47 @@ static size_t read_size(void)
     return share < READ_MIN ? READ_MIN : min_size(share, SPLICE_MAX);
 }
 
-static void on_event(uv_poll_t *poll, int status, int events);
-
 static void arm(struct channel *channel, int events)
 {
-    if (events == channel->armed)
-        return;
+
     channel->armed = events;
-    uv_poll_start(&channel->poll, events, on_event);
+    poller_want(channel->poller, events);
 }
 
-static void on_event(uv_poll_t *poll, int status, int events)
+static void free_channel(struct channel *channel)
 {
-    struct channel *channel = poll->data;
-    if (status < 0) {
-        /* libuv has stopped polling. The next read or write finds the error. */
-        channel->armed = 0;
-        events = UV_READABLE | UV_WRITABLE;
-    }
-    channel->ready |= events;
-    waker_wake(channel->waker);
-    if (channel->fd >= 0)
-        arm(channel, channel->armed & ~channel->ready);
+    buf_free(&channel->in);
+    buf_free(&channel->out);
+    free(channel);
 }
 
-struct channel *channel_new(uv_loop_t *loop, int fd, struct waker waker)
+static void on_event(void *context, int events)
+{
+    struct channel *channel = context;
+    channel->ready |= events;
+    channel->waking = true;
+    waker_wake(channel->waker);
+    channel->waking = false;
+    if (channel->poller)
+        arm(channel, channel->armed & ~channel->ready);
+    else
+        free_channel(channel);
+}
+
+struct channel *channel_new(int fd, struct waker waker)
 {
     if (fd < 0)
         return NULL;
     struct channel *channel = calloc(1, sizeof(*channel));
-    const int status = channel ? uv_poll_init(loop, &channel->poll, fd) : UV_ENOMEM;
-    if (!channel || status != 0) {
+    if (!channel || !(channel->poller = poller_new(fd, on_event, channel))) {
+        const int error = errno;
         free(channel);
         close(fd);
-        errno = -status;
+        errno = error;
         return NULL;
     }
     setsockopt(fd, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
-    channel->poll.data = channel;
+
     channel->waker = waker;
     channel->fd = fd;
     open_channels++;
@@ -195,20 +199,14 @@ void channel_reset_on_close(const struct channel *channel)
         setsockopt(channel->fd, SOL_SOCKET, SO_LINGER, &none, sizeof(none));
 }
 
-static void on_closed(uv_handle_t *handle)
-{
-    struct channel *channel = handle->data;
-    buf_free(&channel->in);
-    buf_free(&channel->out);
-    free(channel);
-}
-
 void channel_close(struct channel **channel)
 {
     if (!*channel)
         return;
-    uv_close((uv_handle_t *)&(*channel)->poll, on_closed);
+    poller_close(&(*channel)->poller);
     fd_close(&(*channel)->fd);
+    if (!(*channel)->waking)
+        free_channel(*channel);
     *channel = NULL;
     if (--open_channels == 0)
         splice_release();

@@ -2,26 +2,27 @@
  * gives backpressure and fairness. A call that returns "waiting" has arranged a wake-up. */
 #pragma once
 
+#include "daemon/loop/event.h"
 #include "daemon/proxy/waker.h"
 #include "src/base/buf.h"
 #include "src/net/body.h"
 
-#include <uv.h>
-
 struct channel {
-    uv_poll_t poll;
+    struct poller *poller;
     struct waker waker;
     int fd;
-    int ready, armed; /* UV_READABLE and UV_WRITABLE */
-    bool ended;       /* the peer will send no more */
-    struct buf in;    /* read, and not yet understood */
-    struct buf out;   /* not yet written */
+    int ready,
+        armed;      /* UV_READABLE and UV_WRITABLE: the events that came, and that are polled for */
+    bool waking;    /* its waker is running, so a close must not free it yet */
+    bool ended;     /* the peer will send no more */
+    struct buf in;  /* read, and not yet understood */
+    struct buf out; /* not yet written */
 };
 
 enum flow { FLOW_WAITING, FLOW_DONE, FLOW_SOURCE_FAILED, FLOW_SINK_FAILED, FLOW_MALFORMED };
 
-/* Owns `fd`, even when it fails with errno. Fails for a negative one. */
-struct channel *channel_new(uv_loop_t *loop, int fd, struct waker waker);
+/* Takes over `fd`, even when it fails, which sets errno. A negative `fd` fails and leaves errno. */
+struct channel *channel_new(int fd, struct waker waker);
 
 /* Asks for a wake-up when the socket is next ready for `event`. */
 void channel_await(struct channel *channel, int event);

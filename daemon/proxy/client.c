@@ -1,25 +1,23 @@
+/* Runs a proxy client's steps, and holds those that all protocols share: opening, tunnelling and
+ * closing. */
 #include "daemon/proxy/client.h"
 
 #include "src/net/socks.h"
 
 #include <unistd.h>
 
-static void on_closed(uv_handle_t *handle)
-{
-    free(handle->data);
-}
-
 static void release(struct proxy_client *client)
 {
     list_remove(&client->link);
-    proxy_remove_client(client->proxy, client->over_limit);
+
     route_end(&client->route);
     channel_close(&client->channel);
-    uv_close((uv_handle_t *)&client->timer, on_closed);
+    timer_close(&client->timer);
+    proxy_remove_client(client->proxy, client->over_limit);
+    free(client);
 }
 
-static void on_timeout(uv_timer_t *timer);
-static client_step step_tunnel;
+static proxy_client_step step_tunnel;
 
 static bool may_continue(const struct proxy_client *client)
 {
@@ -39,44 +37,44 @@ static void advance(void *context)
     client->stepping = true;
     while (client->woken && client->step) {
         client->woken = false;
-        if (may_continue(client) ? client->step(client) : client_fail(client))
+        if (may_continue(client) ? client->step(client) : proxy_client_fail(client))
             client->woken = true;
     }
     client->stepping = false;
     if (!client->step)
         release(client);
     else if (client->silence_ms)
-        uv_timer_start(&client->timer, on_timeout, client->silence_ms, 0);
+        timer_set(client->timer, client->silence_ms);
 }
 
-static void on_timeout(uv_timer_t *timer)
+static void on_timeout(void *context)
 {
-    struct proxy_client *client = timer->data;
+    struct proxy_client *client = context;
     client->expired = true;
     advance(client);
 }
 
-void client_review(struct proxy_client *client)
+void proxy_client_review(struct proxy_client *client)
 {
     advance(client);
 }
 
-bool client_enter(struct proxy_client *client, client_step *step, uint64_t limit_ms)
+bool proxy_client_enter(struct proxy_client *client, proxy_client_step *step, uint64_t limit_ms)
 {
     client->step = step;
     client->expired = false;
     client->silence_ms = 0;
-    uv_timer_start(&client->timer, on_timeout, limit_ms, 0);
+    timer_set(client->timer, limit_ms);
     return true;
 }
 
-void client_limit_silence(struct proxy_client *client, uint64_t limit_ms)
+void proxy_client_limit_silence(struct proxy_client *client, uint64_t limit_ms)
 {
     client->silence_ms = limit_ms;
-    uv_timer_stop(&client->timer);
+    timer_clear(client->timer);
 }
 
-bool client_fail(struct proxy_client *client)
+bool proxy_client_fail(struct proxy_client *client)
 {
     channel_reset_on_close(client->channel);
     channel_reset_on_close(client->route.channel);
@@ -98,7 +96,7 @@ static bool step_finish(struct proxy_client *client)
 {
     const enum progress flushed = channel_flush(client->channel);
     if (flushed == PROGRESS_FAILED || client->expired)
-        return client_fail(client);
+        return proxy_client_fail(client);
     if (flushed == PROGRESS_WAITING)
         return false;
     shutdown(client->channel->fd, SHUT_WR);
@@ -106,10 +104,10 @@ static bool step_finish(struct proxy_client *client)
     return true;
 }
 
-bool client_finish(struct proxy_client *client)
+bool proxy_client_finish(struct proxy_client *client)
 {
     route_end(&client->route);
-    return client_enter(client, step_finish, client->proxy->system.linger_ms);
+    return proxy_client_enter(client, step_finish, client->proxy->system.linger_ms);
 }
 
 /* False when the sender failed. After the receiver fails, what it already sent is still wanted. */
@@ -125,7 +123,7 @@ static bool run_direction(struct proxy_client *client, struct direction *directi
         return false;
     shutdown(to->fd, SHUT_WR);
     direction->finished = true;
-    client_limit_silence(client, client->proxy->system.half_closed_ms);
+    proxy_client_limit_silence(client, client->proxy->system.half_closed_ms);
     return true;
 }
 
@@ -134,7 +132,7 @@ static bool step_tunnel(struct proxy_client *client)
     struct channel *client_side = client->channel, *server = client->route.channel;
     if (client->expired || !run_direction(client, &client->up, client_side, server) ||
         !run_direction(client, &client->down, server, client_side))
-        return client_fail(client);
+        return proxy_client_fail(client);
     const struct direction *outward =
         client->listener_kind == LISTEN_PUBLISH ? &client->down : &client->up;
     if ((client->up.finished && client->down.finished) ||
@@ -143,12 +141,12 @@ static bool step_tunnel(struct proxy_client *client)
     return false;
 }
 
-bool client_tunnel(struct proxy_client *client)
+bool proxy_client_tunnel(struct proxy_client *client)
 {
     client->up = client->down = (struct direction){.body.state = BODY_UNTIL_CLOSE};
     client->step = step_tunnel;
-    client_limit_silence(client,
-                         client->listener_kind == LISTEN_PROXY ? client->proxy->system.idle_ms : 0);
+    proxy_client_limit_silence(
+        client, client->listener_kind == LISTEN_PROXY ? client->proxy->system.idle_ms : 0);
     return true;
 }
 
@@ -163,8 +161,8 @@ static bool step_open(struct proxy_client *client)
     return true;
 }
 
-bool client_open(struct proxy_client *client, enum route_kind kind, const struct endpoint *target,
-                 struct span written, const char *problem)
+bool proxy_client_open(struct proxy_client *client, enum route_kind kind,
+                       const struct endpoint *target, struct span written, const char *problem)
 {
     client->route = (struct route){.proxy = client->proxy,
                                    .waker = {advance, client},
@@ -173,23 +171,23 @@ bool client_open(struct proxy_client *client, enum route_kind kind, const struct
                                    .over_limit = client->over_limit};
     if (problem)
         route_reject(&client->route, written, problem);
-    return client_enter(client, step_open, client->proxy->system.opening_ms);
+    return proxy_client_enter(client, step_open, client->proxy->system.opening_ms);
 }
 
 static void on_relay_opened(struct proxy_client *client, bool success)
 {
     if (success)
-        client_tunnel(client);
+        proxy_client_tunnel(client);
     else
-        client_fail(client);
+        proxy_client_fail(client);
 }
 
 static void start_relay(struct proxy_client *client, uint16_t port)
 {
     const bool inward = client->listener_kind == LISTEN_PUBLISH && client->proxy->need_socket;
     client->opened = on_relay_opened;
-    client_open(client, inward ? ROUTE_INWARD : ROUTE_RELAY,
-                &(struct endpoint){.host = "localhost", .port = port}, span_of(""), NULL);
+    proxy_client_open(client, inward ? ROUTE_INWARD : ROUTE_RELAY,
+                      &(struct endpoint){.host = "localhost", .port = port}, span_of(""), NULL);
 }
 
 static bool step_detect(struct proxy_client *client)
@@ -202,10 +200,14 @@ static bool step_detect(struct proxy_client *client)
     return read != PROGRESS_WAITING;
 }
 
-void client_start(struct proxy *proxy, int fd, enum listener_kind listener_kind, uint16_t port)
+void proxy_client_start(struct proxy *proxy, int fd, enum listener_kind listener_kind,
+                        uint16_t port)
 {
     struct proxy_client *client = calloc(1, sizeof(*client));
-    if (!client || !proxy_add_client(proxy, &client->over_limit)) {
+    if (!client || !(client->timer = timer_new(on_timeout, client)) ||
+        !proxy_add_client(proxy, &client->over_limit)) {
+        if (client)
+            timer_close(&client->timer);
         free(client);
         close(fd);
         return;
@@ -213,12 +215,10 @@ void client_start(struct proxy *proxy, int fd, enum listener_kind listener_kind,
     client->proxy = proxy;
     client->listener_kind = listener_kind;
     list_append(&proxy->clients, &client->link);
-    uv_timer_init(proxy->loop, &client->timer);
-    client->timer.data = client;
 
-    client->channel = channel_new(proxy->loop, fd, (struct waker){advance, client});
+    client->channel = channel_new(fd, (struct waker){advance, client});
     if (client->channel && listener_kind == LISTEN_PROXY)
-        client_enter(client, step_detect, proxy->system.request_ms);
+        proxy_client_enter(client, step_detect, proxy->system.request_ms);
     else if (client->channel)
         start_relay(client, port);
     advance(client);

@@ -1,14 +1,18 @@
-/* One accepted connection, from its first byte to its close. */
+/* One connection that the proxy has accepted, from its first byte to its close. */
 #pragma once
 
 #include "daemon/proxy/route.h"
 
-enum listener_kind { LISTEN_PROXY, LISTEN_FORWARD, LISTEN_PUBLISH };
+enum listener_kind {
+    LISTEN_PROXY,   /* speaks HTTP and SOCKS5 */
+    LISTEN_FORWARD, /* relays from the sandbox to a port on the host's loopback */
+    LISTEN_PUBLISH, /* relays from the host into the sandbox */
+};
 
 struct proxy_client;
 
 /* Gets as far as it can. True asks for the current step to be run again at once. */
-typedef bool client_step(struct proxy_client *client);
+typedef bool proxy_client_step(struct proxy_client *client);
 
 /* One direction of a tunnel, or of an HTTP exchange. */
 struct direction {
@@ -20,15 +24,15 @@ struct proxy_client {
     struct link link;
     struct proxy *proxy;
     enum listener_kind listener_kind;
-    bool over_limit;
+    bool over_limit; /* accepted only to be told that there are too many connections */
     struct channel *channel;
     struct route route; /* holds the other end */
     struct direction up, down;
 
-    client_step *step; /* NULL once it is to close */
+    proxy_client_step *step; /* NULL once it is to close */
     bool stepping, woken;
 
-    uv_timer_t timer;
+    struct timer *timer;
     bool expired;        /* the step's time is up */
     uint64_t silence_ms; /* when not 0, each wake-up gives the step this long again */
 
@@ -42,30 +46,32 @@ struct proxy_client {
 };
 
 /* Owns `fd`. `port` is where a relay leads. */
-void client_start(struct proxy *proxy, int fd, enum listener_kind listener_kind, uint16_t port);
+void proxy_client_start(struct proxy *proxy, int fd, enum listener_kind listener_kind,
+                        uint16_t port);
 
-/* Follows a change in its proxy's state, which ends it unless it has something to deliver. */
-void client_review(struct proxy_client *client);
+/* Call when its proxy's state has changed. That ends it, unless it still has data to deliver. */
+void proxy_client_review(struct proxy_client *client);
 
-/* The rest is for the protocols' steps. Those that return a value return true. */
+/* The rest is for the protocols' steps. Those that return a bool always return true, so that a step
+ * can return their result. */
 
 /* Moves to `step`, which has `limit_ms` in all. */
-bool client_enter(struct proxy_client *client, client_step *step, uint64_t limit_ms);
+bool proxy_client_enter(struct proxy_client *client, proxy_client_step *step, uint64_t limit_ms);
 
 /* From now on the step expires only after `limit_ms` of silence; 0 is never. */
-void client_limit_silence(struct proxy_client *client, uint64_t limit_ms);
+void proxy_client_limit_silence(struct proxy_client *client, uint64_t limit_ms);
 
 /* Opens a route and then calls `opened`. With a `problem`, refuses the host as it was written. */
-bool client_open(struct proxy_client *client, enum route_kind kind, const struct endpoint *target,
-                 struct span written, const char *problem);
+bool proxy_client_open(struct proxy_client *client, enum route_kind kind,
+                       const struct endpoint *target, struct span written, const char *problem);
 
-bool client_tunnel(struct proxy_client *client);
+bool proxy_client_tunnel(struct proxy_client *client);
 
 /* Closes once the client has had what is queued for it. */
-bool client_finish(struct proxy_client *client);
+bool proxy_client_finish(struct proxy_client *client);
 
 /* Closes now, with a reset. */
-bool client_fail(struct proxy_client *client);
+bool proxy_client_fail(struct proxy_client *client);
 
 /* The first step of each protocol. */
-client_step serve_http, serve_socks;
+proxy_client_step serve_http, serve_socks;

@@ -1,3 +1,4 @@
+/* Makes staggered connection attempts, as in Happy Eyeballs. */
 #include "daemon/proxy/dial.h"
 
 #include "src/base/fd.h"
@@ -7,7 +8,7 @@
 #define ATTEMPTS_MAX 8
 
 struct dial {
-    uv_timer_t stagger;
+    struct timer *stagger;
     struct proxy *proxy;
     struct waker waker;
     struct address addresses[ATTEMPTS_MAX];
@@ -32,6 +33,13 @@ static void interleave(struct dial *dial, const struct address *addresses, size_
     }
 }
 
+static void on_stagger(void *context)
+{
+    struct dial *dial = context;
+    dial->due = true;
+    waker_wake(dial->waker);
+}
+
 struct dial *dial_new(struct proxy *proxy, const struct address *addresses, size_t count,
                       uint16_t port, bool inward, struct waker waker)
 {
@@ -41,8 +49,10 @@ struct dial *dial_new(struct proxy *proxy, const struct address *addresses, size
     *dial = (struct dial){.proxy = proxy, .waker = waker, .port = port, .inward = inward};
     dial->due = true;
     interleave(dial, addresses, count);
-    uv_timer_init(proxy->loop, &dial->stagger);
-    dial->stagger.data = dial;
+    if (!(dial->stagger = timer_new(on_stagger, dial))) {
+        free(dial);
+        return NULL;
+    }
     return dial;
 }
 
@@ -52,13 +62,6 @@ static void note_failure(struct dial *dial, int error)
     if (dial->error != ECONNREFUSED)
         dial->error = error;
     dial->due = true;
-}
-
-static void on_stagger(uv_timer_t *timer)
-{
-    struct dial *dial = timer->data;
-    dial->due = true;
-    waker_wake(dial->waker);
 }
 
 /* False while the sandbox has yet to supply the socket. */
@@ -86,13 +89,13 @@ static bool start_attempt(struct dial *dial)
     else if (!connect_inward(dial, address, &fd))
         return false;
 
-    struct channel *attempt = channel_new(dial->proxy->loop, fd, dial->waker);
+    struct channel *attempt = channel_new(fd, dial->waker);
     dial->attempts[dial->started++] = attempt;
     dial->due = false;
     if (!attempt)
         note_failure(dial, errno);
     else if (dial->started < dial->count)
-        uv_timer_start(&dial->stagger, on_stagger, dial->proxy->system.stagger_ms, 0);
+        timer_set(dial->stagger, dial->proxy->system.stagger_ms);
     return true;
 }
 
@@ -134,11 +137,6 @@ enum progress dial_step(struct dial *dial, struct channel **channel, int *error)
     }
 }
 
-static void on_closed(uv_handle_t *handle)
-{
-    free(handle->data);
-}
-
 void dial_close(struct dial *dial)
 {
     if (!dial)
@@ -146,5 +144,6 @@ void dial_close(struct dial *dial)
     for (size_t i = 0; i < dial->started; i++)
         channel_close(&dial->attempts[i]);
     proxy_drop_socket_request(dial->request);
-    uv_close((uv_handle_t *)&dial->stagger, on_closed);
+    timer_close(&dial->stagger);
+    free(dial);
 }

@@ -1,6 +1,7 @@
 /* The proxy as its own parts see it. */
 #pragma once
 
+#include "daemon/loop/event.h"
 #include "daemon/proxy/resolver.h"
 #include "src/base/list.h"
 #include "src/net/upstream.h"
@@ -12,7 +13,6 @@ enum proxy_state {
 };
 
 struct proxy {
-    uv_loop_t *loop;
     struct proxy_system system;
     struct network network;
     char *credential, *no_proxy;
@@ -24,7 +24,8 @@ struct proxy {
     struct resolver *resolver;
     struct link listeners, clients, socket_requests;
     size_t admitted, over_limit, socket_request_count;
-    uv_timer_t timer; /* runs while accept is out of descriptors, and while the proxy drains */
+    struct timer *accept_retry; /* runs while accept is out of descriptors */
+    struct timer *drain_timeout;
     enum proxy_state state;
     size_t holds; /* its owner's, and one for each connection */
 };
@@ -46,7 +47,7 @@ bool proxy_accepts_password(const struct proxy *proxy, struct span password);
 void proxy_report_denial(const struct proxy *proxy, const char *target, const char *rule,
                          const char *grant);
 
-/* Counts a connection in, unless a cap is reached. One that is `over_limit` is there only to be
- * told so. proxy_remove_client counts it out. */
+/* Counts a new client. Past a limit it is `over_limit`, and is accepted only to be told so. False
+ * when there are too many of those as well. proxy_remove_client may free the proxy. */
 bool proxy_add_client(struct proxy *proxy, bool *over_limit);
 void proxy_remove_client(struct proxy *proxy, bool over_limit);

@@ -1,3 +1,4 @@
+/* A proxy's listeners, its limits on connections, and its start and end. */
 #include "daemon/proxy/client.h"
 
 #include "src/base/fd.h"
@@ -20,19 +21,16 @@ struct listener {
 /* Over every proxy; they share one loop. */
 static size_t all_admitted;
 
-static void on_closed(uv_handle_t *handle)
+static void release(struct proxy *proxy)
 {
-    struct proxy *proxy = handle->data;
+    if (--proxy->holds > 0)
+        return;
+    timer_close(&proxy->accept_retry);
+    timer_close(&proxy->drain_timeout);
     network_free(&proxy->network);
     free(proxy->credential);
     free(proxy->no_proxy);
     free(proxy);
-}
-
-static void release(struct proxy *proxy)
-{
-    if (--proxy->holds == 0)
-        uv_close((uv_handle_t *)&proxy->timer, on_closed);
 }
 
 bool proxy_add_client(struct proxy *proxy, bool *over_limit)
@@ -118,9 +116,9 @@ void proxy_supply_socket(struct proxy *proxy, int fd)
         proxy_drop_socket_request(request);
 }
 
-static void on_retry(uv_timer_t *timer)
+static void on_retry(void *context)
 {
-    struct proxy *proxy = timer->data;
+    struct proxy *proxy = context;
     LIST_EACH (listener, &proxy->listeners, struct listener, link)
         channel_await(listener->channel, UV_READABLE);
 }
@@ -132,13 +130,13 @@ static void on_acceptable(void *context)
     const int fd = fd_accept(listener->channel->fd);
     if (fd < 0 && errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
         /* The listener stays readable, so polling on would spin. */
-        if (!uv_is_active((uv_handle_t *)&proxy->timer))
-            uv_timer_start(&proxy->timer, on_retry, ACCEPT_RETRY_MS, 0);
+        if (!timer_is_set(proxy->accept_retry))
+            timer_set(proxy->accept_retry, ACCEPT_RETRY_MS);
         return;
     }
     channel_await(listener->channel, UV_READABLE);
     if (fd >= 0)
-        client_start(proxy, fd, listener->listener_kind, listener->port);
+        proxy_client_start(proxy, fd, listener->listener_kind, listener->port);
 }
 
 static bool add_listener(struct proxy *proxy, int fd, enum listener_kind listener_kind,
@@ -150,7 +148,7 @@ static bool add_listener(struct proxy *proxy, int fd, enum listener_kind listene
         return error_no_memory(err);
     }
     *listener = (struct listener){.proxy = proxy, .listener_kind = listener_kind, .port = port};
-    listener->channel = channel_new(proxy->loop, fd, (struct waker){on_acceptable, listener});
+    listener->channel = channel_new(fd, (struct waker){on_acceptable, listener});
     if (!listener->channel) {
         error_format(err, ERROR_EXECUTION, "the network proxy cannot listen: %s",
                      strerror(fd < 0 ? EBADF : errno));
@@ -225,52 +223,57 @@ static bool configure(struct proxy *proxy, const struct proxy_options *options, 
         return false;
     proxy->no_proxy = strdup(value_of(first_set((const char *[]){"no_proxy", "NO_PROXY", NULL})));
     proxy->credential = options->credential ? strdup(options->credential) : NULL;
-    proxy->resolver = resolver_new(proxy->loop, proxy->system.resolve);
+    proxy->resolver = resolver_new(proxy->system.resolve);
     if (!proxy->no_proxy || (options->credential && !proxy->credential) || !proxy->resolver ||
         !network_copy(&proxy->network, options->network))
         return error_no_memory(err);
     return true;
 }
 
-struct proxy *proxy_new_on(const struct proxy_system *system, uv_loop_t *loop,
-                           const struct proxy_options *options, struct error *err)
+static void review_clients(struct proxy *proxy)
+{
+    LIST_EACH (client, &proxy->clients, struct proxy_client, link)
+        proxy_client_review(client);
+}
+
+static void on_drain_timeout(void *context)
+{
+    struct proxy *proxy = context;
+    proxy->state = PROXY_ENDED;
+    proxy->holds++;
+    review_clients(proxy);
+    release(proxy);
+}
+
+struct proxy *proxy_new_on(const struct proxy_system *system, const struct proxy_options *options,
+                           struct error *err)
 {
     struct proxy *proxy = malloc(sizeof(*proxy));
     if (!proxy) {
         error_no_memory(err);
         return NULL;
     }
-    *proxy = (struct proxy){.loop = loop,
-                            .system = *system,
+    *proxy = (struct proxy){.system = *system,
                             .holds = 1,
                             .context = options->context,
                             .denied = options->denied,
                             .need_socket = options->need_socket};
-    uv_timer_init(loop, &proxy->timer);
-    proxy->timer.data = proxy;
+    if (!(proxy->accept_retry = timer_new(on_retry, proxy)) ||
+        !(proxy->drain_timeout = timer_new(on_drain_timeout, proxy))) {
+        release(proxy);
+        error_no_memory(err);
+        return NULL;
+    }
     if (configure(proxy, options, err))
         return proxy;
     proxy_close(proxy);
     return NULL;
 }
 
-struct proxy *proxy_new(uv_loop_t *loop, const struct proxy_options *options, struct error *err)
+struct proxy *proxy_new(const struct proxy_options *options, struct error *err)
 {
     const struct proxy_system system = system_real();
-    return proxy_new_on(&system, loop, options, err);
-}
-
-static void review_clients(struct proxy *proxy)
-{
-    LIST_EACH (client, &proxy->clients, struct proxy_client, link)
-        client_review(client);
-}
-
-static void on_drain_timeout(uv_timer_t *timer)
-{
-    struct proxy *proxy = timer->data;
-    proxy->state = PROXY_ENDED;
-    review_clients(proxy);
+    return proxy_new_on(&system, options, err);
 }
 
 /* A command can connect, write and exit before the loop has seen the connection. */
@@ -280,7 +283,7 @@ static void accept_backlog(const struct listener *listener)
         const int fd = fd_accept(listener->channel->fd);
         if (fd < 0)
             return;
-        client_start(listener->proxy, fd, listener->listener_kind, listener->port);
+        proxy_client_start(listener->proxy, fd, listener->listener_kind, listener->port);
     }
 }
 
@@ -289,7 +292,7 @@ void proxy_close(struct proxy *proxy)
     if (!proxy)
         return;
     proxy->state = PROXY_DRAINING;
-    uv_timer_start(&proxy->timer, on_drain_timeout, proxy->system.linger_ms, 0);
+    timer_set(proxy->drain_timeout, proxy->system.linger_ms);
     for (struct link *link; (link = list_pop(&proxy->listeners));) {
         struct listener *listener = CONTAINER_OF(link, struct listener, link);
         if (listener->listener_kind == LISTEN_FORWARD)

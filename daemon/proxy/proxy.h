@@ -4,8 +4,6 @@
 
 #include "src/net/network.h"
 
-#include <uv.h>
-
 struct proxy;
 
 /* Everything here is copied. */
@@ -21,7 +19,7 @@ struct proxy_options {
     void (*need_socket)(void *context, int family);
 };
 
-struct proxy *proxy_new(uv_loop_t *loop, const struct proxy_options *options, struct error *err);
+struct proxy *proxy_new(const struct proxy_options *options, struct error *err);
 
 /* These two own `listener`, a listening TCP socket, even when they fail. The first speaks the
  * proxy protocols; the second relays each connection to the host's loopback `port`. */

@@ -1,3 +1,4 @@
+/* Runs name look-ups on threads, and shares one answer among those who ask at the same time. */
 #include "daemon/proxy/resolver.h"
 
 #include "src/base/list.h"
@@ -6,8 +7,9 @@
 
 #include <pthread.h>
 #include <stdio.h>
+#include <uv.h>
 
-/* Beyond the first figure, only a sandbox with no thread at all gets one. */
+/* Over all sandboxes. Past THREADS_SHARED, only a sandbox that has no thread gets one. */
 #define THREADS_SHARED 64
 #define THREADS_MAX 640
 
@@ -127,10 +129,10 @@ static void on_finished(uv_async_t *async)
     }
 }
 
-struct resolver *resolver_new(uv_loop_t *loop, void (*resolve)(const char *, struct answer *))
+struct resolver *resolver_new(void (*resolve)(const char *, struct answer *))
 {
     struct resolver *resolver = calloc(1, sizeof(*resolver));
-    if (!resolver || uv_async_init(loop, &resolver->async, on_finished) != 0) {
+    if (!resolver || uv_async_init(uv_default_loop(), &resolver->async, on_finished) != 0) {
         free(resolver);
         return NULL;
     }

@@ -11,7 +11,7 @@ struct resolver;
 struct query;
 
 /* NULL when resources ran out. */
-struct resolver *resolver_new(uv_loop_t *loop, void (*resolve)(const char *, struct answer *));
+struct resolver *resolver_new(void (*resolve)(const char *, struct answer *));
 
 /* Release its look-ups first. Accepts NULL. */
 void resolver_close(struct resolver *resolver);

@@ -1,3 +1,5 @@
+/* The stages of a route: checking the rules, looking up, dialling, and the handshake with an
+ * upstream proxy. */
 #include "daemon/proxy/route.h"
 
 #include "src/net/access.h"
@@ -173,19 +175,19 @@ static enum progress dial_permitted(struct route *route, const struct answer *an
 {
     struct address permitted[ANSWER_ADDRESSES_MAX];
     size_t count = 0;
-    enum access refusal = ACCESS_DENIED;
+    enum access denial = ACCESS_DENIED;
     struct endpoint missing = route->target;
     for (size_t i = 0; i < answer->count; i++) {
         const enum access access = access_check_address(
             &route->proxy->network, &answer->addresses[i], route->target.port, answer->own[i]);
         if (access == ACCESS_ALLOWED) {
             permitted[count++] = answer->addresses[i];
-        } else if (refusal == ACCESS_DENIED) {
-            refusal = access;
+        } else if (denial == ACCESS_DENIED) {
+            denial = access;
             missing = endpoint_from_address(&answer->addresses[i], route->target.port);
         }
     }
-    return count ? start_dial(route, permitted, count) : forbid(route, refusal, &missing);
+    return count ? start_dial(route, permitted, count) : forbid(route, denial, &missing);
 }
 
 static enum progress await_answer(struct route *route)

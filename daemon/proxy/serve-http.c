@@ -9,9 +9,9 @@
 static bool refuse(struct proxy_client *client, unsigned status, const char *text)
 {
     if (client->http.responding)
-        return client_fail(client);
+        return proxy_client_fail(client);
     http_write_refusal(&client->channel->out, status, text, client->http.is_head);
-    return client_finish(client);
+    return proxy_client_finish(client);
 }
 
 static bool refuse_request(struct proxy_client *client, unsigned status, const char *problem)
@@ -66,14 +66,14 @@ static bool pass_response_head(struct proxy_client *client, struct span text)
     }
     http_write_response(&client->channel->out, &response, client->http.keep_alive);
     channel_consume(client->route.channel, text.length);
-    return response.status != 101 || client_tunnel(client);
+    return response.status != 101 || proxy_client_tunnel(client);
 }
 
 static bool read_response_head(struct proxy_client *client)
 {
     const enum progress flushed = channel_flush(client->channel);
     if (flushed != PROGRESS_DONE)
-        return flushed == PROGRESS_FAILED && client_fail(client);
+        return flushed == PROGRESS_FAILED && proxy_client_fail(client);
     const struct span input = channel_input(client->route.channel);
     const size_t length = http_head_length(input, &client->http.scanned);
     if ((length ? length : input.length) > HTTP_HEAD_MAX)
@@ -90,12 +90,12 @@ static bool pass_response_body(struct proxy_client *client)
 {
     const enum flow flow = channel_pump(client->route.channel, client->channel, &client->down.body);
     if (flow != FLOW_DONE)
-        return flow != FLOW_WAITING && client_fail(client);
+        return flow != FLOW_WAITING && proxy_client_fail(client);
     if (!client->http.keep_alive)
-        return client_finish(client);
+        return proxy_client_finish(client);
     route_end(&client->route);
     client->http.responding = client->http.is_head = false;
-    return client_enter(client, serve_http, client->proxy->system.request_ms);
+    return proxy_client_enter(client, serve_http, client->proxy->system.request_ms);
 }
 
 /* Tells the server when a client that has sent its request hangs up. False if it failed. */
@@ -106,7 +106,7 @@ static bool watch_client(struct proxy_client *client)
         channel_fill(client_side) != PROGRESS_FAILED)
         return true;
     shutdown(client->route.channel->fd, SHUT_WR);
-    client_limit_silence(client, client->proxy->system.half_closed_ms);
+    proxy_client_limit_silence(client, client->proxy->system.half_closed_ms);
     return client_side->ended;
 }
 
@@ -120,12 +120,12 @@ static bool step_exchange(struct proxy_client *client)
         if (flow == FLOW_MALFORMED)
             return refuse_request(client, 400, "its chunked body is malformed");
         if (flow == FLOW_SOURCE_FAILED || client->route.channel->out.failed)
-            return client_fail(client);
+            return proxy_client_fail(client);
         /* A server that has stopped reading may still have answered. */
         client->up.finished = flow != FLOW_WAITING;
     }
     if (client->up.finished && !watch_client(client))
-        return client_fail(client);
+        return proxy_client_fail(client);
     return client->http.responding ? pass_response_body(client) : read_response_head(client);
 }
 
@@ -145,7 +145,7 @@ static void on_exchange_opened(struct proxy_client *client, bool success)
     client->http.upgrade = request.head.upgrade;
     channel_consume(client->channel, client->http.head_length);
     client->step = step_exchange;
-    client_limit_silence(client, client->proxy->system.idle_ms);
+    proxy_client_limit_silence(client, client->proxy->system.idle_ms);
 }
 
 static void on_tunnel_opened(struct proxy_client *client, bool success)
@@ -156,7 +156,7 @@ static void on_tunnel_opened(struct proxy_client *client, bool success)
     }
     channel_consume(client->channel, client->http.head_length);
     buf_puts(&client->channel->out, "HTTP/1.1 200 Connection established\r\n\r\n");
-    client_tunnel(client);
+    proxy_client_tunnel(client);
 }
 
 static bool is_authorised(const struct proxy *proxy, const struct http_request *request)
@@ -183,8 +183,8 @@ static bool take_request(struct proxy_client *client, struct span text)
     problem = http_request_target(&request, &target);
     client->http.head_length = text.length;
     client->opened = request.connect ? on_tunnel_opened : on_exchange_opened;
-    return client_open(client, request.connect ? ROUTE_TUNNEL : ROUTE_HTTP, &target,
-                       request.authority, problem);
+    return proxy_client_open(client, request.connect ? ROUTE_TUNNEL : ROUTE_HTTP, &target,
+                             request.authority, problem);
 }
 
 bool serve_http(struct proxy_client *client)
@@ -205,5 +205,5 @@ bool serve_http(struct proxy_client *client)
         return read == PROGRESS_DONE;
     if (input.length > 0)
         return refuse_request(client, client->expired ? 408 : 400, "its head never ended");
-    return client_finish(client);
+    return proxy_client_finish(client);
 }

@@ -9,14 +9,14 @@ static bool read_more(struct proxy_client *client)
     if (progress == PROGRESS_DONE)
         progress = channel_fill(client->channel);
     if (progress == PROGRESS_FAILED || client->expired)
-        return client_fail(client);
+        return proxy_client_fail(client);
     return progress == PROGRESS_DONE;
 }
 
 static bool refuse(struct proxy_client *client, enum socks_reply reply)
 {
     socks_write_reply(&client->channel->out, reply);
-    return client_finish(client);
+    return proxy_client_finish(client);
 }
 
 static void on_opened(struct proxy_client *client, bool success)
@@ -31,7 +31,7 @@ static void on_opened(struct proxy_client *client, bool success)
         return;
     }
     socks_write_reply(&client->channel->out, SOCKS_SUCCEEDED);
-    client_tunnel(client);
+    proxy_client_tunnel(client);
 }
 
 static bool step_request(struct proxy_client *client)
@@ -45,9 +45,9 @@ static bool step_request(struct proxy_client *client)
     if (request.code != SOCKS_CONNECT)
         return refuse(client, SOCKS_BAD_COMMAND);
     client->opened = on_opened;
-    client_open(client, ROUTE_TUNNEL, &request.target,
-                request.target.literal ? span_of(request.target.host) : request.name,
-                request.problem);
+    proxy_client_open(client, ROUTE_TUNNEL, &request.target,
+                      request.target.literal ? span_of(request.target.host) : request.name,
+                      request.problem);
     channel_consume(client->channel, (size_t)length);
     return true;
 }
@@ -62,7 +62,7 @@ static bool step_login(struct proxy_client *client)
     socks_write_answer(&client->channel->out, SOCKS_LOGIN_VERSION,
                        accepted ? SOCKS_SUCCEEDED : SOCKS_FAILED);
     if (!accepted)
-        return client_finish(client);
+        return proxy_client_finish(client);
     channel_consume(client->channel, (size_t)length);
     client->step = step_request;
     return true;
@@ -79,7 +79,7 @@ bool serve_socks(struct proxy_client *client)
         method = SOCKS_ANONYMOUS;
     socks_write_answer(&client->channel->out, SOCKS_VERSION, (uint8_t)method);
     if (method == SOCKS_NO_METHOD)
-        return client_finish(client);
+        return proxy_client_finish(client);
     channel_consume(client->channel, (size_t)length);
     client->step = method == SOCKS_PASSWORD ? step_login : step_request;
     return true;

@@ -1,3 +1,4 @@
+/* Moves bytes between sockets with splice(2). */
 #include "daemon/proxy/splice.h"
 
 #include "src/base/fd.h"

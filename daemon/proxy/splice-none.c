@@ -1,3 +1,4 @@
+/* Where there is no splice(2), the caller always reads and writes. */
 #include "daemon/proxy/splice.h"
 
 ssize_t splice_move(int from, int to, size_t max, struct buf *rest)

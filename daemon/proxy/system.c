@@ -1,3 +1,4 @@
+/* The real system's look-ups, sockets and limits for the proxy. */
 #include "daemon/proxy/system.h"
 
 #include "src/base/fd.h"

@@ -40,5 +40,5 @@ int system_connect(int fd, const struct address *address, uint16_t port);
 int system_listen(const struct address *address, uint16_t port);
 
 /* As proxy_new, which passes system_real(). */
-struct proxy *proxy_new_on(const struct proxy_system *system, uv_loop_t *loop,
-                           const struct proxy_options *options, struct error *err);
+struct proxy *proxy_new_on(const struct proxy_system *system, const struct proxy_options *options,
+                           struct error *err);

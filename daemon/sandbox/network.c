@@ -181,7 +181,7 @@ bool sandbox_network_open(struct sandbox *sandbox, struct error *err)
                                           .context = sandbox,
                                           .denied = on_denied,
                                           .need_socket = namespaces ? on_need_socket : NULL};
-    sandbox->proxy = proxy_new(uv_default_loop(), &options, err);
+    sandbox->proxy = proxy_new(&options, err);
     bool ok = sandbox->proxy &&
               (namespaces
                    ? add_listeners(sandbox, err)

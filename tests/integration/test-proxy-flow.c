@@ -1,6 +1,7 @@
 /* How bytes, ends and failures pass through the proxy, and its limits. */
 #include "tests/integration/network/testbed.h"
 
+#include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <sys/resource.h>
 

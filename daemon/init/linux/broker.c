@@ -1,3 +1,5 @@
+/* Receives the seccomp filter's notifications on a pool of threads, answers them, and reports
+ * denials. */
 #include "daemon/init/linux/broker.h"
 
 #include "daemon/init/control.h"
@@ -32,8 +34,8 @@ static struct {
     size_t next_report;
 } broker = {.lock = PTHREAD_MUTEX_INITIALIZER};
 
-/* A datagram socket could address the host's sockets. A seqpacket pair cannot, and behaves
- * the same otherwise. */
+/* Answers socketpair(SOCK_DGRAM) with a seqpacket pair. A datagram socket could send to any socket
+ * of the host by address. A seqpacket pair cannot, and otherwise behaves the same. */
 static int make_pair(const struct intercepted *call)
 {
     const __u64 *args = call->notice.data.args;
@@ -69,14 +71,14 @@ static void answer(const struct intercepted *call)
     ioctl(call->listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
 }
 
-static bool is_surplus(void)
+static bool retire_if_spare(void)
 {
     pthread_mutex_lock(&broker.lock);
-    const bool surplus = broker.available > 2;
-    broker.available -= surplus;
-    broker.threads -= surplus;
+    const bool spare = broker.available > 2;
+    broker.available -= spare;
+    broker.threads -= spare;
     pthread_mutex_unlock(&broker.lock);
-    return surplus;
+    return spare;
 }
 
 static void *serve(void *unused)
@@ -90,7 +92,7 @@ static void *serve(void *unused)
             answer(&call);
         else if (errno != EINTR && errno != ENOENT)
             fail_setup("cannot receive a seccomp notification");
-    } while (!is_surplus());
+    } while (!retire_if_spare());
     return unused;
 }
 
@@ -122,7 +124,7 @@ bool broker_pending(const struct intercepted *call)
     return ioctl(call->listener, SECCOMP_IOCTL_NOTIF_ID_VALID, &call->notice.id) == 0;
 }
 
-bool broker_leave(void)
+bool broker_begin_blocking(void)
 {
     pthread_mutex_lock(&broker.lock);
     const bool covered = broker.available > 1 || add_thread();
@@ -131,7 +133,7 @@ bool broker_leave(void)
     return covered;
 }
 
-void broker_return(void)
+void broker_end_blocking(void)
 {
     pthread_mutex_lock(&broker.lock);
     broker.available++;
@@ -166,7 +168,7 @@ static void report(const struct intercepted *call, enum control_type type, enum 
         control_send(type, 0, &message, sizeof(message.denial) + length, NULL, 0);
 }
 
-void broker_refused(const struct intercepted *call, enum denial_kind kind, const char *target)
+void broker_denied(const struct intercepted *call, enum denial_kind kind, const char *target)
 {
     report(call, CONTROL_DENIED, kind, target);
 }
@@ -196,9 +198,9 @@ bool broker_path(const struct intercepted *call, int directory, const char *path
 
 bool broker_path_of(int fd, char *out, size_t size)
 {
-    char link[32];
-    snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
-    const ssize_t length = readlink(link, out, size - 1);
+    char name[32];
+    snprintf(name, sizeof(name), "/proc/self/fd/%d", fd);
+    const ssize_t length = readlink(name, out, size - 1);
     out[length < 0 ? 0 : length] = '\0';
     return length > 0;
 }

@@ -24,13 +24,13 @@ struct intercepted {
 /* Whether the caller still waits, so that its pid has not passed to another process. */
 bool broker_pending(const struct intercepted *call);
 
-/* Bracket anything that may block, so that another thread answers meanwhile. The first fails
- * when there can be no such thread. */
-bool broker_leave(void);
-void broker_return(void);
+/* Call these around anything that may block, so that another thread answers meanwhile. The first
+ * fails when there can be no such thread; do not call the second then. */
+bool broker_begin_blocking(void);
+void broker_end_blocking(void);
 
 /* Reports a denial once, or takes it back. */
-void broker_refused(const struct intercepted *call, enum denial_kind kind, const char *target);
+void broker_denied(const struct intercepted *call, enum denial_kind kind, const char *target);
 void broker_allowed(const struct intercepted *call, enum denial_kind kind, const char *target);
 
 /* Writes the name under which we reach `path` as the caller sees it from `directory`. */

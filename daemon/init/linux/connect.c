@@ -1,5 +1,6 @@
-/* Every connect() of a command is made here, on a copy of its address and a duplicate of its
- * socket. Letting the caller go on instead would let another thread change either. */
+/* Makes every connect() on behalf of the command, with a copy of its address and a duplicate of its
+ * socket. Checking the address and then letting the call continue would be unsafe: another thread
+ * of the command could change either in between. */
 #include "daemon/init/linux/broker.h"
 #include "daemon/init/linux/memory.h"
 #include "daemon/init/linux/owner.h"
@@ -36,7 +37,7 @@ struct address {
     socklen_t length;
 };
 
-static int borrow(const struct intercepted *call)
+static int duplicate_socket(const struct intercepted *call)
 {
     const pid_t thread = (pid_t)call->notice.pid;
     AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, thread, PIDFD_OF_THREAD);
@@ -83,9 +84,9 @@ static bool start_ticking(timer_t *timer)
 /* Blocks for the caller, waking now and then to see whether it has died or has a signal. */
 static int connect_blocking(const struct intercepted *call, int fd, const struct address *address)
 {
-    struct timeval patience = {0};
-    getsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &patience, &(socklen_t){sizeof(patience)});
-    const long limit_ms = patience.tv_sec * 1000 + (patience.tv_usec + 999) / 1000;
+    struct timeval send_timeout = {0};
+    getsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &send_timeout, &(socklen_t){sizeof(send_timeout)});
+    const long limit_ms = send_timeout.tv_sec * 1000 + (send_timeout.tv_usec + 999) / 1000;
     sigset_t tick;
     sigemptyset(&tick);
     sigaddset(&tick, SIGURG);
@@ -114,10 +115,10 @@ static int dial(const struct intercepted *call, int fd, const struct address *ad
     if (fcntl(fd, F_GETFL) & O_NONBLOCK)
         return connect(fd, &address->any, address->length) == 0 ? 0 : errno;
     /* At the process cap there may be no spare thread; other callers then wait their turn. */
-    const bool left = broker_leave();
+    const bool left = broker_begin_blocking();
     const int error = connect_blocking(call, fd, address);
     if (left)
-        broker_return();
+        broker_end_blocking();
     return error;
 }
 
@@ -134,8 +135,9 @@ static bool is_granted(const struct intercepted *call, const char *path)
     return false;
 }
 
-/* Programs rely on ECONNREFUSED to clear a dead server's socket. A probe that is connected already
- * tells without reaching a live one. */
+/* Whether nothing listens on the socket file. Programs rely on ECONNREFUSED to know that they may
+ * remove a dead server's socket. The probe is already connected, so its connect() always fails and
+ * never reaches a live server; only the errno differs. */
 static bool is_stale(const struct address *address)
 {
     int pair[2];
@@ -166,10 +168,10 @@ static int connect_path(const struct intercepted *call, int fd, int type,
         return dial(call, fd, &pinned);
     if (is_stale(&pinned))
         return ECONNREFUSED;
-    /* Our own server may have bound it since the first look. */
+    /* A server in the sandbox may have bound it since the check above. */
     if (owner_of_file(call->settings, type, file))
         return dial(call, fd, &pinned);
-    broker_refused(call, DENIAL_HOST_SOCKET, path);
+    broker_denied(call, DENIAL_HOST_SOCKET, path);
     return EACCES;
 }
 
@@ -184,13 +186,14 @@ static int connect_abstract(const struct intercepted *call, int fd, int type,
     char target[sizeof(address->local.sun_path) + 1] = "@";
     memcpy(target + 1, address->local.sun_path + 1, length - 1);
     if (error == ECONNREFUSED)
-        broker_refused(call, DENIAL_ABSTRACT_SOCKET, target);
+        broker_denied(call, DENIAL_ABSTRACT_SOCKET, target);
     else if (error == 0)
         broker_allowed(call, DENIAL_ABSTRACT_SOCKET, target);
     return error;
 }
 
-/* The empty network namespace does the refusing; this only reports it. */
+/* The network namespace has no route out, so the kernel has already refused. This only reports it.
+ */
 static void report_internet(const struct intercepted *call, int fd, const struct address *address,
                             int error)
 {
@@ -205,21 +208,21 @@ static void report_internet(const struct intercepted *call, int fd, const struct
                   four ? (const void *)&address->four.sin_addr : &address->six.sin6_addr, host,
                   sizeof(host));
         snprintf(target, sizeof(target), four ? "%s:%u" : "[%s]:%u", host, port);
-        broker_refused(call, DENIAL_ADDRESS, target);
+        broker_denied(call, DENIAL_ADDRESS, target);
         return;
     }
     /* Loopback answers at once, even to a non-blocking socket. */
     struct pollfd state = {.fd = fd};
     snprintf(target, sizeof(target), "localhost:%u", port);
     if (error == ECONNREFUSED || (error == EINPROGRESS && poll(&state, 1, 0) > 0))
-        broker_refused(call, DENIAL_LOOPBACK, target);
+        broker_denied(call, DENIAL_LOOPBACK, target);
     else if (error == 0 || error == EINPROGRESS)
         broker_allowed(call, DENIAL_LOOPBACK, target);
 }
 
 int broker_connect(const struct intercepted *call)
 {
-    AUTO_CLOSE int fd = borrow(call);
+    AUTO_CLOSE int fd = duplicate_socket(call);
     if (fd < 0)
         return errno == EBADF ? EBADF : EACCES;
     struct address address = {.storage = {0}, .length = (socklen_t)call->notice.data.args[2]};

@@ -1,4 +1,5 @@
-/* Advisory only: the call goes on, and the kernel decides. */
+/* Reports writes that a read-only mount is about to deny, so that the result can name the path. It
+ * enforces nothing: the call continues, and the kernel decides. */
 #include "daemon/init/linux/broker.h"
 #include "daemon/init/linux/memory.h"
 #include "src/base/fd.h"
@@ -27,9 +28,9 @@ static void check_existing(const struct intercepted *call, enum write_effect eff
         return;
     const bool special = !S_ISREG(info.st_mode) && !S_ISDIR(info.st_mode) && !S_ISLNK(info.st_mode);
     if (!(special && effect == WRITE_OPENS) && broker_path_of(fd, path, sizeof(path)))
-        broker_refused(
-            call, effect == WRITE_OPENS || effect == WRITE_ALTERS ? DENIAL_WRITE : DENIAL_ENTRY,
-            path);
+        broker_denied(call,
+                      effect == WRITE_OPENS || effect == WRITE_ALTERS ? DENIAL_WRITE : DENIAL_ENTRY,
+                      path);
 }
 
 static void check_new(const struct intercepted *call, char *path)
@@ -42,7 +43,7 @@ static void check_new(const struct intercepted *call, char *path)
     if (parent < 0 || !is_read_only(parent) || !broker_path_of(parent, directory, PATH_MAX))
         return;
     snprintf(target, sizeof(target), "%s/%.255s", directory[1] ? directory : "", slash + 1);
-    broker_refused(call, DENIAL_ENTRY, target);
+    broker_denied(call, DENIAL_ENTRY, target);
 }
 
 static void check(const struct intercepted *call, const struct write_call *kind)

@@ -1,3 +1,4 @@
+/* Builds and applies the Landlock rulesets. */
 #include "daemon/init/linux/landlock.h"
 
 #include "daemon/init/control.h"

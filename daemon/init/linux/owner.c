@@ -1,3 +1,4 @@
+/* Finds out through sock_diag whether a Unix socket belongs to this sandbox. */
 #include "daemon/init/linux/owner.h"
 
 #include "daemon/init/linux/tree.h"

@@ -1,3 +1,4 @@
+/* Confines sbx-init from the inside on Linux, and finds the processes to signal. */
 #include "daemon/init/platform.h"
 
 #include "daemon/init/control.h"
@@ -18,7 +19,8 @@
 #include <sys/syscall.h>
 #include <unistd.h>
 
-/* Whatever posed as bubblewrap, the command runs only where these hold. */
+/* A program that only posed as bubblewrap would start sbx-init unconfined, so the confinement is
+ * checked from inside before any command runs. */
 static void check_isolation(void)
 {
     struct __user_cap_header_struct header = {.version = _LINUX_CAPABILITY_VERSION_3};

@@ -1,3 +1,4 @@
+/* Walks the process tree in /proc. */
 #include "daemon/init/linux/tree.h"
 
 #include "src/base/fd.h"

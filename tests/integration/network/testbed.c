@@ -4,9 +4,9 @@
 
 #include <errno.h>
 #include <poll.h>
+#include <uv.h>
 
 struct testbed testbed;
-static uv_loop_t loop;
 static int origin_port, gate[2];
 
 static void resolve(const char *name, struct answer *answer)
@@ -92,7 +92,7 @@ bool testbed_try_start(struct testbed_options options, struct error *err)
 {
     if (!origin_port) {
         signal(SIGPIPE, SIG_IGN);
-        ck_assert(uv_loop_init(&loop) == 0 && fd_pipe(gate));
+        ck_assert(uv_default_loop() && fd_pipe(gate));
         testbed.origin = listen_loopback(&origin_port);
     }
     CLEANUP(network_free) struct network network = {.mode = NETWORK_ALLOWLIST};
@@ -105,7 +105,7 @@ bool testbed_try_start(struct testbed_options options, struct error *err)
         .denied = on_denied,
         .need_socket = options.separate_loopback ? on_need_socket : NULL,
     };
-    testbed.proxy = proxy_new_on(&testbed.system, &loop, &given, err);
+    testbed.proxy = proxy_new_on(&testbed.system, &given, err);
     return testbed.proxy && proxy_serve(testbed.proxy, listen_loopback(&testbed.port), err);
 }
 
@@ -124,8 +124,8 @@ void testbed_close_proxy(void)
 void testbed_stop(void)
 {
     testbed_close_proxy();
-    TESTBED_UNTIL(!uv_loop_alive(&loop));
-    ck_assert(uv_loop_close(&loop) == 0 && uv_loop_init(&loop) == 0);
+    TESTBED_UNTIL(!uv_loop_alive(uv_default_loop()));
+    ck_assert(uv_loop_close(uv_default_loop()) == 0 && uv_default_loop());
 }
 
 void testbed_release_lookup(void)
@@ -135,7 +135,7 @@ void testbed_release_lookup(void)
 
 bool testbed_turn(void)
 {
-    uv_run(&loop, UV_RUN_NOWAIT);
+    uv_run(uv_default_loop(), UV_RUN_NOWAIT);
     return true;
 }
 
@@ -143,11 +143,11 @@ static void await(int fd, short event)
 {
     const int64_t deadline = now_ms() + PATIENCE_MS;
     struct pollfd watched[] = {{.fd = fd, .events = event},
-                               {.fd = uv_backend_fd(&loop), .events = POLLIN}};
+                               {.fd = uv_backend_fd(uv_default_loop()), .events = POLLIN}};
     while (!watched[0].revents) {
         REQUIRE(now_ms() < deadline, "gave up waiting for the proxy");
         testbed_turn();
-        poll(watched, COUNT_OF(watched), uv_backend_timeout(&loop) == 0 ? 0 : 5);
+        poll(watched, COUNT_OF(watched), uv_backend_timeout(uv_default_loop()) == 0 ? 0 : 5);
     }
 }
 
