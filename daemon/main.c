@@ -8,10 +8,10 @@
 #include "daemon/methods/methods.h"
 #include "daemon/reload.h"
 #include "daemon/rpc/listener.h"
-#include "src/base/fd.h"
 #include "src/base/path.h"
 #include "src/enforce/placeholder.h"
 #include "src/os/dirs.h"
+#include "src/os/fd.h"
 #include "src/os/file.h"
 
 #include <dirent.h>

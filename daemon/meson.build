@@ -18,9 +18,9 @@ sbxd_sources = files(
 
 init_sources = files('init/commands.c', 'init/control.c', 'init/launch.c', 'init/main.c')
 if is_linux
-  init_sources += files('init/linux/broker.c', 'init/linux/connect.c', 'init/linux/demand.c',
-    'init/linux/explain.c', 'init/linux/landlock.c', 'init/linux/owner.c', 'init/linux/platform.c',
-    'init/linux/tree.c')
+  init_sources += files('init/linux/answer.c', 'init/linux/broker.c', 'init/linux/connect.c',
+    'init/linux/demand.c', 'init/linux/explain.c', 'init/linux/landlock.c', 'init/linux/owner.c',
+    'init/linux/platform.c', 'init/linux/tree.c')
 else
   init_sources += files('init/platform-portable.c')
 endif

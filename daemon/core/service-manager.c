@@ -1,7 +1,7 @@
 /* Socket activation for systemd and launchd, and state notifications for systemd. */
 #include "daemon/core/service-manager.h"
 
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 
 #include <stdio.h>
 #include <string.h>

@@ -3,8 +3,8 @@
 
 #include "daemon/init/launch.h"
 #include "daemon/init/platform.h"
-#include "src/base/fd.h"
 #include "src/base/list.h"
+#include "src/os/fd.h"
 
 #include <errno.h>
 #include <poll.h>

@@ -1,7 +1,7 @@
 /* Reads the daemon's messages and sends reports, with blocking calls. */
 #include "daemon/init/control.h"
 
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 
 #include <errno.h>
 #include <pthread.h>

@@ -1,7 +1,7 @@
 /* Forks a command, sets up its streams and limits, and executes it. */
 #include "daemon/init/launch.h"
 
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 
 #include <errno.h>
 #include <fcntl.h>

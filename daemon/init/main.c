@@ -2,7 +2,7 @@
  * closes. */
 #include "daemon/init/commands.h"
 #include "daemon/init/platform.h"
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 
 #include <errno.h>
 #include <fcntl.h>

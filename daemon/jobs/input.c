@@ -1,7 +1,7 @@
 /* Queues `write` calls, and writes them to a command's pipe or terminal. */
 #include "daemon/jobs/input.h"
 
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 
 #include <errno.h>
 #include <termios.h>

@@ -1,8 +1,8 @@
 /* Reads a command's stdout or stderr, and passes it on without splitting a character. */
 #include "daemon/jobs/output.h"
 
-#include "src/base/fd.h"
 #include "src/base/simd.h"
+#include "src/os/fd.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,7 +1,7 @@
 /* Sends queued bytes, and each descriptor with the byte that it was attached to. */
 #include "daemon/loop/outbox.h"
 
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 
 #include <errno.h>
 #include <string.h>

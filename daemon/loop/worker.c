@@ -1,7 +1,7 @@
 /* The pool of worker threads. */
 #include "daemon/loop/worker.h"
 
-#include "src/base/thread.h"
+#include "src/os/thread.h"
 
 #include <pthread.h>
 #include <uv.h>

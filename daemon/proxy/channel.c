@@ -2,7 +2,7 @@
 #include "daemon/proxy/channel.h"
 
 #include "daemon/proxy/splice.h"
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 
 #include <errno.h>
 #include <netinet/tcp.h>

@@ -2,8 +2,6 @@
  * closing. */
 #include "daemon/proxy/client.h"
 
-#include "src/net/socks.h"
-
 #include <unistd.h>
 
 static void release(struct proxy_client *client)
@@ -190,18 +188,8 @@ static void start_relay(struct proxy_client *client, uint16_t port)
                       &(struct endpoint){.host = "localhost", .port = port}, span_of(""), NULL);
 }
 
-static bool step_detect(struct proxy_client *client)
-{
-    const enum progress read = client->expired ? PROGRESS_FAILED : channel_fill(client->channel);
-    if (read == PROGRESS_DONE)
-        client->step = client->channel->in.data[0] == SOCKS_VERSION ? serve_socks : serve_http;
-    else if (read == PROGRESS_FAILED)
-        client->step = NULL;
-    return read != PROGRESS_WAITING;
-}
-
 void proxy_client_start(struct proxy *proxy, int fd, enum listener_kind listener_kind,
-                        uint16_t port)
+                        uint16_t port, proxy_client_step *first_step)
 {
     struct proxy_client *client = calloc(1, sizeof(*client));
     if (!client || !(client->timer = timer_new(on_timeout, client)) ||
@@ -218,7 +206,7 @@ void proxy_client_start(struct proxy *proxy, int fd, enum listener_kind listener
 
     client->channel = channel_new(fd, (struct waker){advance, client});
     if (client->channel && listener_kind == LISTEN_PROXY)
-        proxy_client_enter(client, step_detect, proxy->system.request_ms);
+        proxy_client_enter(client, first_step, proxy->system.request_ms);
     else if (client->channel)
         start_relay(client, port);
     advance(client);

@@ -45,9 +45,9 @@ struct proxy_client {
     } http;
 };
 
-/* Owns `fd`. `port` is where a relay leads. */
+/* Takes over `fd`. A relay leads to `port`, and a LISTEN_PROXY client begins with `first_step`. */
 void proxy_client_start(struct proxy *proxy, int fd, enum listener_kind listener_kind,
-                        uint16_t port);
+                        uint16_t port, proxy_client_step *first_step);
 
 /* Call when its proxy's state has changed. That ends it, unless it still has data to deliver. */
 void proxy_client_review(struct proxy_client *client);

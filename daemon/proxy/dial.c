@@ -1,7 +1,7 @@
 /* Makes staggered connection attempts, as in Happy Eyeballs. */
 #include "daemon/proxy/dial.h"
 
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 
 #include <errno.h>
 

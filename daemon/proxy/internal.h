@@ -30,6 +30,9 @@ struct proxy {
     size_t holds; /* its owner's, and one for each connection */
 };
 
+/* Drops one of its `holds`, and frees it with the last. */
+void proxy_release(struct proxy *proxy);
+
 /* A request for a socket inside the sandbox. */
 struct socket_request {
     struct link link; /* linked until it is answered */

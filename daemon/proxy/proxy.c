@@ -1,14 +1,12 @@
-/* A proxy's listeners, its limits on connections, and its start and end. */
+/* A proxy's listeners, and its start and end. */
 #include "daemon/proxy/client.h"
 
-#include "src/base/fd.h"
+#include "src/net/socks.h"
+#include "src/os/fd.h"
 
 #include <errno.h>
 
 #define ACCEPT_RETRY_MS 100
-#define CONNECTIONS_ASSURED 8 /* for each proxy, however many the others hold */
-#define OVER_LIMIT_MAX 16
-#define SOCKET_REQUESTS_MAX 1024
 
 struct listener {
     struct link link;
@@ -18,102 +16,15 @@ struct listener {
     uint16_t port;
 };
 
-/* Over every proxy; they share one loop. */
-static size_t all_admitted;
-
-static void release(struct proxy *proxy)
+/* The first byte tells the protocols apart. */
+static bool step_detect(struct proxy_client *client)
 {
-    if (--proxy->holds > 0)
-        return;
-    timer_close(&proxy->accept_retry);
-    timer_close(&proxy->drain_timeout);
-    network_free(&proxy->network);
-    free(proxy->credential);
-    free(proxy->no_proxy);
-    free(proxy);
-}
-
-bool proxy_add_client(struct proxy *proxy, bool *over_limit)
-{
-    *over_limit = proxy->admitted >= proxy->system.connections_each ||
-                  (all_admitted >= proxy->system.connections_overall &&
-                   proxy->admitted >= CONNECTIONS_ASSURED);
-    if (*over_limit && proxy->over_limit == OVER_LIMIT_MAX)
-        return false;
-    proxy->over_limit += *over_limit;
-    proxy->admitted += !*over_limit;
-    all_admitted += !*over_limit;
-    proxy->holds++;
-    return true;
-}
-
-void proxy_remove_client(struct proxy *proxy, bool over_limit)
-{
-    proxy->over_limit -= over_limit;
-    proxy->admitted -= !over_limit;
-    all_admitted -= !over_limit;
-    release(proxy);
-}
-
-bool proxy_accepts_password(const struct proxy *proxy, struct span password)
-{
-    if (!proxy->credential)
-        return true;
-    if (password.length != strlen(proxy->credential))
-        return false;
-    volatile int difference = 0; /* takes the same time wherever they differ */
-    for (size_t i = 0; i < password.length; i++)
-        difference |= password.data[i] ^ proxy->credential[i];
-    return difference == 0;
-}
-
-void proxy_report_denial(const struct proxy *proxy, const char *target, const char *rule,
-                         const char *grant)
-{
-    if (proxy->denied && proxy->state == PROXY_OPEN)
-        proxy->denied(proxy->context, target, rule, grant);
-}
-
-struct socket_request *proxy_ask_socket(struct proxy *proxy, int family, struct waker waker)
-{
-    if (proxy->state != PROXY_OPEN || proxy->socket_request_count == SOCKET_REQUESTS_MAX)
-        return NULL;
-    struct socket_request *request = malloc(sizeof(*request));
-    if (!request)
-        return NULL;
-    *request = (struct socket_request){.waker = waker, .fd = -1};
-    list_append(&proxy->socket_requests, &request->link);
-    proxy->socket_request_count++;
-    proxy->need_socket(proxy->context, family);
-    return request;
-}
-
-void proxy_drop_socket_request(struct socket_request *request)
-{
-    if (!request)
-        return;
-    if (list_linked(&request->link)) {
-        request->waker.wake = NULL; /* keeps its place, since answers come in order */
-        return;
-    }
-    fd_close(&request->fd);
-    free(request);
-}
-
-void proxy_supply_socket(struct proxy *proxy, int fd)
-{
-    struct link *link = list_pop(&proxy->socket_requests);
-    if (!link) {
-        fd_close(&fd);
-        return;
-    }
-    struct socket_request *request = CONTAINER_OF(link, struct socket_request, link);
-    proxy->socket_request_count--;
-    request->fd = fd;
-    if (request->waker.wake)
-        waker_wake(request->waker);
-    else
-        proxy_drop_socket_request(request);
+    const enum progress read = client->expired ? PROGRESS_FAILED : channel_fill(client->channel);
+    if (read == PROGRESS_DONE)
+        client->step = client->channel->in.data[0] == SOCKS_VERSION ? serve_socks : serve_http;
+    else if (read == PROGRESS_FAILED)
+        client->step = NULL;
+    return read != PROGRESS_WAITING;
 }
 
 static void on_retry(void *context)
@@ -136,7 +47,7 @@ static void on_acceptable(void *context)
     }
     channel_await(listener->channel, UV_READABLE);
     if (fd >= 0)
-        proxy_client_start(proxy, fd, listener->listener_kind, listener->port);
+        proxy_client_start(proxy, fd, listener->listener_kind, listener->port, step_detect);
 }
 
 static bool add_listener(struct proxy *proxy, int fd, enum listener_kind listener_kind,
@@ -242,7 +153,7 @@ static void on_drain_timeout(void *context)
     proxy->state = PROXY_ENDED;
     proxy->holds++;
     review_clients(proxy);
-    release(proxy);
+    proxy_release(proxy);
 }
 
 struct proxy *proxy_new_on(const struct proxy_system *system, const struct proxy_options *options,
@@ -260,7 +171,7 @@ struct proxy *proxy_new_on(const struct proxy_system *system, const struct proxy
                             .need_socket = options->need_socket};
     if (!(proxy->accept_retry = timer_new(on_retry, proxy)) ||
         !(proxy->drain_timeout = timer_new(on_drain_timeout, proxy))) {
-        release(proxy);
+        proxy_release(proxy);
         error_no_memory(err);
         return NULL;
     }
@@ -283,7 +194,8 @@ static void accept_backlog(const struct listener *listener)
         const int fd = fd_accept(listener->channel->fd);
         if (fd < 0)
             return;
-        proxy_client_start(listener->proxy, fd, listener->listener_kind, listener->port);
+        proxy_client_start(listener->proxy, fd, listener->listener_kind, listener->port,
+                           step_detect);
     }
 }
 
@@ -304,5 +216,5 @@ void proxy_close(struct proxy *proxy)
     while (!list_empty(&proxy->socket_requests))
         proxy_supply_socket(proxy, -1);
     resolver_close(proxy->resolver);
-    release(proxy);
+    proxy_release(proxy);
 }

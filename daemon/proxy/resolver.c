@@ -2,8 +2,8 @@
 #include "daemon/proxy/resolver.h"
 
 #include "src/base/list.h"
-#include "src/base/thread.h"
 #include "src/net/endpoint.h"
+#include "src/os/thread.h"
 
 #include <pthread.h>
 #include <stdio.h>

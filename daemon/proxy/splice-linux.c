@@ -1,7 +1,7 @@
 /* Moves bytes between sockets with splice(2). */
 #include "daemon/proxy/splice.h"
 
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 
 #include <errno.h>
 #include <fcntl.h>

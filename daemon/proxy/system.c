@@ -1,7 +1,7 @@
 /* The real system's look-ups, sockets and limits for the proxy. */
 #include "daemon/proxy/system.h"
 
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 
 #include <errno.h>
 #include <ifaddrs.h>

@@ -1,9 +1,9 @@
 /* Checks the socket's directory, locks the path, and binds it. */
 #include "daemon/rpc/claim.h"
 
-#include "src/base/fd.h"
 #include "src/base/path.h"
 #include "src/os/dirs.h"
+#include "src/os/fd.h"
 #include "src/os/file.h"
 
 #include <errno.h>

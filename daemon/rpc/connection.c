@@ -4,7 +4,7 @@
 
 #include "daemon/core/state.h"
 #include "proto/rpc.h"
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 
 #include <errno.h>
 #include <unistd.h>

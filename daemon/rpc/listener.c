@@ -7,8 +7,8 @@
 #include "daemon/rpc/claim.h"
 #include "daemon/rpc/connection.h"
 #include "daemon/rpc/reject.h"
-#include "src/base/fd.h"
 #include "src/os/dirs.h"
+#include "src/os/fd.h"
 
 #include <errno.h>
 #include <fcntl.h>

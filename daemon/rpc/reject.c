@@ -3,8 +3,8 @@
 
 #include "daemon/loop/event.h"
 #include "proto/rpc.h"
-#include "src/base/fd.h"
 #include "src/base/json.h"
+#include "src/os/fd.h"
 
 #include <sys/socket.h>
 #include <unistd.h>

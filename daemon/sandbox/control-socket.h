@@ -5,7 +5,7 @@
 #include "daemon/loop/event.h"
 #include "daemon/loop/outbox.h"
 #include "proto/control.h"
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 
 /* One message from sbx-init. */
 struct report {

@@ -3,8 +3,8 @@
 
 #include "daemon/core/host.h"
 #include "daemon/loop/worker.h"
-#include "src/base/fd.h"
 #include "src/base/path.h"
+#include "src/os/fd.h"
 #include "src/os/file.h"
 #include "src/os/spawn.h"
 

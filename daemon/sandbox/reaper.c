@@ -3,7 +3,7 @@
 #include "daemon/sandbox/reaper.h"
 
 #include "daemon/loop/event.h"
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 
 #include <fcntl.h>
 #include <signal.h>

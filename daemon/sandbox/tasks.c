@@ -3,8 +3,8 @@
 
 #include "daemon/core/host.h"
 #include "daemon/loop/worker.h"
-#include "src/base/fd.h"
 #include "src/enforce/evict.h"
+#include "src/os/fd.h"
 
 #include <string.h>
 

@@ -1,12 +1,10 @@
-/* Receives the seccomp filter's notifications on a pool of threads, answers them, and reports
- * denials. */
+/* Receives the seccomp filter's notifications on a pool of threads, and reports denials. */
 #include "daemon/init/linux/broker.h"
 
 #include "daemon/init/control.h"
-#include "daemon/init/linux/memory.h"
-#include "src/base/fd.h"
 #include "src/base/text.h"
-#include "src/base/thread.h"
+#include "src/os/fd.h"
+#include "src/os/thread.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -15,8 +13,6 @@
 #include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
-#include <sys/socket.h>
-#include <sys/syscall.h>
 #include <unistd.h>
 
 #define THREADS_MAX 256
@@ -26,6 +22,7 @@
 
 static struct {
     const struct settings *settings;
+    void (*answer)(const struct intercepted *call);
     int listener;
     sem_t listening;
     pthread_mutex_t lock;
@@ -33,43 +30,6 @@ static struct {
     uint64_t reported[64]; /* hashes of recent denials */
     size_t next_report;
 } broker = {.lock = PTHREAD_MUTEX_INITIALIZER};
-
-/* Answers socketpair(SOCK_DGRAM) with a seqpacket pair. A datagram socket could send to any socket
- * of the host by address. A seqpacket pair cannot, and otherwise behaves the same. */
-static int make_pair(const struct intercepted *call)
-{
-    const __u64 *args = call->notice.data.args;
-    int ends[2];
-    int given[2];
-    if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_CLOEXEC | ((int)args[1] & SOCK_NONBLOCK), 0,
-                   ends) != 0)
-        return errno;
-    int error = 0;
-    for (size_t i = 0; i < 2; i++) {
-        const struct seccomp_notif_addfd add = {
-            .id = call->notice.id, .srcfd = (__u32)ends[i], .newfd_flags = args[1] & SOCK_CLOEXEC};
-        if ((given[i] = ioctl(call->listener, SECCOMP_IOCTL_NOTIF_ADDFD, &add)) < 0)
-            error = errno;
-        close(ends[i]);
-    }
-    if (!error && !memory_write((pid_t)call->notice.pid, args[3], given, sizeof(given)))
-        error = EFAULT;
-    return error;
-}
-
-static void answer(const struct intercepted *call)
-{
-    struct seccomp_notif_resp response = {.id = call->notice.id};
-    if (call->notice.data.nr == SYS_connect) {
-        response.error = -broker_connect(call);
-    } else if (call->notice.data.nr == SYS_socketpair) {
-        response.error = -make_pair(call);
-    } else {
-        broker_explain(call);
-        response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
-    }
-    ioctl(call->listener, SECCOMP_IOCTL_NOTIF_SEND, &response);
-}
 
 static bool retire_if_spare(void)
 {
@@ -89,7 +49,7 @@ static void *serve(void *unused)
     do {
         struct intercepted call = {.settings = broker.settings, .listener = broker.listener};
         if (ioctl(broker.listener, SECCOMP_IOCTL_NOTIF_RECV, &call.notice) == 0)
-            answer(&call);
+            broker.answer(&call);
         else if (errno != EINTR && errno != ENOENT)
             fail_setup("cannot receive a seccomp notification");
     } while (!retire_if_spare());
@@ -105,8 +65,9 @@ static bool add_thread(void)
     return added;
 }
 
-void broker_start(const struct settings *settings)
+void broker_start(const struct settings *settings, void (*answer)(const struct intercepted *call))
 {
+    broker.answer = answer;
     broker.settings = settings;
     if (sem_init(&broker.listening, 0, 0) != 0 || !add_thread())
         fail_setup("cannot start the socket broker");

@@ -10,8 +10,10 @@
 /* SECCOMP_FILTER_FLAG_WAIT_KILLABLE_RECV, from Linux 5.19. */
 #define BROKER_WAIT_KILLABLE (1UL << 5)
 
-/* Call before the filter is installed, then hand over its listener. */
-void broker_start(const struct settings *settings);
+struct intercepted;
+
+/* Call before the filter is installed, then hand over its listener. `answer` gets each call. */
+void broker_start(const struct settings *settings, void (*answer)(const struct intercepted *call));
 void broker_listen(int listener);
 
 /* A system call that waits for its answer. */
@@ -39,6 +41,9 @@ bool broker_path(const struct intercepted *call, int directory, const char *path
 
 /* Writes the path of one of our descriptors. */
 bool broker_path_of(int fd, char *out, size_t size);
+
+/* answer.c: carries out, denies or continues the call, and tells the kernel. */
+void broker_answer(const struct intercepted *call);
 
 /* connect.c: makes the connection for the caller, and returns 0 or an errno. */
 int broker_connect(const struct intercepted *call);

@@ -5,8 +5,8 @@
 #include "daemon/init/linux/memory.h"
 #include "daemon/init/linux/owner.h"
 #include "daemon/init/linux/tree.h"
-#include "src/base/fd.h"
 #include "src/base/path.h"
+#include "src/os/fd.h"
 
 #include <arpa/inet.h>
 #include <errno.h>

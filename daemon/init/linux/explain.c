@@ -2,7 +2,7 @@
  * enforces nothing: the call continues, and the kernel decides. */
 #include "daemon/init/linux/broker.h"
 #include "daemon/init/linux/memory.h"
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 #include "src/os/write-calls-linux.h"
 
 #include <errno.h>

@@ -2,7 +2,7 @@
 #include "daemon/init/linux/landlock.h"
 
 #include "daemon/init/control.h"
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 #include "src/os/mount-linux.h"
 
 #include <fcntl.h>

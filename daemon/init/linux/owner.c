@@ -2,7 +2,7 @@
 #include "daemon/init/linux/owner.h"
 
 #include "daemon/init/linux/tree.h"
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 #include "src/os/file.h"
 #include "src/os/unix-diag-linux.h"
 

@@ -5,7 +5,7 @@
 #include "daemon/init/linux/broker.h"
 #include "daemon/init/linux/landlock.h"
 #include "daemon/init/linux/tree.h"
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 #include "src/os/file.h"
 
 #include <errno.h>
@@ -82,7 +82,7 @@ int platform_prepare(const struct settings *settings)
         fail_setup("cannot prepare the sandbox");
     landlock_scope(settings);
     if (flags & CONTROL_BROKER)
-        broker_start(settings);
+        broker_start(settings, broker_answer);
     landlock_apply(settings);
     install_filter(settings);
     return mounts;

@@ -1,7 +1,7 @@
 /* Walks the process tree in /proc. */
 #include "daemon/init/linux/tree.h"
 
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 #include "src/os/file.h"
 
 #include <dirent.h>
