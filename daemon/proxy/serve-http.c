@@ -10,7 +10,7 @@ static bool refuse(struct proxy_client *client, unsigned status, const char *tex
 {
     if (client->http.responding)
         return proxy_client_fail(client);
-    http_write_refusal(&client->channel->out, status, text, client->http.is_head);
+    http_write_error(&client->channel->out, status, text, client->http.is_head);
     return proxy_client_finish(client);
 }
 

@@ -4,8 +4,8 @@
  * meanwhile can misdirect nothing. */
 #include "src/enforce/apply.h"
 
-#include "src/base/fd.h"
 #include "src/base/path.h"
+#include "src/os/fd.h"
 #include "src/os/mount-linux.h"
 
 #include <dirent.h>

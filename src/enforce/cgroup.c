@@ -1,8 +1,8 @@
 #include "src/enforce/cgroup.h"
 
-#include "src/base/fd.h"
 #include "src/base/path.h"
 #include "src/base/text.h"
+#include "src/os/fd.h"
 #include "src/os/file.h"
 
 #include <dirent.h>

@@ -1,7 +1,7 @@
 #include "src/enforce/evict.h"
 
 #include "src/base/buf.h"
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 
 #include <errno.h>
 #include <fcntl.h>

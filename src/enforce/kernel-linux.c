@@ -1,6 +1,6 @@
 #include "src/enforce/kernel.h"
 
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 #include "src/os/file.h"
 #include "src/os/unix-diag-linux.h"
 

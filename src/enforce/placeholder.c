@@ -1,8 +1,8 @@
 #include "src/enforce/placeholder.h"
 
-#include "src/base/fd.h"
 #include "src/base/path.h"
 #include "src/base/sha256.h"
+#include "src/os/fd.h"
 #include "src/os/file.h"
 
 #include <dirent.h>

@@ -1,6 +1,6 @@
 /* The seccomp filter. Each refusal is an errno that programs already fall back from. */
-#include "src/base/fd.h"
 #include "src/enforce/kernel.h"
+#include "src/os/fd.h"
 #include "src/os/write-calls-linux.h"
 
 #include <errno.h>

@@ -78,7 +78,7 @@ void http_write_response(struct buf *out, const struct http_response *response, 
     write_fields(out, &response->head, connection);
 }
 
-void http_write_refusal(struct buf *out, unsigned status, const char *text, bool answers_head)
+void http_write_error(struct buf *out, unsigned status, const char *text, bool answers_head)
 {
     /* The text is also the reason phrase, since most tools show only the status line of a failed
      * CONNECT. */

@@ -58,7 +58,7 @@ void http_write_connect(struct buf *out, const struct endpoint *target, const st
 void http_write_response(struct buf *out, const struct http_response *response, bool keep_alive);
 
 /* A response of the proxy's own, after which it closes. `text` is one line of printable ASCII. */
-void http_write_refusal(struct buf *out, unsigned status, const char *text, bool answers_head);
+void http_write_error(struct buf *out, unsigned status, const char *text, bool answers_head);
 
 /* Appends the password of Basic credentials. */
 bool http_basic_password(struct span credentials, struct buf *password);

@@ -1,8 +1,8 @@
 /* A mount protects one name of a file. This finds its other names in the workspace. */
 #include "src/survey/internal.h"
 
-#include "src/base/fd.h"
 #include "src/base/path.h"
+#include "src/os/fd.h"
 
 #include <dirent.h>
 #include <errno.h>

@@ -1,7 +1,7 @@
 #include "src/survey/scan.h"
 
 #include "src/base/buf.h"
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 #include "src/policy/secrets.h"
 
 #include <dirent.h>

@@ -1,7 +1,7 @@
 #include "src/survey/watch.h"
 
-#include "src/base/fd.h"
 #include "src/base/strv.h"
+#include "src/os/fd.h"
 #include "src/os/file.h"
 #include "src/policy/secrets.h"
 

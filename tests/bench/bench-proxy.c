@@ -1,7 +1,7 @@
 /* What the proxy costs: one client, unconfined and through CONNECT, against a loopback server. */
 #include "tests/bench/race.h"
 
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 
 #include <errno.h>
 #include <netinet/in.h>

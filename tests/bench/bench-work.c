@@ -1,7 +1,7 @@
 /* What it costs to move output, and to do real work. */
 #include "tests/bench/race.h"
 
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 
 #include <unistd.h>
 

@@ -1,7 +1,7 @@
 #include "tests/bench/fixture.h"
 
-#include "src/base/fd.h"
 #include "src/os/dirs.h"
+#include "src/os/fd.h"
 #include "src/os/file.h"
 
 #include <errno.h>

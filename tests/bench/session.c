@@ -1,8 +1,8 @@
 /* A bare connection: the measurements decide when it reads, stalls and hangs up. */
 #include "tests/bench/fixture.h"
 
-#include "src/base/fd.h"
 #include "src/os/dirs.h"
+#include "src/os/fd.h"
 
 #include <errno.h>
 #include <string.h>

@@ -1,6 +1,6 @@
 #include "tests/bench/soak.h"
 
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 
 #include <inttypes.h>
 #include <signal.h>

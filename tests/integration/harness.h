@@ -13,7 +13,7 @@
  * `build/tests/integration/test-NAME [WORD]` runs the tests whose names contain WORD. */
 #pragma once
 
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 #include "tests/integration/harness/client.h"
 #include "tests/integration/harness/command.h"
 #include "tests/integration/harness/daemon.h"

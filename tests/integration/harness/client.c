@@ -1,7 +1,7 @@
 #include "tests/integration/harness/client.h"
 
-#include "src/base/fd.h"
 #include "src/os/dirs.h"
+#include "src/os/fd.h"
 #include "tests/integration/harness/daemon.h"
 
 #include <errno.h>

@@ -1,6 +1,6 @@
 #include "tests/integration/harness/daemon.h"
 
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 #include "tests/integration/harness/command.h"
 #include "tests/integration/harness/files.h"
 

@@ -1,8 +1,8 @@
 #include "tests/integration/harness/files.h"
 
-#include "src/base/fd.h"
 #include "src/base/path.h"
 #include "src/os/dirs.h"
+#include "src/os/fd.h"
 #include "src/os/file.h"
 #include "tests/integration/harness/value.h"
 

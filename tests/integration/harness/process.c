@@ -1,6 +1,6 @@
 #include "tests/integration/harness/process.h"
 
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 
 #include <errno.h>
 #include <fcntl.h>

@@ -1,5 +1,5 @@
-#include "src/base/fd.h"
 #include "src/enforce/placeholder.h"
+#include "src/os/fd.h"
 #include "src/os/file.h"
 #include "tests/unit/tree.h"
 

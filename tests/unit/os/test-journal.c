@@ -1,4 +1,4 @@
-#include "src/base/fd.h"
+#include "src/os/fd.h"
 #include "src/os/journal.h"
 #include "tests/unit/tree.h"
 

@@ -1,4 +1,0 @@
-/* Moved: include "src/os/fd.h". */
-#pragma once
-
-#include "src/os/fd.h"

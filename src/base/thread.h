@@ -1,4 +1,0 @@
-/* Moved: include "src/os/thread.h". */
-#pragma once
-
-#include "src/os/thread.h"
