@@ -79,8 +79,6 @@ endforeach
 
 proxy_testbed = declare_dependency(
   link_with: static_library('proxy-testbed', 'network/testbed.c', 'network/port.c', proxy_sources,
-    # The harness has functions of these two names as well.
-    c_args: ['-Dclient_open=proxy_client_open', '-Dclient_finish=proxy_client_finish'],
     dependencies: [core, libcheck, libuv, threads]),
   dependencies: libuv)
 foreach part : ['flow', 'relay', 'rules', 'upstream']
