@@ -11,7 +11,7 @@ sbxd_sources = files(
   'methods/commands.c', 'methods/plan.c', 'methods/prune.c', 'methods/status.c', 'methods/table.c',
   'rpc/call.c', 'rpc/claim.c', 'rpc/connection.c', 'rpc/dispatch.c', 'rpc/listener.c',
   'rpc/reject.c', 'rpc/send.c',
-  'sandbox/control-socket.c', 'sandbox/launch.c', 'sandbox/network.c', 'sandbox/plan-cache.c',
+  'sandbox/control-socket.c', 'sandbox/forbidden.c', 'sandbox/launch.c', 'sandbox/network.c', 'sandbox/plan-cache.c',
   'sandbox/plan.c', 'sandbox/pool.c', 'sandbox/reaper.c', 'sandbox/sandbox-entry.c',
   'sandbox/sandbox-state.c', 'sandbox/sandbox-tasks.c', 'sandbox/sandbox.c', 'sandbox/supervisor.c',
   'sandbox/tasks.c')

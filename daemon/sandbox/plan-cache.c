@@ -286,6 +286,11 @@ bool plan_cache_has_changed(struct plan_cache *cache, const struct plan *plan)
     return cache->freshness != PLAN_CURRENT || is_surveying(cache) || cache->plan != plan;
 }
 
+const struct plan *plan_cache_current(struct plan_cache *cache)
+{
+    return sees_changes(cache) && !plan_cache_has_changed(cache, cache->plan) ? cache->plan : NULL;
+}
+
 void plan_cache_invalidate(struct plan_cache *cache)
 {
     cache->freshness = PLAN_INVALID;

@@ -89,6 +89,9 @@ void plan_cache_refresh(struct plan_cache *cache, struct plan_waiter *waiter);
 /* Whether something is known to have changed since `plan` was made. */
 bool plan_cache_has_changed(struct plan_cache *cache, const struct plan *plan);
 
+/* The latest plan if the watch proves that it still holds, or else NULL. It is borrowed. */
+const struct plan *plan_cache_current(struct plan_cache *cache);
+
 /* Forces another survey, which reads everything again. */
 void plan_cache_invalidate(struct plan_cache *cache);
 

@@ -73,7 +73,7 @@ void sandbox_start_mount_task(struct sandbox *sandbox, struct plan *plan, enum a
 static void run_cleanup_task(struct work *work)
 {
     struct sandbox *sandbox = CONTAINER_OF(work, struct sandbox, work);
-    cleanup_task_run(&sandbox->cleanup, &sandbox->placeholders);
+    cleanup_task_run(&sandbox->cleanup, &sandbox->forbidden, &sandbox->placeholders);
 }
 
 static void finish_cleanup_task(struct work *work)
@@ -83,6 +83,8 @@ static void finish_cleanup_task(struct work *work)
         if (use->admitted)
             findings_merge(&use->findings, &sandbox->cleanup.findings);
     findings_free(&sandbox->cleanup.findings);
+    if (sandbox->cleanup.release)
+        forbidden_clear(&sandbox->forbidden);
     end_task(sandbox, true);
 }
 

@@ -31,10 +31,16 @@ static bool is_occupied(const struct sandbox *sandbox)
     return sandbox->has_background || use_first_in(sandbox, USE_INSIDE);
 }
 
+/* Most commands create no forbidden path, and the watch shows that without a worker. */
 static bool needs_cleanup(const struct sandbox *sandbox, bool release)
 {
-    return sandbox->placeholders.forbidden.count > 0 ||
-           (release && sandbox->placeholders.count > 0);
+    const struct forbidden *forbidden = &sandbox->forbidden;
+    if (release && sandbox->placeholders.count > 0)
+        return true;
+    if (forbidden->settings.count + forbidden->others.count == 0)
+        return false;
+    const struct plan *current = plan_cache_current(sandbox->cache);
+    return !current || !forbidden_are_missing(forbidden, current);
 }
 
 static void advance_leaving(struct sandbox *sandbox, struct sandbox_use *use)
@@ -47,7 +53,11 @@ static void advance_leaving(struct sandbox *sandbox, struct sandbox_use *use)
             if (other->state == USE_LEAVING && other->task == USE_TASK_NOT_RUN)
                 other->task = USE_TASK_AWAITED;
         sandbox_start_cleanup_task(sandbox, release);
-    } else if (use->admitted && use->plan->confinement != CONFINEMENT_NONE) {
+        return;
+    }
+    if (release && use->task != USE_TASK_DONE)
+        forbidden_clear(&sandbox->forbidden);
+    if (use->admitted && use->plan->confinement != CONFINEMENT_NONE) {
         use_set_state(use, USE_CHECKING);
         use->waiter.done = on_checked;
         plan_cache_refresh(sandbox->cache, &use->waiter);
@@ -86,6 +96,7 @@ static void destroy(struct sandbox *sandbox)
     plan_cache_release(sandbox->cache);
     plan_release(&sandbox->plan);
     placeholders_free(&sandbox->placeholders);
+    forbidden_clear(&sandbox->forbidden);
     findings_free(&sandbox->idle_findings);
     free(sandbox);
     memory_trim_soon();
@@ -179,6 +190,7 @@ void sandbox_enter(struct sandbox *sandbox, struct sandbox_use *use)
     ASSERT_ON_LOOP();
     assert(!use->sandbox && use->events);
     use->sandbox = sandbox;
+    use->entered = forbidden_now();
     list_append(&sandbox->uses, &use->link);
     use_request_plan(use);
 }

@@ -62,6 +62,7 @@ struct sandbox_use {
     bool admitted;    /* it has been INSIDE */
     uint32_t command; /* its number in control messages */
     pid_t session;    /* of its command, inside the sandbox */
+    uint64_t entered; /* as forbidden_now() counts */
     struct plan_waiter waiter;
     struct error *error; /* for `failed` */
     unsigned retries;    /* after a build that failed because the host changed */
@@ -111,6 +112,7 @@ struct sandbox {
     struct mount_task mount;
     struct cleanup_task cleanup;
     struct placeholders placeholders;
+    struct forbidden forbidden;
 };
 
 /* `name` is NULL for an ordinary sandbox, which ends with its use. NULL without memory. */

@@ -3,7 +3,6 @@
 
 #include "daemon/core/host.h"
 #include "daemon/loop/worker.h"
-#include "src/enforce/evict.h"
 #include "src/os/fd.h"
 
 #include <string.h>
@@ -25,18 +24,10 @@ bool placeholders_lack_any(const struct placeholders *placeholders, const struct
     return false;
 }
 
-void placeholders_add_forbidden(struct placeholders *placeholders, const struct plan *plan)
-{
-    for (size_t i = 0; i < plan->facts.count; i++)
-        if (plan->facts.items[i].evict)
-            strv_add_unique(&placeholders->forbidden, plan->facts.items[i].path);
-}
-
 void placeholders_free(struct placeholders *placeholders)
 {
     assert(placeholders->count == 0);
     free(placeholders->held);
-    strv_free(&placeholders->forbidden);
 }
 
 static bool hold(struct placeholders *placeholders, const struct fact *fact, struct error *err)
@@ -77,14 +68,11 @@ void mount_task_run(struct mount_task *task, struct placeholders *placeholders)
     fd_close(&task->namespace);
 }
 
-void cleanup_task_run(struct cleanup_task *task, struct placeholders *placeholders)
+void cleanup_task_run(struct cleanup_task *task, const struct forbidden *forbidden,
+                      struct placeholders *placeholders)
 {
     ASSERT_ON_WORKER();
-    for (size_t i = 0; i < placeholders->forbidden.count; i++)
-        evict_path(placeholders->forbidden.items[i], &task->findings);
-    if (!task->release)
-        return;
-    while (placeholders->count > 0)
+    forbidden_evict(forbidden, &task->findings);
+    while (task->release && placeholders->count > 0)
         placeholder_release(&placeholders->held[--placeholders->count]);
-    strv_free(&placeholders->forbidden);
 }

@@ -2,23 +2,19 @@
  * before and during a command, and cleaning up after it. */
 #pragma once
 
-#include "daemon/sandbox/plan.h"
+#include "daemon/sandbox/forbidden.h"
 #include "src/enforce/apply.h"
 #include "src/enforce/placeholder.h"
 #include "src/plan/findings.h"
 
-/* What a sandbox must clean up on the host. While a task runs, it belongs to that task's worker. */
+/* The placeholders that a sandbox holds. While a task runs, they belong to that task's worker. */
 struct placeholders {
     struct placeholder *held;
     size_t count;
-    struct strv forbidden; /* paths that have no placeholder, and are moved aside if they appear */
 };
 
 /* Whether the plan calls for a placeholder that is not held. */
 bool placeholders_lack_any(const struct placeholders *placeholders, const struct plan *plan);
-
-/* Sets `forbidden.failed` when memory runs out. */
-void placeholders_add_forbidden(struct placeholders *placeholders, const struct plan *plan);
 
 /* None may be held any more. */
 void placeholders_free(struct placeholders *placeholders);
@@ -43,4 +39,5 @@ struct cleanup_task {
     struct findings findings;
 };
 
-void cleanup_task_run(struct cleanup_task *task, struct placeholders *placeholders);
+void cleanup_task_run(struct cleanup_task *task, const struct forbidden *forbidden,
+                      struct placeholders *placeholders);

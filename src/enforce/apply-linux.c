@@ -285,6 +285,12 @@ static bool act(struct applier *applier, const struct mount_step *step, int targ
     }
 }
 
+/* The private file systems must be there. Any other path can go after the survey. */
+static bool may_vanish(const struct mount_step *step)
+{
+    return step->action != MOUNT_SIZE && step->action != MOUNT_SEAL;
+}
+
 static bool take_step(struct applier *applier, const struct mount_step *step)
 {
     if (step->action == MOUNT_VERIFY)
@@ -295,7 +301,7 @@ static bool take_step(struct applier *applier, const struct mount_step *step)
         if (tries > 0)
             usleep(FIRST_PAUSE_US << (tries - 1));
         AUTO_CLOSE int target = mount_reach(AT_FDCWD, step->path);
-        if (target < 0 && step->action > MOUNT_SEAL && has_vanished(errno)) {
+        if (target < 0 && may_vanish(step) && has_vanished(errno)) {
             applier->report->no_scratch |=
                 step->action == MOUNT_SCRATCH && errno == ENOENT && applier->pass == APPLY_FIRST;
             return true;

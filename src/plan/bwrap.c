@@ -13,7 +13,7 @@ struct planner {
 bool bwrap_replaces(const struct facts *facts, const char *directory)
 {
     for (size_t i = 0; i < facts->count; i++)
-        if (facts->items[i].role <= FACT_WRITABLE && strcmp(facts->items[i].path, directory) == 0)
+        if (fact_shows(&facts->items[i]) && strcmp(facts->items[i].path, directory) == 0)
             return true;
     return false;
 }
@@ -75,8 +75,8 @@ static void add_fact(struct planner *planner, const struct placement *placements
     } else if (fact->role == FACT_HIDDEN && placement->after != placement->before &&
                layout_reveals_below(placements, count, index)) {
         cover(planner, fact->path);
-    } else if (fact->role == FACT_LINK && fact->origin <= ORIGIN_CACHE && fact->target && unseen &&
-               !path_within(fact->path, "/proc")) {
+    } else if (fact->role == FACT_LINK && origin_is_opening(fact->origin) && fact->target &&
+               unseen && !path_within(fact->path, "/proc")) {
         cover_way(planner, placement);
         STRV_ADD(planner->argv, "--symlink", fact->target, fact->path);
     }

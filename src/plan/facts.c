@@ -52,8 +52,9 @@ void facts_sort(struct facts *facts)
         struct fact next = facts->items[i];
         if (last->role == next.role && strcmp(last->path, next.path) == 0) {
             last->evict |= next.evict;
-            /* The workspace stays known as such, and so does a link that a grant needs shown. */
-            if (last->origin > (last->role == FACT_LINK ? ORIGIN_CACHE : ORIGIN_WORKSPACE))
+            /* The workspace stays known as such, and so does a link that an opening needs shown. */
+            if (last->role == FACT_LINK ? !origin_is_opening(last->origin)
+                                        : last->origin != ORIGIN_WORKSPACE)
                 last->origin = next.origin;
             free(next.path);
             free(next.target);
@@ -62,6 +63,27 @@ void facts_sort(struct facts *facts)
         }
     }
     facts->count = kept;
+}
+
+void facts_merge(struct facts *facts, const struct facts *openings, const struct strv *named)
+{
+    size_t kept = 0;
+    for (size_t i = 0; i < facts->count; i++) {
+        struct fact *fact = &facts->items[i];
+        const bool liftable = fact->origin == ORIGIN_REPOSITORY || fact->origin == ORIGIN_SETTINGS;
+        if (liftable && fact->role != FACT_LINK && strv_contains(named, fact->path)) {
+            free(fact->path);
+            free(fact->target);
+            continue;
+        }
+        fact->evict = fact->evict && facts_writable(openings, fact->path);
+        facts->items[kept++] = *fact;
+    }
+    facts->count = kept;
+    for (size_t i = 0; i < openings->count; i++)
+        facts_add(facts, &openings->items[i]);
+    facts->failed |= openings->failed;
+    facts_sort(facts);
 }
 
 const char *fact_role_name(enum fact_role role)
@@ -73,9 +95,12 @@ const char *fact_role_name(enum fact_role role)
 
 const char *fact_origin_name(enum fact_origin origin)
 {
-    static const char *const names[] = {"workspace",  "grant",      "cache",
-                                        "carve_out",  "repository", "env_file",
-                                        "credential", "deny_read",  "sbx"};
+    static const char *const names[] = {
+        [ORIGIN_WORKSPACE] = "workspace", [ORIGIN_GRANT] = "grant",
+        [ORIGIN_CACHE] = "cache",         [ORIGIN_CARVE_OUT] = "carve_out",
+        [ORIGIN_SETTINGS] = "carve_out",  [ORIGIN_REPOSITORY] = "repository",
+        [ORIGIN_ENV_FILE] = "env_file",   [ORIGIN_CREDENTIAL] = "credential",
+        [ORIGIN_DENY_READ] = "deny_read", [ORIGIN_SBX] = "sbx"};
     return names[origin];
 }
 
@@ -83,6 +108,43 @@ bool fact_protects(const struct fact *fact)
 {
     return fact->role == FACT_READ_ONLY || fact->role == FACT_HIDDEN || fact->role == FACT_LINK ||
            fact->role == FACT_PLACEHOLDER;
+}
+
+bool fact_shows(const struct fact *fact)
+{
+    return fact->role == FACT_READABLE || fact->role == FACT_WRITABLE;
+}
+
+enum origin_class { CLASS_OPENING, CLASS_WORKSPACE_CONTENT, CLASS_NEVER_GRANTED };
+
+static enum origin_class class_of(enum fact_origin origin)
+{
+    switch (origin) {
+    case ORIGIN_WORKSPACE:
+    case ORIGIN_GRANT:
+    case ORIGIN_CACHE:
+        return CLASS_OPENING;
+    case ORIGIN_CARVE_OUT:
+    case ORIGIN_SETTINGS:
+    case ORIGIN_REPOSITORY:
+    case ORIGIN_ENV_FILE:
+        return CLASS_WORKSPACE_CONTENT;
+    case ORIGIN_CREDENTIAL:
+    case ORIGIN_DENY_READ:
+    case ORIGIN_SBX:
+        break;
+    }
+    return CLASS_NEVER_GRANTED;
+}
+
+bool origin_is_opening(enum fact_origin origin)
+{
+    return class_of(origin) == CLASS_OPENING;
+}
+
+bool origin_is_workspace_content(enum fact_origin origin)
+{
+    return class_of(origin) == CLASS_WORKSPACE_CONTENT;
 }
 
 bool facts_writable(const struct facts *facts, const char *path)

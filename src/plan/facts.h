@@ -29,6 +29,7 @@ enum fact_origin {
     ORIGIN_GRANT,
     ORIGIN_CACHE,
     ORIGIN_CARVE_OUT,
+    ORIGIN_SETTINGS, /* a carve-out that a tool obeys; see tool-settings.h */
     ORIGIN_REPOSITORY,
     ORIGIN_ENV_FILE,
     ORIGIN_CREDENTIAL,
@@ -43,8 +44,9 @@ struct fact {
     enum file_kind kind;
     bool evict; /* missing, and moved aside if it appears */
     uint64_t device, inode;
-    uint64_t born; /* tells a new file from an old one with the same inode number; 0 if unknown */
-    char *target;  /* what a FACT_LINK's symlink or a FACT_PLACEHOLDER's file says, or NULL */
+    uint64_t born;  /* tells a new file from an old one with the same inode number; 0 if unknown */
+    uint64_t names; /* the hard links of a protected file; 0 for anything else */
+    char *target;   /* what a FACT_LINK's symlink or a FACT_PLACEHOLDER's file says, or NULL */
 };
 
 struct facts {
@@ -66,6 +68,11 @@ extern const char *const facts_git_settings[];
 /* Copies `fact`, strings included. */
 void facts_add(struct facts *facts, const struct fact *fact);
 
+/* Adds `openings` to `facts`, which holds the closings, and sorts. On one path a closing wins,
+ * except that a repository or a setting stays open if the user `named` that very path. Only a path
+ * that commands can create is left to be evicted. */
+void facts_merge(struct facts *facts, const struct facts *openings, const struct strv *named);
+
 /* Sorts, and drops repeats. */
 void facts_sort(struct facts *facts);
 
@@ -74,6 +81,15 @@ const char *fact_origin_name(enum fact_origin origin);
 
 /* Whether the role keeps commands from changing the path. */
 bool fact_protects(const struct fact *fact);
+
+/* Whether the role makes the path readable, or writable too. */
+bool fact_shows(const struct fact *fact);
+
+/* Whether the user or sbx asked for the path, so that the symlinks on its way must be shown. */
+bool origin_is_opening(enum fact_origin origin);
+
+/* Whether the path is protected because of what the workspace holds. A grant can open these. */
+bool origin_is_workspace_content(enum fact_origin origin);
 
 /* Whether a writable root holds `path`, whatever protects it there. */
 bool facts_writable(const struct facts *facts, const char *path);

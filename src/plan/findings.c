@@ -137,7 +137,7 @@ static json_t *repository_grant(const struct facts *facts, const char *repositor
 static json_t *write_grant(const struct facts *facts, const struct fact *decider, const char *path,
                            bool in_place)
 {
-    if (decider && decider->origin >= ORIGIN_CREDENTIAL)
+    if (decider && !origin_is_workspace_content(decider->origin))
         return NULL;
     if (decider && is_own_repository(facts, decider))
         return repository_grant(facts, decider->path, path);
@@ -187,7 +187,7 @@ static bool is_reported(const struct facts *facts, const struct fact *fact)
 {
     if (!fact_protects(fact) || fact->kind == FILE_MISSING || fact->role == FACT_PLACEHOLDER)
         return false;
-    if (fact->origin >= ORIGIN_CARVE_OUT && fact->origin <= ORIGIN_ENV_FILE)
+    if (origin_is_workspace_content(fact->origin))
         return true;
     for (size_t i = 0; i < facts->count; i++)
         if (facts->items[i].role == FACT_WRITABLE && path_below(fact->path, facts->items[i].path))

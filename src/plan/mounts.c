@@ -33,7 +33,7 @@ static void add_check(struct mounts *mounts, const struct placement *placement)
 {
     const struct fact *fact = placement->fact;
     const bool writable = fact->role == FACT_WRITABLE && placement->after == EXPOSURE_WRITE;
-    const bool workspace = fact->origin == ORIGIN_WORKSPACE && fact->role <= FACT_WRITABLE;
+    const bool workspace = fact->origin == ORIGIN_WORKSPACE && fact_shows(fact);
     const struct fact *next = placement[1].fact;
     const bool covered = next && fact_protects(next) && strcmp(next->path, fact->path) == 0;
     if (workspace || layout_reveals(placement) || (writable && !placement->enclosed))
@@ -113,8 +113,8 @@ static void add_protection(struct mounts *mounts, const struct facts *facts,
 static void add_pins(struct mounts *mounts, const struct placement *placement, const char **last)
 {
     const struct fact *fact = placement->fact;
-    if (placement->before != EXPOSURE_WRITE ||
-        !(is_mounted(placement) || fact->role == FACT_LINK || fact->evict))
+    if (placement->before != EXPOSURE_WRITE || !(is_mounted(placement) || fact->role == FACT_LINK ||
+                                                 (fact->evict && fact->origin != ORIGIN_SETTINGS)))
         return;
     const struct placement *root = placement->outer;
     while (root->enclosed)

@@ -9,14 +9,21 @@
 /* Only a file that can be written can be given another name. */
 #define WRITES "file-write* file-link"
 
-/* macOS has no overlays, so scratch space is written in place, and never where a link leads out. */
+/* macOS has no overlays, so scratch space is written in place. That opens it, so it must be the
+ * very path that the policy names, and not one that a link in the workspace leads to. */
+static bool is_named_scratch(const struct seatbelt_input *input, const struct fact *fact)
+{
+    const char *workspace = input->facts->workspace;
+    return fact->role == FACT_SCRATCH && path_below(fact->path, workspace) &&
+           strv_contains(&input->rules->scratch, fact->path + strlen(workspace) + 1);
+}
+
 bool seatbelt_is_root(const struct seatbelt_input *input, const struct fact *fact)
 {
     if (fact->role == FACT_WRITABLE && fact->origin == ORIGIN_CACHE)
         return true;
     return input->rules->mode == MODE_WORKSPACE_WRITE &&
-           (fact->role == FACT_WRITABLE ||
-            (fact->role == FACT_SCRATCH && facts_writable(input->facts, fact->path)));
+           (fact->role == FACT_WRITABLE || is_named_scratch(input, fact));
 }
 
 static bool is_protected(const struct fact *fact)
@@ -149,7 +156,7 @@ static void pin_ancestors(struct seatbelt_profile *profile, struct pinning *pinn
 static bool is_pinned_loosely(const struct fact *fact)
 {
     return fact->kind == FILE_MISSING && fact->role != FACT_PLACEHOLDER &&
-           fact->origin != ORIGIN_SBX && !fact->evict;
+           fact->origin != ORIGIN_SBX && (!fact->evict || fact->origin == ORIGIN_SETTINGS);
 }
 
 void seatbelt_add_pins(struct seatbelt_profile *profile)

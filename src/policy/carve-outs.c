@@ -3,19 +3,13 @@
 
 #include "src/base/path.h"
 #include "src/policy/secrets.h"
+#include "src/policy/tool-settings.h"
 
 #include <string.h>
 
-/* .env files are not here: the survey finds them by their names. */
-static const char *const default_carve_outs[] = {".git",
-                                                 "data/agent-sessions",
-                                                 "node_modules",
-                                                 ".next",
-                                                 ".agents",
-                                                 ".codex",
-                                                 ".claude",
-                                                 ".mcp.json",
-                                                 NULL};
+/* Besides these, there are the tools' settings, and .env files, which the survey finds by name. */
+static const char *const default_carve_outs[] = {".git", "data/agent-sessions", "node_modules",
+                                                 ".next", NULL};
 static const char *const default_guarded[] = {".git", NULL};
 static const char *const default_scratch[] = {"node_modules/.vite-temp", "node_modules/.vite",
                                               "node_modules/.cache", NULL};
@@ -40,7 +34,10 @@ static const char *judge_lifted(const struct policy *policy, const char *path)
     for (const char *const *known = default_carve_outs; *known; known++)
         if (strcmp(path, *known) == 0 || strcmp(name, *known) == 0)
             return NULL;
-    return secrets_is_env_file(name)
+    for (const struct tool_setting *setting = tool_settings; setting->path; setting++)
+        if (path_within(setting->path, path) || strcmp(name, setting->path) == 0)
+            return NULL;
+    return secrets_is_env_file(name) || strcmp(path, TOOL_SETTINGS_HOOKS_PATH) == 0
                ? NULL
                : "that is no carve-out; to open part of one, list it in `writable_roots`";
 }
@@ -102,6 +99,17 @@ static bool read_changes(const struct field *changes, struct policy *policy)
            (!lift.value || read_judged(&lift, judge_lifted, policy, &policy->lifted));
 }
 
+/* Lifting a tool's directory, such as ".jj", lifts each of its settings. */
+static void add_tool_settings(struct policy *policy)
+{
+    for (const struct tool_setting *setting = tool_settings; setting->path; setting++) {
+        bool lifted = false;
+        for (size_t i = 0; i < policy->lifted.count; i++)
+            lifted |= path_within(setting->path, policy->lifted.items[i]);
+        strv_add_unique(lifted ? &policy->lifted : &policy->carve_outs, setting->path);
+    }
+}
+
 bool carve_outs_read(const struct field *top, struct policy *policy)
 {
     const struct field changes = field_member(top, "carve_outs");
@@ -110,7 +118,8 @@ bool carve_outs_read(const struct field *top, struct policy *policy)
     for (const char *const *name = default_carve_outs; *name; name++)
         if (!strv_contains(&policy->lifted, *name))
             strv_add_unique(&policy->carve_outs, *name);
-    if (policy->carve_outs.failed)
+    add_tool_settings(policy);
+    if (policy->carve_outs.failed || policy->lifted.failed)
         return error_no_memory(top->source->err);
 
     const struct field guarded = field_member(top, "guarded");

@@ -1,40 +1,12 @@
-/* The git-commit profile: whether a repository belongs to the checkout, and how far it opens. */
-#include "src/survey/internal.h"
+/* The git-commit profile: opens the workspace's repository, less its settings. */
+#include "src/survey/trust.h"
 
 #include "src/base/path.h"
 #include "src/base/text.h"
-#include "src/os/file.h"
+#include "src/plan/layout.h"
 
 #include <dirent.h>
 #include <string.h>
-
-/* Sets `*is` to false unless `name` in `directory` is of that kind. */
-static bool require(struct survey *survey, const char *directory, const char *name,
-                    enum file_kind kind, bool *is)
-{
-    AUTO_LOOKUP struct lookup found = {0};
-    const bool looked = survey_find(survey, directory, name, &found);
-    *is = *is && found.kind == kind && !found.blocked;
-    return looked;
-}
-
-/* Looks up core.worktree, as git writes it for a submodule. */
-static bool follow_worktree_setting(struct survey *survey, const char *data, struct lookup *found)
-{
-    static const char key[] = "\n\tworktree = ";
-    AUTO_FREE char *path = path_join(data, "config");
-    AUTO_BUF struct buf text = {0};
-    if (!path)
-        return error_no_memory(survey->err);
-    watch_file(survey->watch, path, true);
-    char *value = file_read(path, MIB, &text) && text.data ? strstr(text.data, key) : NULL;
-    if (!value)
-        return true;
-    value += strlen(key);
-    value += *value == '"';
-    value[strcspn(value, "\"\n")] = '\0';
-    return survey_find(survey, data, value, found);
-}
 
 static bool refuse(const struct survey *survey, const char *repository, const char *checkout)
 {
@@ -46,136 +18,88 @@ static bool refuse(const struct survey *survey, const char *repository, const ch
 
 bool survey_confirm_commits(const struct survey *survey)
 {
-    const struct facts *facts = survey->facts;
-    for (size_t i = 0; survey->unproven && i < facts->count; i++) {
-        const struct fact *fact = &facts->items[i];
-        if (fact_protects(fact) && fact->role != FACT_LINK &&
-            path_within(survey->unproven, fact->path))
-            return refuse(survey, survey->unproven, facts->workspace);
-    }
-    return true;
-}
-
-/* A command may have written this `.git`, so the repository that it names must name it back. */
-static bool check_belonging(struct survey *survey, const char *directory,
-                            const struct repository *repository, bool *belongs)
-{
-    const char *data = repository->data->path;
-    const char *common = repository->common->path;
-    AUTO_LOOKUP struct lookup back = {0};
-    AUTO_FREE char *entry = path_join(directory, ".git");
-    if (!entry)
-        return error_no_memory(survey->err);
-    if (repository->shared.path) {
-        if (!survey_names_worktree(survey, directory, repository, belongs))
-            return false;
-    } else if (strcmp(data, entry) == 0) {
-        *belongs = true;
-    } else {
-        if (!follow_worktree_setting(survey, data, &back))
-            return false;
-        *belongs =
-            back.path && strcmp(back.path, directory) == 0 && !survey_doubtful_link(survey, &back);
-    }
-    *belongs = *belongs && !survey_could_be_forged(survey, common);
-    *belongs |= strv_contains(&survey->granted, common) && path_within(data, common);
-    /* Opening an ordinary subdirectory adds nothing to what commands could write without a `.git`.
-     */
-    if (!*belongs && !repository->shared.path && path_below(data, survey->facts->workspace) &&
-        !survey_is_repository_data(data)) {
-        survey->unproven = strdup(data);
-        if (!survey->unproven)
-            return error_no_memory(survey->err);
-        *belongs = true;
-    }
-    *belongs = *belongs && !survey_write_fault(survey, repository->common, false) &&
-               !survey_write_fault(survey, repository->data, false);
-    if (strcmp(common, entry) == 0)
+    if (!survey->committing)
         return true;
-    return require(survey, common, "HEAD", FILE_REGULAR, belongs) &&
-           require(survey, common, "objects", FILE_DIRECTORY, belongs);
+    const struct fact *decider = layout_decider(survey->facts, survey->committing);
+    return (decider && decider->role == FACT_WRITABLE) ||
+           refuse(survey, survey->committing, survey->facts->workspace);
 }
 
 /* An editor or a prompt can run git at any moment, so a missing setting is held by a placeholder
  * that means the same as its absence. "gitdir" has none, and means nothing to git by itself. */
-static bool close_setting(struct survey *survey, const char *directory, const char *name)
+static bool close_settings(struct survey *survey, const struct found *directory)
 {
-    AUTO_LOOKUP struct lookup found = {0};
-    const char *text = strcmp(name, "commondir") == 0     ? ".\n"
-                       : text_starts_with(name, "config") ? ""
-                                                          : NULL;
-    if (!survey_find(survey, directory, name, &found))
-        return false;
-    if (found.links.count == 0 && survey_is_granted(survey, &found))
-        return true;
-    if (strcmp(name, "gitdir") != 0 && survey_is_vacant(&found, text))
-        return survey_add_placeholder(survey, &found, text, ORIGIN_REPOSITORY);
-    found.dangling = found.kind == FILE_MISSING;
-    survey_protect(survey, &found, FACT_READ_ONLY, ORIGIN_REPOSITORY);
-    return true;
-}
-
-static bool open_for_commits(struct survey *survey, const struct lookup *directory)
-{
-    survey_add(survey, directory, FACT_WRITABLE, ORIGIN_REPOSITORY);
-    survey_add_links(survey, directory, ORIGIN_REPOSITORY);
-    strv_add(&survey->granted, directory->path);
-    for (const char *const *name = facts_git_settings; *name; name++)
-        if (!close_setting(survey, directory->path, *name))
+    for (const char *const *name = facts_git_settings; *name; name++) {
+        AUTO_FOUND struct found found = {0};
+        const char *text = strcmp(*name, "commondir") == 0     ? ".\n"
+                           : text_starts_with(*name, "config") ? ""
+                                                               : NULL;
+        if (!survey_find(survey, directory, *name, &found))
             return false;
+        if (strcmp(*name, "gitdir") == 0 || !survey_is_vacant(&found, text))
+            survey_close_firmly(survey, &found, ORIGIN_REPOSITORY);
+        else if (!survey_hold(survey, &found, text, ORIGIN_REPOSITORY))
+            return false;
+    }
     return true;
 }
 
-static bool close_checkout(struct survey *survey, const char *common, const char *entry)
+static bool close_checkout(struct survey *survey, const struct found *worktrees, const char *name,
+                           const char *common)
 {
-    AUTO_LOOKUP struct lookup back = {0};
-    AUTO_LOOKUP struct lookup checkout = {0};
-    if (!survey_follow_pointer(survey, entry, "gitdir", "", &back))
+    AUTO_FOUND struct found directory = {0};
+    AUTO_FOUND struct found entry = {0};
+    if (!survey_find(survey, worktrees, name, &directory) ||
+        !repository_follow_gitdir(survey, &directory, &entry))
         return false;
-    AUTO_FREE char *directory = back.path ? path_parent(back.path) : NULL;
-    if (!directory)
-        return !back.path || error_no_memory(survey->err);
-    if (!path_below(directory, common) || strcmp(directory, survey->facts->workspace) == 0)
+    if (!entry.path || !path_climb(entry.path) || !path_below(entry.path, common) ||
+        strcmp(entry.path, survey->facts->workspace) == 0)
         return true;
-    if (!survey_find(survey, "/", directory, &checkout))
+    if (!survey_find(survey, NULL, entry.path, &directory))
         return false;
-    if (!survey_is_granted(survey, &checkout))
-        survey_add(survey, &checkout, FACT_READ_ONLY, ORIGIN_REPOSITORY);
+    survey_close(survey, &directory, CLOSE_WRITES, ORIGIN_REPOSITORY);
     return true;
 }
 
 /* A bare repository often holds its worktrees, which are no part of a commit. */
-static bool close_checkouts(struct survey *survey, const char *common)
+static bool close_checkouts(struct survey *survey, const struct found *common)
 {
-    AUTO_FREE char *worktrees = path_join(common, "worktrees");
-    if (!worktrees)
-        return error_no_memory(survey->err);
-    watch_entry(survey->watch, worktrees, WATCH_ANY_ENTRY);
-    DIR *listing = opendir(worktrees);
-    bool ok = true;
-    for (const struct dirent *entry; ok && listing && (entry = readdir(listing));) {
-        AUTO_FREE char *path = path_join(worktrees, entry->d_name);
+    AUTO_FOUND struct found worktrees = {0};
+    bool ok = survey_find(survey, common, "worktrees", &worktrees);
+    if (ok)
+        watch_entry(survey->watch, worktrees.path, WATCH_ANY_ENTRY);
+    DIR *listing = ok ? opendir(worktrees.path) : NULL;
+    for (const struct dirent *entry; ok && listing && (entry = readdir(listing));)
         if (entry->d_name[strspn(entry->d_name, ".")])
-            ok = path ? close_checkout(survey, common, path) : error_no_memory(survey->err);
-    }
+            ok = close_checkout(survey, &worktrees, entry->d_name, common->path);
     if (listing)
         closedir(listing);
     return ok;
 }
 
-bool survey_allow_commits(struct survey *survey, const char *directory,
-                          const struct repository *repository)
+bool survey_allow_commits(struct survey *survey, const struct repository *repository)
 {
-    bool belongs = false;
-    if (!check_belonging(survey, directory, repository, &belongs))
-        return false;
-    const char *common = repository->common->path;
-    if (!belongs)
-        return refuse(survey, common, directory);
+    const struct found *common = repository->common;
+    const struct found *data = repository->data;
+    const struct trusted_repository trusted = trust_repository(survey, repository);
+    /* A repository in an ordinary subdirectory, as in the `.bare` layout, needs no opening: it is
+     * writable with the workspace, unless something else closes it. */
+    const bool inside = data == common && path_below(data->path, survey->facts->workspace) &&
+                        !repository_holds(data->path);
+    if (!(trusted.common || inside) || survey_write_fault(survey, common, false) ||
+        survey_write_fault(survey, data, false))
+        return refuse(survey, common->path, repository->checkout->path);
+    survey_open(survey, trusted.common, OPEN_WRITES, ORIGIN_REPOSITORY);
+    survey_name(survey, trusted.common ? trusted.common : trust_path(survey, common, NULL));
+    if (data != common) {
+        survey_open(survey, trusted.data, OPEN_WRITES, ORIGIN_REPOSITORY);
+        survey_name(survey, trusted.data);
+    }
+    if (data != &repository->entry)
+        survey_close(survey, &repository->entry, CLOSE_WRITES, ORIGIN_REPOSITORY);
+    survey_pin_links(survey, common, ORIGIN_REPOSITORY);
     survey->facts->git_writable = true;
-    if (repository->data != &repository->entry)
-        survey_protect(survey, &repository->entry, FACT_READ_ONLY, ORIGIN_REPOSITORY);
-    return open_for_commits(survey, repository->common) &&
-           (!repository->shared.path || close_checkouts(survey, common)) &&
-           (repository->data == repository->common || open_for_commits(survey, repository->data));
+    survey->committing = strdup(common->path);
+    return (survey->committing || error_no_memory(survey->err)) && close_settings(survey, common) &&
+           (data == common || (close_settings(survey, data) && close_checkouts(survey, common)));
 }

@@ -1,5 +1,5 @@
 /* What is opened besides the workspace: writable roots, the cache, sockets and devices. */
-#include "src/survey/internal.h"
+#include "src/survey/trust.h"
 
 #include "src/base/path.h"
 #include "src/plan/layout.h"
@@ -17,7 +17,7 @@ static bool is_denied(const struct survey *survey, const char *path)
            !(path_within(path, workspace) && path_below(workspace, denied));
 }
 
-const char *survey_write_fault(const struct survey *survey, const struct lookup *found,
+const char *survey_write_fault(const struct survey *survey, const struct found *found,
                                bool requested)
 {
     const char *path = found->path;
@@ -62,38 +62,36 @@ static bool is_in_carve_out(const struct survey *survey, const char *path)
 static bool grant(struct survey *survey, const char *given, bool requested)
 {
     const char *workspace = survey->facts->workspace;
-    AUTO_LOOKUP struct lookup found = {0};
+    AUTO_FOUND struct found found = {0};
     AUTO_FREE char *path = rebase(survey, given);
     if (!path)
         return error_no_memory(survey->err);
-    strv_add(&survey->granted, path);
-    if (!survey_find(survey, "/", path, &found))
+    strv_add(&survey->named, path);
+    if (!survey_find(survey, NULL, path, &found))
         return false;
+    const struct rules *rules = survey->rules;
     const bool inside = path_within(found.path, workspace);
-    const bool linked = survey_doubtful_link(survey, &found) != NULL;
+    const struct trusted *trusted =
+        requested || inside
+            ? trust_path(survey, &found, requested ? &rules->allow_write : &rules->writable_roots)
+            : trust_grant(survey, &found, &rules->writable_roots);
     const char *fault = survey_write_fault(survey, &found, requested);
-    if (!inside && linked && !requested) {
-        if (survey_trusts(survey, &found, &survey->rules->writable_roots))
-            survey_add_links(survey, &found, ORIGIN_GRANT);
-        return true;
-    }
-    if (!inside && linked)
+    /* In the workspace, a suspect link opens nothing and the place stays as writable as it was. */
+    if (!trusted && !inside)
         fault = "is reached by a symlink that a command may have planted; name that place itself";
-    const bool needed = !inside || (!linked && is_in_carve_out(survey, found.path));
-    if (!fault && found.kind == FILE_MISSING && needed) {
+    if (!fault && trusted && found.kind == FILE_MISSING &&
+        (!inside || is_in_carve_out(survey, found.path))) {
         fault = "does not exist; create it first, or name its directory";
         if (!requested && !survey->input->dry && mkdir(found.path, 0777) == 0)
             return grant(survey, given, false);
     }
     if (fault)
         return !requested || error_set(survey->err,
-                                       found.kind == FILE_MISSING && !linked ? ERROR_INVALID_PARAMS
+                                       found.kind == FILE_MISSING && trusted ? ERROR_INVALID_PARAMS
                                                                              : ERROR_POLICY_DENIED,
                                        "`allow_write` names %s, which %s", found.path, fault);
-    if (!linked && found.kind != FILE_MISSING && strcmp(found.path, workspace) != 0) {
-        survey_add(survey, &found, FACT_WRITABLE, ORIGIN_GRANT);
-        survey_add_links(survey, &found, ORIGIN_GRANT);
-    }
+    if (found.kind != FILE_MISSING && strcmp(found.path, workspace) != 0)
+        survey_open(survey, trusted, OPEN_WRITES, ORIGIN_GRANT);
     return true;
 }
 
@@ -103,30 +101,31 @@ static bool add_cache(struct survey *survey)
     const bool writes = survey->rules->mode == MODE_WORKSPACE_WRITE;
     AUTO_FREE char *path =
         root ? cache_directory(root, survey->facts->workspace, writes, !survey->input->dry) : NULL;
-    AUTO_LOOKUP struct lookup found = {0};
+    AUTO_FOUND struct found found = {0};
     if (!path)
         return true;
-    if (!survey_find(survey, "/", path, &found))
+    if (!survey_find(survey, NULL, path, &found))
         return false;
     if (survey->input->dry && found.kind == FILE_MISSING)
         found.kind = FILE_DIRECTORY;
     if (found.blocked || found.kind != FILE_DIRECTORY)
         return true;
-    survey_add(survey, &found, FACT_WRITABLE, ORIGIN_CACHE);
+    survey_open(survey, trust_own(&found), OPEN_WRITES, ORIGIN_CACHE);
     survey->facts->cache_dir = strdup(found.path);
     return survey->facts->cache_dir || error_no_memory(survey->err);
 }
 
 static bool grant_socket(struct survey *survey, const char *path)
 {
-    AUTO_LOOKUP struct lookup found = {0};
-    AUTO_LOOKUP struct lookup own = {0};
-    if (!survey_find(survey, "/", path, &found) ||
-        !survey_find(survey, "/", survey->input->own->socket, &own))
+    AUTO_FOUND struct found found = {0};
+    AUTO_FOUND struct found own = {0};
+    if (!survey_find(survey, NULL, path, &found) ||
+        !survey_find(survey, NULL, survey->input->own->socket, &own))
         return false;
-    if (found.blocked || found.kind == FILE_REGULAR ||
-        !survey_trusts(survey, &found, &survey->rules->sockets) ||
-        survey_holder(&survey->hidden, found.path))
+    if (found.blocked || found.kind == FILE_REGULAR)
+        return true;
+    const struct trusted *trusted = trust_grant(survey, &found, &survey->rules->sockets);
+    if (!trusted || survey_holder(&survey->hidden, found.path))
         return true;
     /* A granted directory is readable too. */
     if (found.kind == FILE_DIRECTORY && strv_contains(&survey->sealed, found.path))
@@ -139,20 +138,19 @@ static bool grant_socket(struct survey *survey, const char *path)
                          "the policy's `sockets` covers sbxd's own socket, through which a command "
                          "could leave its sandbox; remove %s from it",
                          path);
-    survey_add(survey, &found, FACT_SOCKET, ORIGIN_GRANT);
-    survey_add_links(survey, &found, ORIGIN_GRANT);
+    survey_open(survey, trusted, OPEN_SOCKET, ORIGIN_GRANT);
     return true;
 }
 
 static bool grant_device(struct survey *survey, const char *path)
 {
-    AUTO_LOOKUP struct lookup found = {0};
-    if (!survey_find(survey, "/", path, &found))
+    AUTO_FOUND struct found found = {0};
+    if (!survey_find(survey, NULL, path, &found))
         return false;
     if (!found.blocked && path_below(found.path, "/dev") && !path_within(found.path, "/dev/shm") &&
-        !path_within(found.path, "/dev/pts") &&
-        survey_trusts(survey, &found, &survey->rules->devices))
-        survey_add(survey, &found, FACT_DEVICE, ORIGIN_GRANT);
+        !path_within(found.path, "/dev/pts"))
+        survey_open(survey, trust_grant(survey, &found, &survey->rules->devices), OPEN_DEVICE,
+                    ORIGIN_GRANT);
     return true;
 }
 

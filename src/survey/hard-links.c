@@ -12,62 +12,39 @@
 
 #define ENTRIES_MAX 1000000
 #define DEPTH_MAX 64
+#define LINKED_MAX 256
 
 struct search {
     struct survey *survey;
     struct buf path;
     size_t entries;
     bool cut_short, failed;
+    struct fact linked[LINKED_MAX]; /* the closed files with more than one name; paths not owned */
+    size_t count;
 };
-
-void survey_note_aliases(struct survey *survey, const struct lookup *found, enum fact_role role,
-                         enum fact_origin origin)
-{
-    struct stat info;
-    if (found->kind != FILE_REGULAR)
-        return;
-    watch_file(survey->watch, found->path, false);
-    if (lstat(found->path, &info) != 0 || info.st_nlink < 2)
-        return;
-    if (survey->aliased_count == SURVEY_ALIASES_MAX) {
-        strv_add_unique(&survey->facts->warnings,
-                        "hard_link too many protected files have other names to find them all; "
-                        "replace the hard links with copies");
-        return;
-    }
-    const struct fact fact = {.path = strdup(found->path),
-                              .role = role,
-                              .origin = origin,
-                              .kind = FILE_REGULAR,
-                              .device = found->device,
-                              .inode = found->inode};
-    survey->facts->failed |= !fact.path;
-    if (fact.path)
-        survey->aliased[survey->aliased_count++] = (struct aliased){fact, info.st_nlink};
-}
 
 static void check_file(struct search *search, uint64_t inode)
 {
-    struct survey *survey = search->survey;
-    for (size_t i = 0; i < survey->aliased_count; i++) {
-        struct aliased *aliased = &survey->aliased[i];
-        AUTO_LOOKUP struct lookup found = {0};
-        if (aliased->fact.inode != inode || strcmp(aliased->fact.path, search->path.data) == 0)
+    for (size_t i = 0; i < search->count; i++) {
+        struct fact *linked = &search->linked[i];
+        AUTO_FOUND struct found found = {0};
+        if (linked->inode != inode || strcmp(linked->path, search->path.data) == 0)
             continue;
-        if (!survey_find(survey, "/", search->path.data, &found)) {
+        if (!survey_find(search->survey, NULL, search->path.data, &found)) {
             search->failed = true;
-        } else if (found.inode == inode && found.device == aliased->fact.device) {
-            survey_add(survey, &found, aliased->fact.role, aliased->fact.origin);
-            aliased->names--;
+        } else if (found.inode == inode && found.device == linked->device) {
+            survey_close(search->survey, &found,
+                         linked->role == FACT_HIDDEN ? CLOSE_READS : CLOSE_WRITES, linked->origin);
+            linked->names--;
         }
     }
 }
 
 static void hide_closed(struct search *search)
 {
-    AUTO_LOOKUP struct lookup found = {0};
-    if (survey_find(search->survey, "/", search->path.data, &found))
-        survey_add(search->survey, &found, FACT_HIDDEN, ORIGIN_DENY_READ);
+    AUTO_FOUND struct found found = {0};
+    if (survey_find(search->survey, NULL, search->path.data, &found))
+        survey_close(search->survey, &found, CLOSE_READS, ORIGIN_DENY_READ);
     else
         search->failed = true;
 }
@@ -104,30 +81,34 @@ static void search_directory(struct search *search, int fd, unsigned depth)
     closedir(listing);
 }
 
-bool survey_aliases(struct survey *survey)
+bool survey_hard_links(struct survey *survey)
 {
-    const char *workspace = survey->facts->workspace;
-    struct stat root;
-    bool possible = false;
-    if (survey->aliased_count == 0 || lstat(workspace, &root) != 0)
-        return true;
-    for (size_t i = 0; i < survey->aliased_count; i++) {
-        const struct fact *fact = &survey->aliased[i].fact;
-        possible |= fact->device == (uint64_t)root.st_dev || path_below(fact->path, workspace);
-    }
+    struct facts *facts = survey->facts;
     struct search search = {.survey = survey};
-    buf_puts(&search.path, workspace[1] ? workspace : "");
+    bool possible = false;
+    for (const struct fact *fact = facts->items; fact < facts->items + facts->count; fact++) {
+        if (fact->names < 2)
+            continue;
+        if (search.count == LINKED_MAX) {
+            strv_add(&facts->warnings, "hard_link too many protected files have other names to "
+                                       "find them all; replace the hard links with copies");
+            break;
+        }
+        search.linked[search.count++] = *fact;
+        possible |=
+            fact->device == survey->workspace.device || path_below(fact->path, facts->workspace);
+    }
+    buf_puts(&search.path, facts->workspace[1] ? facts->workspace : "");
     if (possible)
-        search_directory(&search, open(workspace, O_RDONLY | O_DIRECTORY | O_CLOEXEC), 0);
+        search_directory(&search, open(facts->workspace, O_RDONLY | O_DIRECTORY | O_CLOEXEC), 0);
     buf_free(&search.path);
 
-    for (size_t i = 0; i < survey->aliased_count; i++) {
-        const struct aliased *aliased = &survey->aliased[i];
-        if (aliased->names > 1 && (search.cut_short || aliased->fact.origin == ORIGIN_ENV_FILE))
-            strv_addf(&survey->facts->warnings,
+    for (const struct fact *linked = search.linked; linked < search.linked + search.count; linked++)
+        if (linked->names > 1 && (search.cut_short || linked->origin == ORIGIN_ENV_FILE))
+            strv_addf(&facts->warnings,
                       "hard_link %s has another name that was not found in the workspace and is "
                       "not protected; replace the hard link with a copy",
-                      aliased->fact.path);
-    }
+                      linked->path);
+    facts_sort(facts);
     return !search.failed;
 }

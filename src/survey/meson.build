@@ -1,3 +1,4 @@
-core_sources += files('add.c', 'cache.c', 'commits.c', 'git.c', 'grants.c', 'hard-links.c',
-  'links.c', 'lookup.c', 'outer.c', 'scan.c', 'secrets.c', 'survey.c', 'workspace.c', 'written.c',
+core_sources += files('cache.c', 'carve-outs.c', 'close.c', 'commits.c', 'git.c', 'grants.c',
+  'hard-links.c', 'hooks.c', 'outer.c', 'repository.c', 'resolve.c', 'scan.c', 'secrets.c',
+  'survey.c', 'trust.c', 'workspace.c', 'written.c',
   is_linux ? 'watch-linux.c' : 'watch-portable.c')

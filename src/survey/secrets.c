@@ -1,8 +1,7 @@
 /* What commands cannot read, and sbx's own files, which they cannot change. */
-#include "src/survey/internal.h"
+#include "src/survey/trust.h"
 
 #include "src/base/path.h"
-#include "src/base/text.h"
 #include "src/os/file.h"
 #include "src/plan/layout.h"
 #include "src/policy/secrets.h"
@@ -22,55 +21,53 @@ static const char *const root_secrets[] = {
     "/run/secrets",
 };
 
+/* A variable that moves what is under a directory of the home, to `within` its own value. */
 static const struct {
-    const char *prefix, *variable;
+    const char *directory, *variable, *within;
 } moved_by_variable[] = {
-    {".config/", "XDG_CONFIG_HOME"}, {".local/share/", "XDG_DATA_HOME"},
-    {".cache/", "XDG_CACHE_HOME"},   {".cargo/", "CARGO_HOME"},
-    {".codex/", "CODEX_HOME"},       {".claude/", "CLAUDE_CONFIG_DIR"},
-    {".docker/", "DOCKER_CONFIG"},   {".config/containers/", "XDG_RUNTIME_DIR"}};
+    {".config", "XDG_CONFIG_HOME", ""}, {".local/share", "XDG_DATA_HOME", ""},
+    {".cache", "XDG_CACHE_HOME", ""},   {".cargo", "CARGO_HOME", ""},
+    {".codex", "CODEX_HOME", ""},       {".claude", "CLAUDE_CONFIG_DIR", ""},
+    {".docker", "DOCKER_CONFIG", ""},   {".config/containers", "XDG_RUNTIME_DIR", "/containers"}};
 
-static bool hide_store(struct survey *survey, const char *base, const char *path,
+void survey_moved_paths(const char *name, struct strv *paths)
+{
+    for (size_t i = 0; i < COUNT_OF(moved_by_variable); i++) {
+        const char *directory = moved_by_variable[i].directory;
+        const char *base =
+            path_within(name, directory) ? getenv(moved_by_variable[i].variable) : NULL;
+        if (base && base[0] == '/')
+            strv_addf(paths, "%s%s%s", base, moved_by_variable[i].within, name + strlen(directory));
+    }
+}
+
+static bool hide_store(struct survey *survey, const struct found *from, const char *path,
                        enum fact_origin origin)
 {
-    AUTO_LOOKUP struct lookup found = {0};
-    if (!survey_find(survey, base, path, &found))
+    AUTO_FOUND struct found found = {0};
+    if (!survey_find(survey, from, path, &found))
         return false;
     if (origin == ORIGIN_CREDENTIAL && strv_contains(&survey->reopened, found.path))
         return true;
-    survey_protect(survey, &found, FACT_HIDDEN, origin);
+    survey_close(survey, &found, CLOSE_READS, origin);
     strv_add(&survey->sealed, found.path);
-    return true;
-}
-
-static bool hide_moved_store(struct survey *survey, const char *store)
-{
-    for (size_t i = 0; i < COUNT_OF(moved_by_variable); i++) {
-        const char *base = getenv(moved_by_variable[i].variable);
-        if (!base || base[0] != '/' || !text_starts_with(store, moved_by_variable[i].prefix))
-            continue;
-        const bool runtime = strcmp(moved_by_variable[i].variable, "XDG_RUNTIME_DIR") == 0;
-        AUTO_FREE char *path =
-            path_join(base, store + strlen(runtime ? ".config/" : moved_by_variable[i].prefix));
-        if (!path)
-            return error_no_memory(survey->err);
-        if (!hide_store(survey, "/", path, ORIGIN_CREDENTIAL))
-            return false;
-    }
     return true;
 }
 
 static bool hide_credentials(struct survey *survey)
 {
-    for (const char *const *store = secrets_in_home; *store; store++)
-        if ((survey->facts->home &&
-             !hide_store(survey, survey->facts->home, *store, ORIGIN_CREDENTIAL)) ||
-            !hide_moved_store(survey, *store))
+    AUTO_STRV struct strv elsewhere = {0};
+    for (const char *const *store = secrets_in_home; *store; store++) {
+        if (survey->home.path && !hide_store(survey, &survey->home, *store, ORIGIN_CREDENTIAL))
             return false;
+        survey_moved_paths(*store, &elsewhere);
+    }
     for (size_t i = 0; survey->facts->superuser && i < COUNT_OF(root_secrets); i++)
-        if (!hide_store(survey, "/", root_secrets[i], ORIGIN_CREDENTIAL))
+        strv_add(&elsewhere, root_secrets[i]);
+    for (size_t i = 0; i < elsewhere.count; i++)
+        if (!hide_store(survey, NULL, elsewhere.items[i], ORIGIN_CREDENTIAL))
             return false;
-    return true;
+    return !elsewhere.failed || error_no_memory(survey->err);
 }
 
 static bool can_hide(const char *path)
@@ -83,17 +80,17 @@ static bool can_hide(const char *path)
 static bool hide_listed(struct survey *survey, const struct strv *paths, struct strv *resolved)
 {
     for (size_t i = 0; i < paths->count; i++) {
-        AUTO_LOOKUP struct lookup found = {0};
-        if (!survey_find(survey, "/", paths->items[i], &found))
+        AUTO_FOUND struct found found = {0};
+        if (!survey_find(survey, NULL, paths->items[i], &found))
             return false;
-        if (!can_hide(found.path) && found.links.count == 0)
+        if (!can_hide(found.path) && found_is_direct(&found))
             return error_set(survey->err, ERROR_EXECUTION,
                              "`deny_read` cannot be enforced for %s, so nothing ran; name a path "
                              "below / and outside /dev and /proc",
                              found.path);
         if (!can_hide(found.path))
             continue;
-        survey_protect(survey, &found, FACT_HIDDEN, ORIGIN_DENY_READ);
+        survey_close(survey, &found, CLOSE_READS, ORIGIN_DENY_READ);
         strv_add(resolved, found.path);
     }
     return true;
@@ -101,16 +98,14 @@ static bool hide_listed(struct survey *survey, const struct strv *paths, struct 
 
 static bool reopen(struct survey *survey, const char *path)
 {
-    AUTO_LOOKUP struct lookup found = {0};
-    if (!survey_find(survey, "/", path, &found))
+    AUTO_FOUND struct found found = {0};
+    if (!survey_find(survey, NULL, path, &found))
         return false;
-    if (found.blocked || !survey_trusts(survey, &found, &survey->rules->allow_read) ||
-        !can_hide(found.path) || survey_holder(&survey->hidden, found.path) ||
-        survey_holder(&survey->sealed, found.path))
-        return true;
-    strv_add(&survey->reopened, found.path);
-    survey_add(survey, &found, FACT_READABLE, ORIGIN_GRANT);
-    survey_add_links(survey, &found, ORIGIN_GRANT);
+    const struct trusted *trusted =
+        found.blocked ? NULL : trust_grant(survey, &found, &survey->rules->allow_read);
+    if (can_hide(found.path) && !survey_holder(&survey->hidden, found.path) &&
+        !survey_holder(&survey->sealed, found.path))
+        survey_open(survey, trusted, OPEN_SECRET, ORIGIN_GRANT);
     return true;
 }
 
@@ -122,7 +117,7 @@ bool survey_secrets(struct survey *survey)
     for (size_t i = 0; i < COUNT_OF(directories); i++) {
         if (directories[i] && !survey->input->dry)
             file_make_directories(directories[i]);
-        if (directories[i] && !hide_store(survey, "/", directories[i], ORIGIN_SBX))
+        if (directories[i] && !hide_store(survey, NULL, directories[i], ORIGIN_SBX))
             return false;
     }
     if (!hide_listed(survey, &rules->hidden, &survey->hidden) ||
@@ -136,15 +131,14 @@ bool survey_secrets(struct survey *survey)
 
 static bool protect_own(struct survey *survey, const char *path)
 {
-    AUTO_LOOKUP struct lookup found = {0};
-    if (!survey_find(survey, "/", path, &found))
+    AUTO_FOUND struct found found = {0};
+    if (!survey_find(survey, NULL, path, &found))
         return false;
-    if (found.blocked && !facts_writable(survey->facts, found.path))
+    if (found.blocked && !facts_writable(&survey->openings, found.path))
         return true;
-    found.dangling = found.kind == FILE_MISSING;
-    survey_protect(survey, &found, FACT_READ_ONLY, ORIGIN_SBX);
-    for (size_t i = 0; i < survey->facts->count; i++) {
-        const struct fact *fact = &survey->facts->items[i];
+    survey_close_firmly(survey, &found, ORIGIN_SBX);
+    for (size_t i = 0; i < survey->openings.count; i++) {
+        const struct fact *fact = &survey->openings.items[i];
         if (fact->role == FACT_WRITABLE && path_within(fact->path, found.path))
             return error_set(survey->err, ERROR_POLICY_DENIED,
                              "%s is sbx's own, and is never writable; choose another place",
@@ -156,11 +150,11 @@ static bool protect_own(struct survey *survey, const char *path)
 /* The directory is made if a command could make it, since a policy in it would take effect. */
 static bool protect_config(struct survey *survey, const char *path)
 {
-    AUTO_LOOKUP struct lookup found = {0};
-    if (!survey_find(survey, "/", path, &found))
+    AUTO_FOUND struct found found = {0};
+    if (!survey_find(survey, NULL, path, &found))
         return false;
     if (found.kind == FILE_MISSING && !survey->input->dry &&
-        facts_writable(survey->facts, found.path))
+        facts_writable(&survey->openings, found.path))
         file_make_directories(found.path);
     return protect_own(survey, path);
 }
@@ -173,9 +167,9 @@ bool survey_own_files(struct survey *survey)
     for (size_t i = 0; i < own->files.count; i++)
         if (!protect_own(survey, own->files.items[i]))
             return false;
-    AUTO_LOOKUP struct lookup init = {0};
-    if (!survey_find(survey, "/", own->init_program, &init))
+    AUTO_FOUND struct found init = {0};
+    if (!survey_find(survey, NULL, own->init_program, &init))
         return false;
-    survey_add(survey, &init, FACT_READABLE, ORIGIN_SBX);
+    survey_open(survey, trust_own(&init), OPEN_VISIBLE, ORIGIN_SBX);
     return true;
 }

@@ -1,5 +1,5 @@
-/* The survey's order, and whether a workspace can be used at all. */
-#include "src/survey/internal.h"
+/* The order of the survey's steps, and whether a workspace can be used at all. */
+#include "src/survey/trust.h"
 
 #include "src/base/path.h"
 #include "src/plan/layout.h"
@@ -8,9 +8,9 @@
 #include <unistd.h>
 
 static bool find_directory(struct survey *survey, const char *param, const char *path,
-                           struct lookup *found)
+                           struct found *found)
 {
-    if (!survey_find(survey, "/", path, found))
+    if (!survey_find(survey, NULL, path, found))
         return false;
     const char *fault = found->blocked                  ? "cannot be entered"
                         : found->kind == FILE_MISSING   ? "does not exist"
@@ -25,11 +25,11 @@ static bool check_permitted(struct survey *survey)
 {
     const struct strv *permitted = &survey->rules->workspaces;
     for (size_t i = 0; i < permitted->count; i++) {
-        AUTO_LOOKUP struct lookup root = {0};
-        if (!survey_find(survey, "/", permitted->items[i], &root))
+        AUTO_FOUND struct found root = {0};
+        if (!survey_find(survey, NULL, permitted->items[i], &root))
             return false;
         if (root.blocked || !path_within(survey->facts->workspace, root.path) ||
-            survey_planted_link(survey, &root) ||
+            !trust_path(survey, &root, NULL) ||
             (survey->permitted && path_within(root.path, survey->permitted)))
             continue;
         free(survey->permitted);
@@ -51,7 +51,7 @@ static bool check_writable(const struct survey *survey)
                          "workspace_write refuses %s, which is the home directory or above it; "
                          "use a project directory as the workspace, or use read_only",
                          workspace);
-    if (survey_is_repository_data(workspace))
+    if (repository_holds(workspace))
         return error_set(survey->err, ERROR_POLICY_DENIED,
                          "workspace_write refuses %s, which is inside a .git; use the "
                          "repository's working tree as the workspace, or use read_only",
@@ -83,14 +83,23 @@ static bool check_workspace(const struct survey *survey)
     return survey->rules->mode != MODE_WORKSPACE_WRITE || check_writable(survey);
 }
 
-static bool check_links(const struct survey *survey, const struct lookup *workspace)
+/* The workspace is judged before its own links count as suspect, and refused only after the checks
+ * that would also refuse its target. */
+static bool open_workspace(struct survey *survey, const struct found *given)
 {
-    const char *link = survey_planted_link(survey, workspace);
-    return !link ||
+    const bool writes = survey->rules->mode == MODE_WORKSPACE_WRITE;
+    const struct trusted *trusted = trust_path(survey, given, NULL);
+    if (!survey_find(survey, NULL, given->path, &survey->workspace))
+        return false;
+    survey_open(survey, trusted, writes ? OPEN_WRITES : OPEN_VISIBLE, ORIGIN_WORKSPACE);
+    if (!survey_secrets(survey) || !check_workspace(survey))
+        return false;
+    const char *link = trusted ? NULL : trust_suspect_hop(survey, given);
+    return trusted ||
            error_set(
                survey->err, ERROR_POLICY_DENIED,
                "%s is a symlink that a command may have planted; if you mean %s, give that path",
-               link, workspace->path);
+               link ? link : given->given, given->path);
 }
 
 static bool check_cwd(const struct survey *survey)
@@ -99,8 +108,7 @@ static bool check_cwd(const struct survey *survey)
     const struct fact *hider = NULL;
     for (size_t i = 0; i < facts->count; i++) {
         const struct fact *fact = &facts->items[i];
-        if ((fact->role <= FACT_WRITABLE || fact->role == FACT_HIDDEN) &&
-            path_within(facts->cwd, fact->path))
+        if ((fact_shows(fact) || fact->role == FACT_HIDDEN) && path_within(facts->cwd, fact->path))
             hider = fact->role == FACT_HIDDEN ? fact : NULL;
     }
     return !hider ||
@@ -110,50 +118,50 @@ static bool check_cwd(const struct survey *survey)
 
 static bool find_home(struct survey *survey)
 {
-    AUTO_LOOKUP struct lookup home = {0};
+    AUTO_FOUND struct found home = {0};
     if (!survey->rules->home)
         return true;
-    if (!survey_find(survey, "/", survey->rules->home, &home))
+    if (!survey_find(survey, NULL, survey->rules->home, &home))
         return false;
-    survey_add_links(survey, &home, ORIGIN_GRANT);
+    survey_pin_links(survey, &home, ORIGIN_GRANT);
     survey->facts->home = strdup(home.blocked ? survey->rules->home : home.path);
-    return survey->facts->home || error_no_memory(survey->err);
+    return (survey->facts->home || error_no_memory(survey->err)) &&
+           survey_find(survey, NULL, survey->facts->home, &survey->home);
 }
 
-static bool confine(struct survey *survey, const struct lookup *workspace, const struct lookup *cwd)
+static bool check_complete(const struct survey *survey)
 {
-    const bool writes = survey->rules->mode == MODE_WORKSPACE_WRITE;
-    survey_add(survey, workspace, writes ? FACT_WRITABLE : FACT_READABLE, ORIGIN_WORKSPACE);
-    survey_add_links(survey, workspace, ORIGIN_WORKSPACE);
-    if (!rules_cwd_is_inside(survey->rules))
-        survey_add_links(survey, cwd, ORIGIN_WORKSPACE);
-    if (!find_home(survey) || !survey_secrets(survey) || !check_workspace(survey) ||
-        !check_links(survey, workspace) || !survey_grants(survey) || !survey_own_files(survey) ||
-        !survey_workspace(survey) || !survey_outer(survey) || !survey_confirm_commits(survey))
-        return false;
-    if (!path_within(cwd->path, workspace->path) && !survey_doubtful_link(survey, cwd))
-        survey_reveal(survey, cwd, ORIGIN_GRANT);
-    if (!survey_aliases(survey))
-        return false;
-    survey_note_written(survey);
-    facts_sort(survey->facts);
     if (survey->facts->failed && survey->facts->capacity >= FACTS_MAX)
         return error_set(survey->err, ERROR_EXECUTION,
                          "%s holds more than %d repositories and .env files, so nothing ran; use "
                          "a smaller workspace",
-                         workspace->path, FACTS_MAX);
-    if (survey->facts->failed || survey->granted.failed || survey->denied.failed ||
-        survey->reopened.failed || survey->hidden.failed || survey->sealed.failed)
-        return error_no_memory(survey->err);
-    return check_cwd(survey);
+                         survey->facts->workspace, FACTS_MAX);
+    return !(survey->facts->failed || survey->named.failed || survey->denied.failed ||
+             survey->reopened.failed || survey->hidden.failed || survey->sealed.failed) ||
+           error_no_memory(survey->err);
+}
+
+static bool confine(struct survey *survey, const struct found *workspace, const struct found *cwd)
+{
+    if (!rules_cwd_is_inside(survey->rules))
+        survey_pin_links(survey, cwd, ORIGIN_WORKSPACE);
+    if (!find_home(survey) || !open_workspace(survey, workspace) || !survey_grants(survey) ||
+        !survey_own_files(survey) || !survey_user_hooks(survey) || !survey_workspace(survey) ||
+        !survey_carve_outs(survey) || !survey_outer(survey))
+        return false;
+    if (!path_within(cwd->path, workspace->path))
+        survey_reveal(survey, cwd, trust_path(survey, cwd, NULL), ORIGIN_GRANT);
+    facts_merge(survey->facts, &survey->openings, &survey->named);
+    return survey_hard_links(survey) && check_complete(survey) && survey_confirm_commits(survey) &&
+           check_cwd(survey) && survey_record_writable(survey);
 }
 
 static bool run(struct survey *survey)
 {
     const struct rules *rules = survey->rules;
     struct facts *facts = survey->facts;
-    AUTO_LOOKUP struct lookup cwd = {0};
-    AUTO_LOOKUP struct lookup workspace = {0};
+    AUTO_FOUND struct found cwd = {0};
+    AUTO_FOUND struct found workspace = {0};
     const bool same = strcmp(rules->cwd, rules->workspace) == 0;
     if (!find_directory(survey, same ? "cwd` or `workspace" : "workspace", rules->workspace,
                         &workspace) ||
@@ -177,15 +185,17 @@ bool survey_run(const struct survey_input *input, struct facts *facts, struct er
     const bool done = run(&survey);
     watch_end(input->watch);
 
+    found_free(&survey.workspace);
+    found_free(&survey.home);
     free(survey.permitted);
-    free(survey.unproven);
-    strv_free(&survey.granted);
-    strv_free(&survey.denied);
+    facts_free(&survey.openings);
+    strv_free(&survey.named);
     strv_free(&survey.reopened);
+    strv_free(&survey.denied);
     strv_free(&survey.hidden);
     strv_free(&survey.sealed);
-    for (size_t i = 0; i < survey.aliased_count; i++)
-        free(survey.aliased[i].fact.path);
+    strv_free(&survey.user_hooks);
+    free(survey.committing);
     if (!done)
         facts_free(facts);
     return done;

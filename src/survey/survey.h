@@ -1,4 +1,6 @@
-/* Turns rules into facts by looking at the file system. It runs nothing, and may block. */
+/* The survey turns rules into facts by looking at the file system. It runs no program, and may
+ * block. Unless it is dry, it makes the directories that grants and caches need, and records which
+ * directories become writable. */
 #pragma once
 
 #include "src/plan/facts.h"

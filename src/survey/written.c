@@ -1,41 +1,83 @@
 #include "src/survey/written.h"
 
-#include "src/base/buf.h"
 #include "src/base/path.h"
 #include "src/base/sha256.h"
+#include "src/base/text.h"
 #include "src/os/file.h"
 
 #include <dirent.h>
 #include <errno.h>
+#include <inttypes.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
 #define MARKS "written"
+#define BY_IDENTITY "v1-" /* the version of that form of name */
 
-static char *mark_of(const char *state_dir, const char *directory, enum written_kind kind)
+static const struct {
+    enum written_kind kind;
+    const char *suffix;
+} suffixes[] = {{WRITTEN_BUT_GIT, ""}, {WRITTEN_AS_REPOSITORY, ".git"}, {WRITTEN_WHOLE, ".all"}};
+
+/* Adds the marks that would record the directory as any of `kinds`. A device's number can change
+ * at a reboot, so it counts only on a file system that keeps no birth times. */
+static void add_marks(struct strv *marks, const char *state_dir, const struct fact *directory,
+                      unsigned kinds)
 {
     char hash[SHA256_HEX_SIZE];
-    struct buf mark = {0};
-    sha256_hex(directory, strlen(directory), hash);
-    buf_printf(&mark, "%s/" MARKS "/%.32s%s", state_dir, hash,
-               kind == WRITTEN_FREELY ? "" : ".git");
-    return buf_take(&mark);
+    sha256_hex(directory->path, strlen(directory->path), hash);
+    for (size_t i = 0; i < COUNT_OF(suffixes); i++) {
+        if (!(kinds & suffixes[i].kind))
+            continue;
+        strv_addf(marks, "%s/" MARKS "/%.32s%s", state_dir, hash, suffixes[i].suffix);
+        strv_addf(marks, "%s/" MARKS "/%s%" PRIx64 "-%" PRIx64 "%s", state_dir,
+                  directory->born ? BY_IDENTITY : "v1d-", directory->inode,
+                  directory->born ? directory->born : directory->device, suffixes[i].suffix);
+    }
 }
 
-bool written_note(const char *state_dir, const char *directory, enum written_kind kind)
+bool written_record(const char *state_dir, const struct fact *directory, enum written_kind kind)
 {
-    AUTO_FREE char *mark = mark_of(state_dir, directory, kind);
-    AUTO_FREE char *marks = path_join(state_dir, MARKS);
-    return mark && marks && file_make_directories(marks) &&
-           (symlink(directory, mark) == 0 || errno == EEXIST);
+    AUTO_STRV struct strv marks = {0};
+    AUTO_FREE char *holder = path_join(state_dir, MARKS);
+    add_marks(&marks, state_dir, directory, kind);
+    bool ok = holder && !marks.failed && file_make_directories(holder);
+    for (size_t i = 0; ok && i < marks.count; i++)
+        ok = symlink(directory->path, marks.items[i]) == 0 || errno == EEXIST;
+    return ok;
 }
 
-bool written_has(const char *state_dir, const char *directory, enum written_kind kind)
+/* The kinds of directory in which commands could write `relative`. */
+static unsigned kinds_that_open(const char *relative)
 {
+    unsigned kinds = WRITTEN_ANY;
+    if (strcmp(relative, ".git") == 0)
+        kinds &= ~(unsigned)WRITTEN_BUT_GIT;
+    for (const char *const *name = facts_git_settings; *name; name++)
+        if (path_within(relative, *name))
+            kinds &= ~(unsigned)WRITTEN_AS_REPOSITORY;
+    return kinds;
+}
+
+bool written_covers(const char *state_dir, const char *path, unsigned kinds)
+{
+    AUTO_STRV struct strv marks = {0};
+    AUTO_FREE char *above = strdup(path);
+    while (above && path_climb(above) && above[1]) {
+        AUTO_FOUND struct found now = {0};
+        struct error err;
+        if (!resolve_path(NULL, NULL, above, &now, &err))
+            return true;
+        const struct fact directory = {
+            .path = above, .device = now.device, .inode = now.inode, .born = now.born};
+        add_marks(&marks, state_dir, &directory, kinds & kinds_that_open(path + strlen(above) + 1));
+    }
     struct stat info;
-    AUTO_FREE char *mark = mark_of(state_dir, directory, kind);
-    return !mark || lstat(mark, &info) == 0 || (errno != ENOENT && errno != ENOTDIR);
+    for (size_t i = 0; i < marks.count; i++)
+        if (lstat(marks.items[i], &info) == 0 || errno != ENOENT)
+            return true;
+    return !above || marks.failed;
 }
 
 void written_prune(const char *state_dir)
@@ -46,7 +88,8 @@ void written_prune(const char *state_dir)
         return;
     struct stat info;
     for (const struct dirent *entry; (entry = readdir(listing));)
-        if (fstatat(dirfd(listing), entry->d_name, &info, 0) != 0 && errno == ENOENT)
+        if (!text_starts_with(entry->d_name, BY_IDENTITY) &&
+            fstatat(dirfd(listing), entry->d_name, &info, 0) != 0 && errno == ENOENT)
             unlinkat(dirfd(listing), entry->d_name, 0);
     closedir(listing);
 }

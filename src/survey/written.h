@@ -1,19 +1,25 @@
-/* The directories that commands have been able to write, where any symlink may be theirs.
- * STATE/written holds one link to each, named by its kind and a hash of its resolved path. */
+/* The record of the directories that commands have been able to write. STATE/written holds two
+ * symlinks to each: one named by a hash of its path, and one by its inode number and birth time,
+ * which still matches after the user renames it. */
 #pragma once
 
-#include <stdbool.h>
+#include "src/survey/resolve.h"
 
+/* What was closed to commands inside the directory. Each is a bit, so that they form sets. */
 enum written_kind {
-    WRITTEN_FREELY,
-    WRITTEN_AS_REPOSITORY, /* for commits, with its settings closed */
+    WRITTEN_BUT_GIT = 1,       /* its `.git`, as in a workspace */
+    WRITTEN_AS_REPOSITORY = 2, /* its settings: it is a repository that was opened for commits */
+    WRITTEN_WHOLE = 4,         /* nothing */
 };
 
-/* False, with errno set, when it could not be noted. */
-bool written_note(const char *state_dir, const char *directory, enum written_kind kind);
+#define WRITTEN_ANY (WRITTEN_BUT_GIT | WRITTEN_AS_REPOSITORY | WRITTEN_WHOLE)
 
-/* In doubt, true. */
-bool written_has(const char *state_dir, const char *directory, enum written_kind kind);
+/* False, with errno set, when it could not be recorded. */
+bool written_record(const char *state_dir, const struct fact *directory, enum written_kind kind);
 
-/* Forgets the directories that no longer exist. */
+/* Whether resolved `path` lies in a directory that is recorded as one of `kinds`, and was not
+ * closed there. True if the record cannot be read. */
+bool written_covers(const char *state_dir, const char *path, unsigned kinds);
+
+/* Forgets the paths that no longer exist. An identity stays, since its directory may have moved. */
 void written_prune(const char *state_dir);

@@ -1,4 +1,5 @@
-/* Protected names that do not exist yet: the .git guard, eviction, and the result's `changes`. */
+/* Protected names that do not exist yet: the .git placeholder, eviction, and the result's
+ * `changes`. */
 #include "tests/integration/boundary/checks.h"
 
 #include "src/os/file.h"
@@ -22,7 +23,7 @@ TEST_EACH(a_repository_cannot_be_planted_at_the_top, plantings)
     ck_assert(exists(".git"));
 }
 
-TEST(the_guard_is_an_empty_directory_that_lasts_only_while_a_command_runs)
+TEST(the_placeholder_is_an_empty_directory_that_lasts_only_while_a_command_runs)
 {
     for (int round = 0; round < 3; round++) {
         const struct paused job = start_paused(WORKSPACE_WRITE, "ls -A . .git", NULL);
@@ -32,14 +33,14 @@ TEST(the_guard_is_an_empty_directory_that_lasts_only_while_a_command_runs)
     }
 }
 
-TEST(read_only_needs_no_guard)
+TEST(read_only_needs_no_placeholder)
 {
     const struct paused job = start_paused(READ_ONLY, "ls -A", NULL);
     ck_assert(!exists(".git"));
     assert_prints(resume(job), "");
 }
 
-TEST_LOOP(overlapping_jobs_share_the_guard, 2)
+TEST_LOOP(overlapping_jobs_share_the_placeholder, 2)
 {
     struct paused jobs[2];
     for (size_t i = 0; i < COUNT_OF(jobs); i++)
@@ -50,7 +51,7 @@ TEST_LOOP(overlapping_jobs_share_the_guard, 2)
     ck_assert(!exists(".git"));
 }
 
-TEST(a_burst_of_jobs_never_finds_the_guard_missing)
+TEST(a_burst_of_jobs_never_finds_the_placeholder_missing)
 {
     struct client *client = client_open();
     int ids[40];
@@ -63,7 +64,7 @@ TEST(a_burst_of_jobs_never_finds_the_guard_missing)
     ck_assert(!exists(".git"));
 }
 
-TEST(the_guard_goes_however_the_job_ends)
+TEST(the_placeholder_goes_however_the_job_ends)
 {
     struct paused job = start_paused(WORKSPACE_WRITE, ":", NULL);
     client_act(job.client, "cancel", job.id, NULL);
@@ -78,7 +79,7 @@ TEST(the_guard_goes_however_the_job_ends)
     ck_assert(!exists(".git"));
 }
 
-TEST(the_next_daemon_clears_the_guard_after_a_crash)
+TEST(the_next_daemon_clears_the_placeholder_after_a_crash)
 {
     start_paused(WORKSPACE_WRITE, ":", NULL);
     daemon_end(SIGKILL);
@@ -87,7 +88,7 @@ TEST(the_next_daemon_clears_the_guard_after_a_crash)
     WAIT_FOR(!exists(".git"));
 }
 
-TEST(a_guard_that_someone_has_filled_stays)
+TEST(a_placeholder_that_someone_has_filled_stays)
 {
     const struct paused job = start_paused(WORKSPACE_WRITE, "touch .git/planted", NULL);
     make_repository(".");
@@ -103,7 +104,7 @@ TEST(an_empty_directory_of_the_users_own_stays)
     ck_assert(file_is_empty_directory(".git"));
 }
 
-TEST(the_guard_does_not_change_which_repository_git_finds)
+TEST(the_placeholder_does_not_change_which_repository_git_finds)
 {
     make_repository(".");
     write_file("package/new", "");
@@ -140,10 +141,6 @@ static const struct {
 } newcomers[] = {
     {".env", ".env"},
     {".env.local", ".env.local"},
-    {".mcp.json", ".mcp.json"},
-    {".claude", ".claude/settings.json"},
-    {".codex", ".codex/config.toml"},
-    {".agents", ".agents/a"},
     {".next", ".next/a"},
     {"node_modules", "node_modules/a"},
     {"data/agent-sessions", "data/agent-sessions/a"},
@@ -168,16 +165,16 @@ TEST(a_name_is_listed_however_it_arrives)
                                                   "mv /tmp/a .; ln -s missing .claude; "
                                                   "mkdir x; mv x .codex; kill -KILL $$");
     assert_change(ended, "a/b/.env", "appeared");
-    assert_change(ended, ".claude", "appeared");
-    assert_change(ended, ".codex", "appeared");
+    assert_change(ended, ".claude", "evicted");
+    assert_change(ended, ".codex", "evicted");
 }
 
 TEST(a_name_is_listed_in_an_open_sandbox_too)
 {
     struct client *client = client_open();
     const char *sandbox = client_sandbox(client, WORKSPACE_WRITE, NULL);
-    assert_change(client_run_in(client, sandbox, "echo 1 >.mcp.json"), ".mcp.json", "appeared");
-    assert_exit(client_run_in(client, sandbox, "echo 2 >.mcp.json"), 1);
+    assert_change(client_run_in(client, sandbox, "echo 1 >.env"), ".env", "appeared");
+    assert_exit(client_run_in(client, sandbox, "echo 2 >.env"), 1);
 }
 
 TEST(ordinary_files_are_not_listed)

@@ -83,6 +83,29 @@ TEST(a_planted_link_makes_no_carve_out_a_workspace)
     ck_assert_str_eq(read_file(".claude/settings.json"), "kept");
 }
 
+static const char *const moves[] = {"mv ws new", "cp -a ws new"};
+
+TEST_EACH(a_planted_link_stays_refused_when_the_user_moves_the_project, moves)
+{
+    write_file(".claude/settings.json", "kept");
+    assert_ok(run(WORKSPACE_WRITE, "ln -s .claude app"));
+    sh(fmt("cd ..; %s; mkdir -p ws", moves[_i]));
+    assert_ok(sbxctl("cache", "prune"));
+    assert_refused(
+        run_with(WORKSPACE_WRITE, "echo > settings.json", in_directory(fmt("%s/new/app", fx.root))),
+        "POLICY_DENIED", "may have planted");
+    ck_assert_str_eq(read_file(fmt("%s/new/.claude/settings.json", fx.root)), "kept");
+}
+
+TEST(a_renamed_workspace_is_remembered_through_a_prune)
+{
+    assert_ok(run(WORKSPACE_WRITE, "ln -s ../outside app"));
+    sh("cd ..; mv ws new");
+    assert_ok(sbxctl("cache", "prune"));
+    assert_refused(run_with(WORKSPACE_WRITE, "true", in_directory(fmt("%s/new/app", fx.root))),
+                   "POLICY_DENIED", "may have planted");
+}
+
 TEST(a_link_in_the_place_of_a_moved_workspace_is_the_users_own)
 {
     const char *old = fmt("{'cwd':'%s/old'}", fx.root);
@@ -279,10 +302,14 @@ TEST(where_commands_wrote_is_remembered_for_as_long_as_it_exists)
     assert_prints(run(READ_ONLY, "cat ~/.ssh/id"), SECRET);
 }
 
-TEST(a_result_warns_when_that_cannot_be_remembered)
+TEST(nothing_runs_when_that_cannot_be_remembered)
 {
     write_file(fmt("%s/written", fx.state), "");
-    assert_has_item(at(run(WORKSPACE_WRITE, "true").result, "warnings"), "{'code':'unprotected'}");
+    assert_refused(run(WORKSPACE_WRITE, "touch ran"), "EXECUTION_ERROR", "cannot record");
+    ck_assert(!exists("ran"));
+    assert_ok(run(READ_ONLY, "true"));
+    sh(fmt("rm %s/written", fx.state));
+    assert_ok(run(WORKSPACE_WRITE, "touch ran"));
 }
 
 TEST(a_socket_grant_reveals_neither_a_file_nor_a_credential_store)

@@ -76,7 +76,7 @@ TEST(a_worktree_of_any_project_can_lie_in_a_carve_out_of_the_home_directory)
 
 static const char *const false_worktrees[] = {
     "mkdir x; echo gitdir: x > .git; echo .. > x/commondir; echo ../.git > x/gitdir",
-    "git init -q ../x; cd ../x; " EMPTY_COMMIT "; git worktree add -q --detach ../.claude",
+    "git init -q ../x; cd ../x; " EMPTY_COMMIT "; git worktree add -q --detach ../.next",
     "ln -s ../real/.git .git",
 };
 
@@ -84,11 +84,10 @@ TEST_EACH(a_command_cannot_dress_a_new_carve_out_up_as_a_worktree, false_worktre
 {
     sh("git init -q; " EMPTY_COMMIT "; git worktree add -q real");
     daemon_start(.policy = fmt(POLICY("'workspaces':[%s]"), quoted(fx.workspace)));
-    assert_ok(
-        run(WORKSPACE_WRITE, fmt("set -e; mkdir .claude; cd .claude; %s", false_worktrees[_i])));
-    assert_refused(run_with(WORKSPACE_WRITE, "touch a", in_directory(".claude")), "POLICY_DENIED",
+    assert_ok(run(WORKSPACE_WRITE, fmt("set -e; mkdir .next; cd .next; %s", false_worktrees[_i])));
+    assert_refused(run_with(WORKSPACE_WRITE, "touch a", in_directory(".next")), "POLICY_DENIED",
                    "protects");
-    assert_ok(unconfined("touch .claude/a"));
+    assert_ok(unconfined("touch .next/a"));
 }
 
 TEST(carve_outs_are_added_and_lifted)

@@ -3,3 +3,4 @@ policy_support = [files('support.c'), configure_file(output: 'source-dir.h',
 foreach name : ['environment', 'params', 'policy-file', 'rules', 'schemas']
   unit_tests += {name: [files('test-@0@.c'.format(name)), policy_support]}
 endforeach
+unit_tests += {'git-config': files('test-git-config.c') + tree}

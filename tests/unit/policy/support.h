@@ -10,6 +10,12 @@
 #include <string.h>
 
 #define HOME "/home/u"
+#define TOOL_SETTINGS                                                                              \
+    "'.agents','.codex','.claude','.mcp.json','.gemini','.cursor','.opencode','opencode.json',"    \
+    "'opencode.jsonc','.hg/hgrc','.hg/hgrc-not-shared','.hg/sharedpath',"                          \
+    "'.jj/workspace-config.toml','.jj/workspace-config-id','.jj/repo/config.toml',"                \
+    "'.jj/repo/config-id','.jj/repo/store/git_target','.jj/repo/store/git/config',"                \
+    "'.jj/repo/store/git/commondir','.jj/repo/store/git/hooks'"
 #define ADD_TABLE(tests, test, table) tcase_add_loop_test(tests, test, 0, (int)COUNT_OF(table))
 
 #define assert_contains(text, part)                                                                \

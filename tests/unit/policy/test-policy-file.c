@@ -145,8 +145,8 @@ START_TEST(version_1_keeps_its_meaning)
     assert_rules(
         rules_with(policy, "'profile':'browser'"),
         "'approval':'unsafe','workspaces':['/home/u/src','/w'],'lifted':['.next','.env.test'],"
-        "'carve_outs':['vendor','.github/workflows','.git','data/agent-sessions','node_modules',"
-        "'.agents','.codex','.claude','.mcp.json'],'guarded':['.git','.claude'],"
+        "'carve_outs':['vendor','.github/workflows','.git','data/"
+        "agent-sessions','node_modules'," TOOL_SETTINGS "],'guarded':['.git','.claude'],"
         "'scratch':['vendor/.cache'],'git_commit':true,'nested_userns':true,"
         "'writable_roots':['/home/u/.m2/repository','/home/u/Bildschirmfotos/größe'],"
         "'deny_read':['/home/u','/w/private','/w/reports'],"

@@ -4,7 +4,7 @@
 #define READ_ONLY "'mode':'read_only'"
 #define FULL_ACCESS "'mode':'danger_full_access'"
 #define LOCKED "'widen':false"
-#define OTHER_CARVE_OUTS "'.next','.agents','.codex','.claude','.mcp.json'"
+#define OTHER_CARVE_OUTS "'.next'," TOOL_SETTINGS
 
 static const struct {
     const char *policy, *request, *rules;

@@ -1,3 +1,10 @@
-foreach name : ['cache', 'lookup', 'scan']
+foreach name : ['cache', 'resolve', 'scan']
   unit_tests += {name: files('test-@0@.c'.format(name)) + tree}
 endforeach
+
+# These rely on the tree being under /tmp, which a Linux sandbox hides.
+if is_linux
+  foreach name : ['survey', 'trust']
+    unit_tests += {name: files('test-@0@.c'.format(name), 'inspect.c', '../policy/support.c') + tree}
+  endforeach
+endif

@@ -1,7 +1,6 @@
-#include "src/survey/lookup.h"
+#include "src/survey/resolve.h"
 
-#include "src/base/buf.h"
-#include "src/base/path.h"
+#include "src/os/file.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -14,19 +13,21 @@
 
 struct walk {
     struct watch *watch;
-    struct lookup *found;
+    struct found *found;
     struct buf done; /* resolved; empty for the root */
     char *rest;      /* allocated */
     const char *next;
     size_t given; /* how much of the end of `rest` is the caller's own text */
+    unsigned links;
 };
 
-void lookup_free(struct lookup *found)
+void found_free(struct found *found)
 {
+    free(found->given);
     free(found->path);
-    strv_free(&found->links);
+    strv_free(&found->hops);
     strv_free(&found->targets);
-    *found = (struct lookup){0};
+    *found = (struct found){0};
 }
 
 static const char *here(const struct walk *walk)
@@ -57,7 +58,8 @@ static char *take_name(struct walk *walk)
     }
 }
 
-/* What follows a ".." in a missing path depends on what gets created, so it ends there. */
+/* Appends the components that do not exist yet. It stops at a "..", since where that leads depends
+ * on what gets created. */
 static void end_missing(struct walk *walk)
 {
     for (char *name; (name = take_name(walk));) {
@@ -78,7 +80,7 @@ static int follow(struct walk *walk)
     if (length <= 0)
         return length < 0 && errno != EINVAL ? errno : ENOENT;
     target[length] = '\0';
-    strv_add(&walk->found->links, here(walk));
+    strv_add(&walk->found->hops, here(walk));
     strv_add(&walk->found->targets, target);
     walk->given = min_size(walk->given, strlen(walk->next));
 
@@ -107,13 +109,13 @@ static int step(struct walk *walk, const char *name)
         return errno;
     if (!S_ISLNK(info.st_mode))
         return 0;
-    return walk->found->links.count < LINKS_MAX ? follow(walk) : ELOOP;
+    return walk->links++ < LINKS_MAX ? follow(walk) : ELOOP;
 }
 
 static int describe(struct walk *walk)
 {
     struct stat info;
-    struct lookup *found = walk->found;
+    struct found *found = walk->found;
     if (lstat(here(walk), &info) != 0)
         return errno == ENOENT ? 0 : errno;
     found->kind = S_ISDIR(info.st_mode)   ? FILE_DIRECTORY
@@ -146,7 +148,7 @@ static int resolve(struct walk *walk)
     for (char *name; !error && (name = take_name(walk)); free(name))
         error = step(walk, name);
     if (error == ENOENT || error == ENOTDIR || error == ENAMETOOLONG) {
-        walk->found->dangling = walk->found->links.count > 0 && strlen(walk->next) >= walk->given;
+        walk->found->dangling = walk->links > 0 && strlen(walk->next) >= walk->given;
         end_missing(walk);
         return 0;
     }
@@ -159,23 +161,65 @@ static int resolve(struct walk *walk)
     return describe(walk);
 }
 
-bool lookup_path(struct watch *watch, const char *base, const char *path, struct lookup *found,
-                 struct error *err)
+/* Resolves `path` from `from`. The result's hops begin with those of `way`. */
+static bool walk_path(struct watch *watch, const struct found *from, const struct found *way,
+                      const char *path, struct found *out, struct error *err)
 {
-    *found = (struct lookup){0};
+    struct found found = {.given = strdup(path), .inherited = from ? from->hops.count : 0};
     struct walk walk = {
-        .watch = watch, .found = found, .rest = strdup(path), .given = strlen(path)};
+        .watch = watch, .found = &found, .rest = strdup(path), .given = strlen(path)};
     walk.next = walk.rest;
-    if (path[0] != '/' && base[1])
-        buf_puts(&walk.done, base);
+    if (way) {
+        strv_extend(&found.hops, &way->hops);
+        strv_extend(&found.targets, &way->targets);
+    }
+    if (from && path[0] != '/' && from->path[1])
+        buf_puts(&walk.done, from->path);
     int error = walk.rest ? resolve(&walk) : ENOMEM;
-    found->path = strdup(here(&walk));
-    if (!found->path || walk.done.failed || found->links.failed || found->targets.failed)
+    found.path = strdup(here(&walk));
+    if (!found.given || !found.path || walk.done.failed || found.hops.failed ||
+        found.targets.failed)
         error = ENOMEM;
     if (error)
         error_format(err, ERROR_EXECUTION, "cannot examine %s: %s; nothing ran", here(&walk),
                      strerror(error));
     free(walk.rest);
     buf_free(&walk.done);
+    found_free(out);
+    *out = found;
     return !error;
+}
+
+bool resolve_path(struct watch *watch, const struct found *from, const char *path,
+                  struct found *found, struct error *err)
+{
+    return walk_path(watch, from, from, path, found, err);
+}
+
+bool resolve_contents(struct watch *watch, const struct found *file, struct buf *text)
+{
+    watch_file(watch, file->path, true);
+    return file_read(file->path, RESOLVE_FILE_MAX, text);
+}
+
+bool resolve_pointer(struct watch *watch, const struct found *from, const char *name,
+                     pointer_parser *parse, struct found *found, struct error *err)
+{
+    AUTO_FOUND struct found file = {0};
+    AUTO_BUF struct buf text = {0};
+    AUTO_BUF struct buf path = {0};
+    if (!resolve_path(watch, from, name, &file, err))
+        return false;
+    if (file.kind == FILE_REGULAR && resolve_contents(watch, &file, &text))
+        parse(buf_text(&text), &path);
+    strv_add(&file.hops, file.path);
+    strv_add(&file.targets, "");
+    if (text.failed || path.failed || file.hops.failed || file.targets.failed)
+        return error_no_memory(err);
+    if (path.length == 0)
+        return true;
+    if (!walk_path(watch, from, &file, path.data, found, err))
+        return false;
+    found->dangling = found->kind == FILE_MISSING;
+    return true;
 }

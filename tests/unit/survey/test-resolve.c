@@ -1,14 +1,15 @@
-#include "src/survey/lookup.h"
+#include "src/survey/resolve.h"
 #include "tests/unit/tree.h"
 
 #include <sys/stat.h>
 #include <unistd.h>
 
-static struct lookup look_up(const char *base, const char *path)
+static struct found look_up(const char *base, const char *path)
 {
-    struct lookup found;
+    struct found found = {0};
     struct error err;
-    ck_assert_msg(lookup_path(NULL, base, path, &found, &err), "%s", err.text);
+    const struct found from = {.path = (char *)base};
+    ck_assert_msg(resolve_path(NULL, &from, path, &found, &err), "%s", err.text);
     return found;
 }
 
@@ -39,11 +40,11 @@ START_TEST(a_path_resolves_as_the_kernel_would_resolve_it)
     shell("mkdir -p a/b; touch a/file; mkfifo fifo; ln -s a/b relative; ln -s ../relative a/chain; "
           "ln -s \"$(pwd -P)/a/file\" absolute; ln -s a/x/y dangling; ln -s loop loop");
     for (int absolute = 0; absolute < 2; absolute++) {
-        AUTO_LOOKUP struct lookup found = absolute ? look_up("/unused", in_tree(paths[_i].given))
-                                                   : look_up(in_tree(""), paths[_i].given);
+        AUTO_FOUND struct found found = absolute ? look_up("/unused", in_tree(paths[_i].given))
+                                                 : look_up(in_tree(""), paths[_i].given);
         ck_assert_str_eq(found.path, in_tree(paths[_i].path));
         ck_assert_int_eq(found.kind, paths[_i].kind);
-        ck_assert_uint_eq(found.links.count, paths[_i].links);
+        ck_assert_uint_eq(found.hops.count, paths[_i].links);
         ck_assert(found.dangling == paths[_i].dangling && !found.blocked);
     }
 }
@@ -52,9 +53,9 @@ START_TEST(it_notes_each_link_and_the_files_identity)
 {
     struct stat info;
     shell("mkdir a; touch a/file; ln -s a way; ln -s ./file a/last");
-    AUTO_LOOKUP struct lookup found = look_up(in_tree(""), "way/last");
-    ck_assert_str_eq(found.links.items[0], in_tree("way"));
-    ck_assert_str_eq(found.links.items[1], in_tree("a/last"));
+    AUTO_FOUND struct found found = look_up(in_tree(""), "way/last");
+    ck_assert_str_eq(found.hops.items[0], in_tree("way"));
+    ck_assert_str_eq(found.hops.items[1], in_tree("a/last"));
     ck_assert_str_eq(found.targets.items[0], "a");
     ck_assert_str_eq(found.targets.items[1], "./file");
     ck_assert(stat("a/file", &info) == 0 && found.inode == info.st_ino &&
@@ -63,7 +64,7 @@ START_TEST(it_notes_each_link_and_the_files_identity)
 
 START_TEST(nothing_is_above_the_root)
 {
-    AUTO_LOOKUP struct lookup found = look_up("/", "../..");
+    AUTO_FOUND struct found found = look_up("/", "../..");
     ck_assert_str_eq(found.path, "/");
     ck_assert_int_eq(found.kind, FILE_DIRECTORY);
 }
@@ -71,7 +72,7 @@ START_TEST(nothing_is_above_the_root)
 START_TEST(a_closed_directory_is_named_instead_of_what_is_in_it)
 {
     shell("mkdir -p a/b; chmod 0 a");
-    AUTO_LOOKUP struct lookup found = look_up(in_tree(""), "a/b");
+    AUTO_FOUND struct found found = look_up(in_tree(""), "a/b");
     ck_assert(found.blocked == (geteuid() != 0));
     ck_assert_str_eq(found.path, in_tree(found.blocked ? "a" : "a/b"));
 }
