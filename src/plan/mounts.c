@@ -28,7 +28,8 @@ static void add(struct mounts *mounts, enum mount_action action, const char *pat
     add_step(mounts, (struct mount_step){.action = action}, path, strlen(path));
 }
 
-/* bubblewrap follows paths, and a command in another sandbox can swap one for a symlink. */
+/* Adds a check that bubblewrap bound the directory that was surveyed. It follows symlinks, and a
+ * command in another sandbox could have put one in that directory's place. */
 static void add_check(struct mounts *mounts, const struct placement *placement)
 {
     const struct fact *fact = placement->fact;
@@ -74,7 +75,8 @@ static bool needs_overlay(const struct facts *facts, size_t index)
     return missing;
 }
 
-/* A missing path where a command can write is the command's to create, and is reported after. */
+/* Whether a closing gets a mount. A missing path in a writable place gets none, since nothing can
+ * be mounted on it: if a command creates it, that is reported or evicted when the job ends. */
 static bool is_mounted(const struct placement *placement)
 {
     const struct fact *fact = placement->fact;
@@ -108,8 +110,9 @@ static void add_protection(struct mounts *mounts, const struct facts *facts,
         add(mounts, MOUNT_OVERLAY, fact->path);
 }
 
-/* A mount moves with the directory that holds it, so those directories must not move. `last` is
- * the path whose directories were pinned before. */
+/* Pins the directories above a closing: renaming one would take the mount along, and leave the
+ * protected path free. `last` is the previous such path, whose directories are pinned already.
+ * A missing setting needs no pin, since its eviction removes whatever stands on the way. */
 static void add_pins(struct mounts *mounts, const struct placement *placement, const char **last)
 {
     const struct fact *fact = placement->fact;

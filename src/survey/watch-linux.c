@@ -20,7 +20,7 @@
 #define READS_MAX 64 /* in one poll; more counts as an overflow */
 
 /* One watched inode. */
-struct spot {
+struct watched {
     int id;
     bool used, listing;
     uint64_t version;
@@ -29,10 +29,10 @@ struct spot {
 
 struct watch {
     int inotify, mounts;
-    struct spot *spots; /* by id, which the kernel hands out in rising order */
+    struct watched *inodes; /* by id, which the kernel hands out in rising order */
     size_t count, capacity, budget;
     json_t *directories; /* path to id, within one survey */
-    bool blind, exhausted;
+    bool unreliable, exhausted;
 };
 
 /* Editors and dev servers draw on the same allowance, so each watch takes a quarter at most. */
@@ -58,11 +58,11 @@ struct watch *watch_new(void)
     return NULL;
 }
 
-static void clear_spot(struct spot *spot)
+static void clear_watched(struct watched *watched)
 {
-    strv_free(&spot->names);
-    strv_free(&spot->transient);
-    spot->used = spot->listing = false;
+    strv_free(&watched->names);
+    strv_free(&watched->transient);
+    watched->used = watched->listing = false;
 }
 
 void watch_free(struct watch *watch)
@@ -70,10 +70,10 @@ void watch_free(struct watch *watch)
     if (!watch)
         return;
     for (size_t i = 0; i < watch->count; i++)
-        clear_spot(&watch->spots[i]);
+        clear_watched(&watch->inodes[i]);
     fd_close(&watch->inotify);
     fd_close(&watch->mounts);
-    free(watch->spots);
+    free(watch->inodes);
     free(watch);
 }
 
@@ -84,7 +84,7 @@ int watch_descriptor(const struct watch *watch)
 
 bool watch_is_unreliable(const struct watch *watch)
 {
-    return !watch || watch->blind;
+    return !watch || watch->unreliable;
 }
 
 void watch_begin(struct watch *watch)
@@ -92,9 +92,9 @@ void watch_begin(struct watch *watch)
     if (!watch)
         return;
     for (size_t i = 0; i < watch->count; i++)
-        clear_spot(&watch->spots[i]);
+        clear_watched(&watch->inodes[i]);
     watch->directories = json_object();
-    watch->blind = false;
+    watch->unreliable = false;
 }
 
 void watch_end(struct watch *watch)
@@ -103,13 +103,13 @@ void watch_end(struct watch *watch)
         return;
     size_t kept = 0;
     for (size_t i = 0; i < watch->count; i++) {
-        struct spot *spot = &watch->spots[i];
-        watch->blind |= spot->names.failed;
-        if (spot->used && !watch->exhausted) {
-            watch->spots[kept++] = *spot;
+        struct watched *watched = &watch->inodes[i];
+        watch->unreliable |= watched->names.failed;
+        if (watched->used && !watch->exhausted) {
+            watch->inodes[kept++] = *watched;
         } else {
-            inotify_rm_watch(watch->inotify, spot->id);
-            clear_spot(spot);
+            inotify_rm_watch(watch->inotify, watched->id);
+            clear_watched(watched);
         }
     }
     watch->count = kept;
@@ -117,15 +117,16 @@ void watch_end(struct watch *watch)
     watch->directories = NULL;
 }
 
-static int compare_id(const void *id, const void *spot)
+static int compare_id(const void *id, const void *watched)
 {
-    return *(const int *)id - ((const struct spot *)spot)->id;
+    return *(const int *)id - ((const struct watched *)watched)->id;
 }
 
-static struct spot *find(const struct watch *watch, int id)
+static struct watched *find(const struct watch *watch, int id)
 {
-    return watch->count ? bsearch(&id, watch->spots, watch->count, sizeof(struct spot), compare_id)
-                        : NULL;
+    return watch->count
+               ? bsearch(&id, watch->inodes, watch->count, sizeof(struct watched), compare_id)
+               : NULL;
 }
 
 /* File systems on which every change passes through this kernel. */
@@ -144,27 +145,27 @@ static bool is_local(const char *path)
     return false;
 }
 
-static struct spot *append(struct watch *watch, int id)
+static struct watched *append(struct watch *watch, int id)
 {
-    if (watch->count >= watch->budget || (watch->count && id < watch->spots[watch->count - 1].id))
+    if (watch->count >= watch->budget || (watch->count && id < watch->inodes[watch->count - 1].id))
         return NULL;
     if (watch->count == watch->capacity) {
         const size_t capacity = watch->capacity ? watch->capacity * 2 : 32;
-        struct spot *spots = realloc(watch->spots, capacity * sizeof(*spots));
-        if (!spots)
+        struct watched *inodes = realloc(watch->inodes, capacity * sizeof(*inodes));
+        if (!inodes)
             return NULL;
-        watch->spots = spots;
+        watch->inodes = inodes;
         watch->capacity = capacity;
     }
-    watch->spots[watch->count] = (struct spot){.id = id, .version = 1};
-    return &watch->spots[watch->count++];
+    watch->inodes[watch->count] = (struct watched){.id = id, .version = 1};
+    return &watch->inodes[watch->count++];
 }
 
-static struct spot *add(struct watch *watch, const char *path, uint32_t events)
+static struct watched *add(struct watch *watch, const char *path, uint32_t events)
 {
     if (!watch)
         return NULL;
-    watch->blind |= watch->exhausted;
+    watch->unreliable |= watch->exhausted;
     if (watch->exhausted)
         return NULL;
     const int id = inotify_add_watch(watch->inotify, path, events | IN_DONT_FOLLOW | IN_MASK_ADD);
@@ -172,42 +173,42 @@ static struct spot *add(struct watch *watch, const char *path, uint32_t events)
     if (id < 0 && (errno == ENOENT || errno == ENOTDIR))
         return NULL;
     const bool full = id < 0 && errno == ENOSPC;
-    struct spot *spot = id < 0 ? NULL : find(watch, id);
-    if (id >= 0 && !spot)
-        spot = append(watch, id);
-    watch->exhausted = full || (id >= 0 && !spot);
-    if (!spot || !is_local(path)) {
-        watch->blind = true;
+    struct watched *watched = id < 0 ? NULL : find(watch, id);
+    if (id >= 0 && !watched)
+        watched = append(watch, id);
+    watch->exhausted = full || (id >= 0 && !watched);
+    if (!watched || !is_local(path)) {
+        watch->unreliable = true;
         return NULL;
     }
-    spot->used = true;
-    return spot;
+    watched->used = true;
+    return watched;
 }
 
-static struct spot *add_directory(struct watch *watch, const char *path)
+static struct watched *add_directory(struct watch *watch, const char *path)
 {
     if (!watch)
         return NULL;
     const json_t *known = json_object_get(watch->directories, path);
     if (known)
         return find(watch, (int)json_integer_value(known));
-    struct spot *spot = add(watch, path, DIRECTORY_EVENTS);
-    json_object_set_new_nocheck(watch->directories, path, json_integer(spot ? spot->id : 0));
-    return spot;
+    struct watched *watched = add(watch, path, DIRECTORY_EVENTS);
+    json_object_set_new_nocheck(watch->directories, path, json_integer(watched ? watched->id : 0));
+    return watched;
 }
 
 void watch_entry(struct watch *watch, const char *directory, const char *name)
 {
-    struct spot *spot = add_directory(watch, directory);
-    if (spot)
-        strv_add_unique(&spot->names, name);
+    struct watched *watched = add_directory(watch, directory);
+    if (watched)
+        strv_add_unique(&watched->names, name);
 }
 
 void watch_transient(struct watch *watch, const char *directory, const char *name)
 {
-    struct spot *spot = add_directory(watch, directory);
-    if (spot)
-        strv_add(&spot->transient, name);
+    struct watched *watched = add_directory(watch, directory);
+    if (watched)
+        strv_add(&watched->transient, name);
 }
 
 void watch_file(struct watch *watch, const char *path, bool contents)
@@ -219,28 +220,28 @@ void watch_file(struct watch *watch, const char *path, bool contents)
 
 int watch_listing(struct watch *watch, const char *path)
 {
-    struct spot *spot = add(watch, path, DIRECTORY_EVENTS);
-    if (spot)
-        spot->listing = true;
-    return spot ? spot->id : 0;
+    struct watched *watched = add(watch, path, DIRECTORY_EVENTS);
+    if (watched)
+        watched->listing = true;
+    return watched ? watched->id : 0;
 }
 
 uint64_t watch_version(struct watch *watch, int listing)
 {
-    struct spot *spot = watch ? find(watch, listing) : NULL;
-    if (!spot)
+    struct watched *watched = watch ? find(watch, listing) : NULL;
+    if (!watched)
         return 0;
-    spot->used = spot->listing = true;
-    return spot->version;
+    watched->used = watched->listing = true;
+    return watched->version;
 }
 
 void watch_distrust(struct watch *watch)
 {
     for (size_t i = 0; watch && i < watch->count; i++)
-        watch->spots[i].version++;
+        watch->inodes[i].version++;
 }
 
-static void lose_track(struct watch *watch, struct watch_news *news)
+static void assume_all_changed(struct watch *watch, struct watch_news *news)
 {
     watch_distrust(watch);
     *news = (struct watch_news){
@@ -250,23 +251,24 @@ static void lose_track(struct watch *watch, struct watch_news *news)
 static void note(struct watch *watch, const struct inotify_event *event, struct watch_news *news)
 {
     if (event->mask & (IN_Q_OVERFLOW | IN_UNMOUNT))
-        lose_track(watch, news);
-    struct spot *spot = find(watch, event->wd);
-    if (!spot)
+        assume_all_changed(watch, news);
+    struct watched *watched = find(watch, event->wd);
+    if (!watched)
         return;
     const char *name = event->len ? event->name : "";
     const bool directory = event->mask & IN_ISDIR;
-    const bool named = strv_contains(&spot->names, name) ||
-                       (spot->listing && (strcmp(name, ".git") == 0 || secrets_is_env_file(name)));
-    const bool any = strv_contains(&spot->names, WATCH_ANY_ENTRY);
-    if (named || any || !event->len || (spot->listing && directory)) {
-        spot->version++;
+    const bool named =
+        strv_contains(&watched->names, name) ||
+        (watched->listing && (strcmp(name, ".git") == 0 || secrets_is_env_file(name)));
+    const bool any = strv_contains(&watched->names, WATCH_ANY_ENTRY);
+    if (named || any || !event->len || (watched->listing && directory)) {
+        watched->version++;
         news->changed = true;
     }
     news->touched |= named || any;
     if (!named)
         return;
-    const bool lasting = directory && !strv_contains(&spot->transient, name);
+    const bool lasting = directory && !strv_contains(&watched->transient, name);
     news->new_directory |= lasting && !(event->mask & IN_ATTRIB);
     news->displaced |=
         (event->mask & IN_MOVED_FROM) || (lasting && (event->mask & (IN_DELETE | IN_MOVED_TO)));
@@ -279,14 +281,14 @@ struct watch_news watch_poll(struct watch *watch)
         return news;
     struct pollfd sources[] = {{watch->inotify, POLLIN, 0}, {watch->mounts, POLLPRI, 0}};
     if (poll(sources, COUNT_OF(sources), 0) < 0 || sources[1].revents)
-        lose_track(watch, &news);
+        assume_all_changed(watch, &news);
     for (int reads = 0; sources[0].revents; reads++) {
         _Alignas(struct inotify_event) char events[16 * KIB];
         const ssize_t got = read(watch->inotify, events, sizeof(events));
         if (got < 0 && errno == EAGAIN)
             break;
         if (got <= 0 || reads == READS_MAX) {
-            lose_track(watch, &news);
+            assume_all_changed(watch, &news);
             break;
         }
         for (size_t at = 0; at < (size_t)got;) {

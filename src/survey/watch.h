@@ -7,7 +7,8 @@
 
 struct watch;
 
-/* NULL where changes cannot be watched. Every function accepts that, and acts as a blind watch. */
+/* NULL where changes cannot be watched. Every function accepts that, and acts as an unreliable
+ * watch. */
 struct watch *watch_new(void);
 
 /* Can take milliseconds, so call it off the loop. */
