@@ -2,94 +2,117 @@
 
 #include "daemon/core/host.h"
 #include "daemon/loop/worker.h"
+#include "src/base/path.h"
 #include "src/enforce/evict.h"
 
-/* Past this many paths, those that no sandbox is forbidden any more are forgotten. */
-#define HISTORY_MAX 4096
+#include <limits.h>
+#include <stdio.h>
+#include <string.h>
 
-/* For each setting's path: how many sandboxes are forbidden it, or if none is, minus the moment at
- * which the last one was cleared. */
-static json_t *history;
-static json_int_t moment;
+static struct link active, overlaps;
 
-uint64_t forbidden_now(void)
+void overlap_begin(struct overlap *overlap)
 {
-    return (uint64_t)moment;
+    list_append(&overlaps, &overlap->link);
 }
 
-static bool was_forbidden(const char *path, uint64_t since)
+void overlap_end(struct overlap *overlap)
 {
-    const json_int_t state = json_integer_value(json_object_get(history, path));
-    return state > 0 || (uint64_t)-state > since;
+    list_remove(&overlap->link);
+    strv_free(&overlap->settings);
 }
 
-static bool add_setting(struct forbidden *forbidden, const char *path)
+static void add_all(struct strv *list, const struct strv *paths)
 {
-    if (strv_contains(&forbidden->settings, path))
-        return true;
-    if (!history)
-        history = json_object();
-    json_t *state = json_object_get(history, path);
-    if (!state && json_object_set_new_nocheck(history, path, state = json_integer(0)) != 0)
-        return false;
-    strv_add(&forbidden->settings, path);
-    const json_int_t count = json_integer_value(state) > 0 ? json_integer_value(state) : 0;
-    return !forbidden->settings.failed && json_integer_set(state, count + 1) == 0;
+    for (size_t i = 0; i < paths->count; i++)
+        strv_add_unique(list, paths->items[i]);
+    list->failed |= paths->failed;
 }
 
-bool forbidden_add(struct forbidden *forbidden, const struct plan *plan, uint64_t since)
+/* Adds those of `paths` that the plan's commands could create, unless it forbids them itself. */
+static void inherit(struct forbidden *forbidden, const struct strv *paths)
+{
+    const struct plan *plan = forbidden->plan;
+    forbidden->settings.failed |= paths->failed;
+    if (paths == &plan->missing_settings || strv_equal(paths, &plan->missing_settings))
+        return;
+    for (size_t i = 0; i < paths->count; i++)
+        if (facts_writable(&plan->facts, paths->items[i]) &&
+            !strv_contains(&plan->missing_settings, paths->items[i]))
+            strv_add_unique(&forbidden->settings, paths->items[i]);
+}
+
+bool forbidden_add(struct forbidden *forbidden, struct plan *plan, struct overlap *overlap)
 {
     ASSERT_ON_LOOP();
-    const struct facts *facts = &plan->facts;
-    bool ok = true;
-    for (const struct fact *fact = facts->items; ok && fact < facts->items + facts->count; fact++) {
-        if (fact->evict && fact->origin != ORIGIN_SETTINGS)
-            strv_add_unique(&forbidden->others, fact->path);
-        /* Seatbelt can deny a name that does not exist, so there only the user can create one. */
-        else if (plan_has_mounts(plan) &&
-                 (fact->evict ||
-                  (fact_protects(fact) && fact->role != FACT_PLACEHOLDER &&
-                   was_forbidden(fact->path, since) && facts_writable(facts, fact->path))))
-            ok = add_setting(forbidden, fact->path);
+    struct plan *earlier = forbidden->plan;
+    forbidden->plan = plan_hold(plan);
+    if (!earlier)
+        list_append(&active, &forbidden->link);
+    if (earlier && earlier != plan) {
+        inherit(forbidden, &earlier->missing_settings);
+        add_all(&forbidden->others, &earlier->missing_others);
     }
-    return ok && !forbidden->others.failed;
+    plan_release(&earlier);
+    inherit(forbidden, &overlap->settings);
+    overlap_end(overlap);
+    LIST_EACH (other, &active, struct forbidden, link) {
+        if (other != forbidden) {
+            inherit(forbidden, &other->plan->missing_settings);
+            inherit(forbidden, &other->settings);
+        }
+    }
+    return !forbidden->settings.failed && !forbidden->others.failed;
 }
 
-bool forbidden_are_missing(const struct forbidden *forbidden, const struct plan *plan)
+bool forbidden_may_exist(const struct forbidden *forbidden, const struct plan *current)
 {
-    size_t missing = 0;
-    for (size_t i = 0; i < plan->facts.count; i++) {
-        const struct fact *fact = &plan->facts.items[i];
-        missing += fact->evict && fact->role == FACT_READ_ONLY &&
-                   strv_contains(&forbidden->settings, fact->path);
+    const struct plan *plan = forbidden->plan;
+    return forbidden->settings.count + forbidden->others.count > 0 ||
+           (plan && plan != current &&
+            plan->missing_settings.count + plan->missing_others.count > 0);
+}
+
+static void evict_all(const struct strv *paths, bool settings, const char *was, const char *now,
+                      struct findings *findings)
+{
+    for (size_t i = 0; i < paths->count; i++) {
+        char path[2 * PATH_MAX];
+        const bool moved = path_below(paths->items[i], was);
+        snprintf(path, sizeof(path), "%s%s", moved ? now : "",
+                 paths->items[i] + (moved ? strlen(was) : 0));
+        if (settings)
+            evict_setting(path, this_host->own.state_dir, findings);
+        else
+            evict_path(path, findings);
     }
-    return missing == forbidden->settings.count && forbidden->others.count == 0;
 }
 
 void forbidden_evict(const struct forbidden *forbidden, struct findings *findings)
 {
-    for (size_t i = 0; i < forbidden->others.count; i++)
-        evict_path(forbidden->others.items[i], findings);
-    for (size_t i = 0; i < forbidden->settings.count; i++)
-        evict_setting(forbidden->settings.items[i], this_host->own.state_dir, findings);
+    const struct plan *plan = forbidden->plan;
+    if (!plan)
+        return;
+    const char *was = plan->facts.workspace;
+    AUTO_FREE char *moved = plan_find_workspace(plan);
+    const char *now = moved ? moved : was;
+    evict_all(&plan->missing_others, false, was, now, findings);
+    evict_all(&forbidden->others, false, was, now, findings);
+    evict_all(&plan->missing_settings, true, was, now, findings);
+    evict_all(&forbidden->settings, true, was, now, findings);
 }
 
-void forbidden_clear(struct forbidden *forbidden)
+void forbidden_clear(struct forbidden *forbidden, bool untouched)
 {
     ASSERT_ON_LOOP();
-    if (json_object_size(history) > HISTORY_MAX) {
-        for (void *at = json_object_iter(history), *next; at; at = next) {
-            next = json_object_iter_next(history, at);
-            if (json_integer_value(json_object_iter_value(at)) <= 0)
-                json_object_del(history, json_object_iter_key(at));
-        }
+    LIST_EACH (overlap, &overlaps, struct overlap, link) {
+        if (untouched || !forbidden->plan)
+            break;
+        add_all(&overlap->settings, &forbidden->plan->missing_settings);
+        add_all(&overlap->settings, &forbidden->settings);
     }
-    moment++;
-    for (size_t i = 0; i < forbidden->settings.count; i++) {
-        json_t *state = json_object_get(history, forbidden->settings.items[i]);
-        const json_int_t count = json_integer_value(state);
-        json_integer_set(state, count > 1 ? count - 1 : -moment);
-    }
+    list_remove(&forbidden->link);
+    plan_release(&forbidden->plan);
     strv_free(&forbidden->settings);
     strv_free(&forbidden->others);
 }

@@ -1,29 +1,40 @@
-/* The missing paths that a sandbox's commands could create, and that must not stay if they do. */
+/* The missing paths that a sandbox's commands could create, and that must not stay if they do.
+ *
+ * A job also takes on the settings that any overlapping job is forbidden. Otherwise one job could
+ * create a setting, let a second find it in place, and then remove it, which would leave the second
+ * free to create it for good. */
 #pragma once
 
 #include "daemon/sandbox/plan.h"
+#include "src/base/list.h"
 #include "src/plan/findings.h"
 
-/* While a cleanup task runs, this belongs to its worker. Otherwise it is the loop's. */
+/* The loop changes this, never while a cleanup task reads it. Zeroed, it is empty. */
 struct forbidden {
-    struct strv settings; /* of a tool; moved to the state directory */
-    struct strv others;   /* such as a dangling link's target; renamed where they are */
+    struct link link;
+    struct plan *plan;    /* of the latest command, whose paths are forbidden; or NULL */
+    struct strv settings; /* and these, from earlier plans and overlapping jobs */
+    struct strv others;
 };
 
-/* A moment in the history of the forbidden paths. Take it before asking for a plan. */
-uint64_t forbidden_now(void);
+/* Collects the settings of jobs that end while another waits for its plan. */
+struct overlap {
+    struct link link;
+    struct strv settings;
+};
 
-/* Adds the paths of `plan`, which was asked for at `since`. False without memory.
- *
- * A setting that the plan found in place is added too, if another sandbox was forbidden it
- * meanwhile. That sandbox may have made it, and can remove it to leave the name free for this one.
- */
-bool forbidden_add(struct forbidden *forbidden, const struct plan *plan, uint64_t since);
+/* Call before asking for the plan, on a zeroed `overlap`. Ending may be repeated. */
+void overlap_begin(struct overlap *overlap);
+void overlap_end(struct overlap *overlap);
 
-/* Whether `plan` found each of the paths missing. */
-bool forbidden_are_missing(const struct forbidden *forbidden, const struct plan *plan);
+/* Adds the paths of `plan` and of overlapping jobs, and ends `overlap`. False without memory. */
+bool forbidden_add(struct forbidden *forbidden, struct plan *plan, struct overlap *overlap);
 
-/* Moves aside whatever is at one of the paths. Blocks. */
+/* Whether one of the paths may exist. `current` is a plan that is known to hold, or NULL. */
+bool forbidden_may_exist(const struct forbidden *forbidden, const struct plan *current);
+
+/* Moves aside whatever is at one of the paths, even if the workspace has been renamed. Blocks. */
 void forbidden_evict(const struct forbidden *forbidden, struct findings *findings);
 
-void forbidden_clear(struct forbidden *forbidden);
+/* Call once no process is left. `untouched` says that none of the paths ever existed. */
+void forbidden_clear(struct forbidden *forbidden, bool untouched);

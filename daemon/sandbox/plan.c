@@ -3,8 +3,13 @@
 
 #include "daemon/core/host.h"
 #include "daemon/loop/worker.h"
+#include "src/os/fd.h"
 #include "src/plan/bwrap.h"
 #include "src/plan/seatbelt.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <string.h>
 
 static bool choose_confinement(const struct plan_input *input, struct plan *plan, struct error *err)
 {
@@ -27,8 +32,36 @@ static bool plan_namespaces(const struct rules *rules, struct plan *plan, struct
            mounts_plan(rules, &plan->facts, &plan->mounts, err);
 }
 
+/* Seatbelt can deny a name that does not exist, so there only the user can create a setting. */
+static bool list_missing(struct plan *plan, struct error *err)
+{
+    for (size_t i = 0; i < plan->facts.count; i++) {
+        const struct fact *fact = &plan->facts.items[i];
+        if (fact->evict && fact->origin != ORIGIN_SETTINGS)
+            strv_add(&plan->missing_others, fact->path);
+        else if (fact->evict && plan_has_mounts(plan))
+            strv_add(&plan->missing_settings, fact->path);
+    }
+#ifdef O_PATH
+    if (plan->missing_settings.count > 0)
+        plan->workspace = open(plan->facts.workspace, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+#endif
+    return (!plan->missing_settings.failed && !plan->missing_others.failed) || error_no_memory(err);
+}
+
+char *plan_find_workspace(const struct plan *plan)
+{
+    char link[32];
+    snprintf(link, sizeof(link), "/proc/self/fd/%d", plan->workspace);
+    AUTO_FREE char *now = plan->workspace < 0 ? NULL : realpath(link, NULL);
+    return now && strcmp(now, plan->facts.workspace) != 0 ? strdup(now) : NULL;
+}
+
 static void free_plan(struct plan *plan)
 {
+    fd_close(&plan->workspace);
+    strv_free(&plan->missing_settings);
+    strv_free(&plan->missing_others);
     facts_free(&plan->facts);
     strv_free(&plan->argv);
     mounts_free(&plan->mounts);
@@ -44,12 +77,14 @@ struct plan *plan_make(const struct plan_input *input, struct error *err)
         return NULL;
     }
     plan->holds = 1;
+    plan->workspace = -1;
     const struct survey_input survey = {.rules = input->rules,
                                         .own = &this_host->own,
                                         .watch = input->watch,
                                         .scan = input->scan,
                                         .dry = input->purpose == PLAN_TO_SHOW};
     if (choose_confinement(input, plan, err) && survey_run(&survey, &plan->facts, err) &&
+        list_missing(plan, err) &&
         (!plan_has_mounts(plan) || plan_namespaces(input->rules, plan, err)))
         return plan;
     free_plan(plan);

@@ -13,7 +13,10 @@ struct plan {
     const char *program;  /* bubblewrap or sandbox-exec; NULL without confinement */
     struct strv argv;     /* with bubblewrap; see plan_seatbelt_argv for Seatbelt */
     struct mounts mounts; /* with bubblewrap */
-    uint64_t displaced;   /* its plan cache's `displaced` when the survey began */
+    /* The facts' paths that are evicted if they appear: tools' settings, and the rest. */
+    struct strv missing_settings, missing_others;
+    int workspace;      /* an O_PATH descriptor while there are such settings, or -1 */
+    uint64_t displaced; /* its plan cache's `displaced` when the survey began */
 };
 
 enum plan_purpose {
@@ -37,6 +40,9 @@ struct plan *plan_make(const struct plan_input *input, struct error *err);
  * names a temporary directory and a proxy port that each sandbox gets anew. */
 bool plan_seatbelt_argv(const struct plan *plan, const struct rules *rules, const char *temp_dir,
                         uint16_t proxy_port, struct strv *argv, struct error *err);
+
+/* Where the workspace is now, allocated, if it has been renamed since the survey. Else NULL. */
+char *plan_find_workspace(const struct plan *plan);
 
 static inline bool plan_has_mounts(const struct plan *plan)
 {

@@ -96,7 +96,7 @@ static void admit(struct sandbox *sandbox, struct sandbox_use *use)
 {
     assert(sandbox->supervisor->state == SUPERVISOR_READY && !sandbox->fault.code);
     struct error err;
-    if (!(forbidden_add(&sandbox->forbidden, use->plan, use->entered) || error_no_memory(&err)) ||
+    if (!(forbidden_add(&sandbox->forbidden, use->plan, &use->overlap) || error_no_memory(&err)) ||
         !sandbox_network_open(sandbox, &err)) {
         sandbox_kill(sandbox, &err);
         return;

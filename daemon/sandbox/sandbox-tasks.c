@@ -84,7 +84,7 @@ static void finish_cleanup_task(struct work *work)
             findings_merge(&use->findings, &sandbox->cleanup.findings);
     findings_free(&sandbox->cleanup.findings);
     if (sandbox->cleanup.release)
-        forbidden_clear(&sandbox->forbidden);
+        forbidden_clear(&sandbox->forbidden, false);
     end_task(sandbox, true);
 }
 

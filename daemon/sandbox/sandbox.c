@@ -34,13 +34,9 @@ static bool is_occupied(const struct sandbox *sandbox)
 /* Most commands create no forbidden path, and the watch shows that without a worker. */
 static bool needs_cleanup(const struct sandbox *sandbox, bool release)
 {
-    const struct forbidden *forbidden = &sandbox->forbidden;
-    if (release && sandbox->placeholders.count > 0)
-        return true;
-    if (forbidden->settings.count + forbidden->others.count == 0)
-        return false;
-    const struct plan *current = plan_cache_current(sandbox->cache);
-    return !current || !forbidden_are_missing(forbidden, current);
+    return (release && sandbox->placeholders.count > 0) ||
+           (forbidden_may_exist(&sandbox->forbidden, NULL) &&
+            forbidden_may_exist(&sandbox->forbidden, plan_cache_current(sandbox->cache)));
 }
 
 static void advance_leaving(struct sandbox *sandbox, struct sandbox_use *use)
@@ -56,7 +52,7 @@ static void advance_leaving(struct sandbox *sandbox, struct sandbox_use *use)
         return;
     }
     if (release && use->task != USE_TASK_DONE)
-        forbidden_clear(&sandbox->forbidden);
+        forbidden_clear(&sandbox->forbidden, true);
     if (use->admitted && use->plan->confinement != CONFINEMENT_NONE) {
         use_set_state(use, USE_CHECKING);
         use->waiter.done = on_checked;
@@ -96,7 +92,7 @@ static void destroy(struct sandbox *sandbox)
     plan_cache_release(sandbox->cache);
     plan_release(&sandbox->plan);
     placeholders_free(&sandbox->placeholders);
-    forbidden_clear(&sandbox->forbidden);
+    forbidden_clear(&sandbox->forbidden, true);
     findings_free(&sandbox->idle_findings);
     free(sandbox);
     memory_trim_soon();
@@ -190,7 +186,7 @@ void sandbox_enter(struct sandbox *sandbox, struct sandbox_use *use)
     ASSERT_ON_LOOP();
     assert(!use->sandbox && use->events);
     use->sandbox = sandbox;
-    use->entered = forbidden_now();
+    overlap_begin(&use->overlap);
     list_append(&sandbox->uses, &use->link);
     use_request_plan(use);
 }
@@ -220,6 +216,7 @@ void sandbox_abandon(struct sandbox_use *use)
         pool_refill(sandbox->cache);
     }
     list_remove(&use->waiter.link);
+    overlap_end(&use->overlap);
     list_remove(&use->link);
     use->sandbox = NULL;
     deferred_schedule(&sandbox->step);

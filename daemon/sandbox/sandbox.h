@@ -62,7 +62,7 @@ struct sandbox_use {
     bool admitted;    /* it has been INSIDE */
     uint32_t command; /* its number in control messages */
     pid_t session;    /* of its command, inside the sandbox */
-    uint64_t entered; /* as forbidden_now() counts */
+    struct overlap overlap;
     struct plan_waiter waiter;
     struct error *error; /* for `failed` */
     unsigned retries;    /* after a build that failed because the host changed */

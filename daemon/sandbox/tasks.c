@@ -3,15 +3,26 @@
 
 #include "daemon/core/host.h"
 #include "daemon/loop/worker.h"
+#include "src/base/path.h"
 #include "src/os/fd.h"
 
 #include <string.h>
 
-static struct placeholder *find_held(const struct placeholders *placeholders, const char *path)
+static bool is_ignore_file(const struct fact *fact)
 {
-    for (size_t i = 0; i < placeholders->count; i++)
-        if (strcmp(placeholders->held[i].path, path) == 0)
+    return fact->origin == ORIGIN_SETTINGS;
+}
+
+static struct placeholder *find_held(const struct placeholders *placeholders,
+                                     const struct fact *fact)
+{
+    const size_t length = strlen(fact->path);
+    const char *rest = is_ignore_file(fact) ? "/" FACTS_IGNORE_FILE : "";
+    for (size_t i = 0; i < placeholders->count; i++) {
+        const char *path = placeholders->held[i].path;
+        if (strncmp(path, fact->path, length) == 0 && strcmp(path + length, rest) == 0)
             return &placeholders->held[i];
+    }
     return NULL;
 }
 
@@ -19,7 +30,7 @@ bool placeholders_lack_any(const struct placeholders *placeholders, const struct
 {
     for (size_t i = 0; i < plan->facts.count; i++)
         if (plan->facts.items[i].role == FACT_PLACEHOLDER &&
-            !find_held(placeholders, plan->facts.items[i].path))
+            !find_held(placeholders, &plan->facts.items[i]))
             return true;
     return false;
 }
@@ -32,7 +43,7 @@ void placeholders_free(struct placeholders *placeholders)
 
 static bool hold(struct placeholders *placeholders, const struct fact *fact, struct error *err)
 {
-    struct placeholder *held = find_held(placeholders, fact->path);
+    struct placeholder *held = find_held(placeholders, fact);
     if (held)
         return placeholder_renew(held, err);
     struct placeholder *grown =
@@ -40,7 +51,11 @@ static bool hold(struct placeholders *placeholders, const struct fact *fact, str
     if (!grown)
         return error_no_memory(err);
     placeholders->held = grown;
-    if (!placeholder_take(this_host->own.state_dir, fact->path, fact->target,
+    const bool ignore = is_ignore_file(fact);
+    AUTO_FREE char *path = ignore ? path_join(fact->path, FACTS_IGNORE_FILE) : strdup(fact->path);
+    if (!path)
+        return error_no_memory(err);
+    if (!placeholder_take(this_host->own.state_dir, path, ignore ? FACTS_IGNORE_TEXT : fact->target,
                           &grown[placeholders->count], err))
         return false;
     placeholders->count++;

@@ -29,7 +29,7 @@
 #define TRIES_MAX 16
 #define FIRST_PAUSE_US 50U /* doubled each time, to 1.6 s in all */
 
-/* New pins go in one, and the old are then taken out of the other. */
+/* The two slots alternate, so that new pins are mounted before the old ones are removed. */
 static const char *const pin_slots[] = {STAGE "/pins-a", STAGE "/pins-b"};
 
 struct applier {
@@ -273,7 +273,7 @@ static bool act(struct applier *applier, const struct mount_step *step, int targ
     case MOUNT_WRITABLE:
         return make_writable(step, target);
     case MOUNT_MASK:
-        return mask(applier, target, applier->mounts->loud_masks);
+        return mask(applier, target, applier->mounts->unreadable_masks);
     case MOUNT_OVERLAY:
         applier->report->no_scratch |= !add_overlay(applier, step, target);
         return true;

@@ -53,12 +53,18 @@ bool file_make_directories(const char *path)
 
 bool file_is_empty_directory(const char *path)
 {
+    return file_holds_only(path, NULL);
+}
+
+bool file_holds_only(const char *path, const char *prefix)
+{
     DIR *listing = opendir(path);
     if (!listing)
         return false;
     const struct dirent *entry = NULL;
     while ((entry = readdir(listing)) &&
-           (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0))
+           (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0 ||
+            (prefix && strncmp(entry->d_name, prefix, strlen(prefix)) == 0)))
         continue;
     const bool empty = !entry;
     closedir(listing);

@@ -15,6 +15,9 @@ bool file_make_directories(const char *path);
 
 bool file_is_empty_directory(const char *path);
 
+/* Whether it is a directory in which every name starts with `prefix`; for NULL, an empty one. */
+bool file_holds_only(const char *path, const char *prefix);
+
 /* Whether `path` is a file that holds just `text`, or for NULL an empty directory. */
 bool file_is_placeholder(const char *path, const char *text);
 

@@ -65,27 +65,6 @@ void facts_sort(struct facts *facts)
     facts->count = kept;
 }
 
-void facts_merge(struct facts *facts, const struct facts *openings, const struct strv *named)
-{
-    size_t kept = 0;
-    for (size_t i = 0; i < facts->count; i++) {
-        struct fact *fact = &facts->items[i];
-        const bool liftable = fact->origin == ORIGIN_REPOSITORY || fact->origin == ORIGIN_SETTINGS;
-        if (liftable && fact->role != FACT_LINK && strv_contains(named, fact->path)) {
-            free(fact->path);
-            free(fact->target);
-            continue;
-        }
-        fact->evict = fact->evict && facts_writable(openings, fact->path);
-        facts->items[kept++] = *fact;
-    }
-    facts->count = kept;
-    for (size_t i = 0; i < openings->count; i++)
-        facts_add(facts, &openings->items[i]);
-    facts->failed |= openings->failed;
-    facts_sort(facts);
-}
-
 const char *fact_role_name(enum fact_role role)
 {
     static const char *const names[] = {"readable", "writable", "read_only", "hidden", "pinned",

@@ -7,6 +7,11 @@
 
 #define FACTS_MAX 16384
 
+/* `git clean` and `git stash -u` fail on an empty directory that they cannot remove. So the
+ * placeholder for a settings directory is this file in it, which makes git ignore only itself. */
+#define FACTS_IGNORE_FILE ".gitignore"
+#define FACTS_IGNORE_TEXT ".gitignore\n"
+
 enum file_kind { FILE_MISSING, FILE_REGULAR, FILE_DIRECTORY, FILE_SYMLINK, FILE_OTHER };
 
 /* Everything is readable and nothing writable, except as these say. Of the first four, the
@@ -67,11 +72,6 @@ extern const char *const facts_git_settings[];
 
 /* Copies `fact`, strings included. */
 void facts_add(struct facts *facts, const struct fact *fact);
-
-/* Adds `openings` to `facts`, which holds the closings, and sorts. On one path a closing wins,
- * except that a repository or a setting stays open if the user `named` that very path. Only a path
- * that commands can create is left to be evicted. */
-void facts_merge(struct facts *facts, const struct facts *openings, const struct strv *named);
 
 /* Sorts, and drops repeats. */
 void facts_sort(struct facts *facts);

@@ -154,7 +154,7 @@ static void reverse_from(struct mounts *mounts, size_t first)
 bool mounts_plan(const struct rules *rules, const struct facts *facts, struct mounts *mounts,
                  struct error *err)
 {
-    *mounts = (struct mounts){.size = rules->tmp_size, .loud_masks = facts->git_writable};
+    *mounts = (struct mounts){.size = rules->tmp_size, .unreadable_masks = facts->git_writable};
     AUTO_FREE struct placement *placements = layout_place(facts);
     if (!placements)
         return error_no_memory(err);
@@ -180,7 +180,7 @@ bool mounts_plan(const struct rules *rules, const struct facts *facts, struct mo
 
 bool mounts_equal(const struct mounts *a, const struct mounts *b)
 {
-    if (a->count != b->count || a->size != b->size || a->loud_masks != b->loud_masks)
+    if (a->count != b->count || a->size != b->size || a->unreadable_masks != b->unreadable_masks)
         return false;
     for (size_t i = 0; i < a->count; i++) {
         const struct mount_step *x = &a->steps[i];

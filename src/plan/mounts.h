@@ -32,9 +32,9 @@ struct mount_step {
 struct mounts {
     struct mount_step *steps;
     size_t count, capacity;
-    uint64_t size;   /* of each private file system */
-    bool loud_masks; /* unreadable instead of empty, so that git cannot commit one */
-    bool bare_pins;  /* some pin has no mount under it that would show when it falls off */
+    uint64_t size;         /* of each private file system */
+    bool unreadable_masks; /* unreadable instead of empty, so that git cannot commit one */
+    bool bare_pins;        /* some pin has no mount under it that would show when it falls off */
     bool failed;
 };
 

@@ -2,6 +2,7 @@
 #include "src/survey/trust.h"
 
 #include "src/base/path.h"
+#include "src/os/file.h"
 #include "src/policy/tool-settings.h"
 
 #include <string.h>
@@ -48,22 +49,32 @@ static bool user_has(struct survey *survey, const char *agent_home, bool *has)
     return !homes.failed || error_no_memory(survey->err);
 }
 
+static bool is_placeholder(const struct survey *survey, const struct found *found)
+{
+    if (!found_is_directory(found))
+        return false;
+    watch_entry(survey->watch, found->path, WATCH_ANY_ENTRY);
+    return file_holds_only(found->path, FACTS_IGNORE_FILE);
+}
+
 /* A missing settings directory is held by a placeholder if the user has its agent, which may write
  * there at any moment. Any other missing setting is moved aside if it appears. */
 static bool add_setting(struct survey *survey, const struct tool_setting *setting,
                         const struct found *found, bool in_project)
 {
+    const bool writes = survey->rules->mode == MODE_WORKSPACE_WRITE;
     bool held = false;
-    if (setting->agent_home && survey_is_vacant(found, NULL) &&
-        (in_project || found->kind == FILE_DIRECTORY) &&
+    if (setting->agent_home && found_is_direct(found) &&
+        (found->kind == FILE_MISSING ? in_project : is_placeholder(survey, found)) &&
         !user_has(survey, setting->agent_home, &held))
         return false;
-    if (survey->rules->mode == MODE_WORKSPACE_WRITE)
-        return held ? survey_hold(survey, found, NULL, ORIGIN_SETTINGS)
-                    : survey_close_setting(survey, found);
-    /* Another job's placeholder is no change to report. */
-    if (!held)
-        survey_close(survey, found, CLOSE_WRITES, ORIGIN_SETTINGS);
+    /* In read_only, another job's placeholder is no change to report. */
+    if (held)
+        return !writes || survey_hold(survey, found, NULL, ORIGIN_SETTINGS);
+    if (writes)
+        return survey_close_setting(survey, found) &&
+               survey_close_linked_entries(survey, found, ORIGIN_SETTINGS);
+    survey_close(survey, found, CLOSE_WRITES, ORIGIN_SETTINGS);
     return true;
 }
 

@@ -5,6 +5,7 @@
 #include "src/base/path.h"
 #include "src/os/file.h"
 
+#include <dirent.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -23,10 +24,20 @@ static enum fact_role role_of(enum closing closing)
     return FACT_HIDDEN;
 }
 
+bool survey_spend(struct survey *survey, size_t steps)
+{
+    survey->steps += steps;
+    return survey->steps <= SURVEY_STEPS_MAX ||
+           error_set(survey->err, ERROR_EXECUTION,
+                     "%s holds too many repositories, hooks and settings to check, so nothing ran; "
+                     "remove some, or use a smaller workspace",
+                     survey->rules->workspace);
+}
+
 bool survey_find(struct survey *survey, const struct found *from, const char *path,
                  struct found *found)
 {
-    if (!resolve_path(survey->watch, from, path, found, survey->err))
+    if (!survey_spend(survey, 1) || !resolve_path(survey->watch, from, path, found, survey->err))
         return false;
     if (!found->blocked || !survey->facts->workspace)
         return true;
@@ -52,7 +63,8 @@ void survey_pin_links(struct survey *survey, const struct found *found, enum fac
                                                     .kind = FILE_SYMLINK});
 }
 
-uint64_t survey_count_names(const struct survey *survey, const struct found *found)
+/* How many names a regular file has, which is watched from now on; 0 for anything else. */
+static uint64_t count_names(const struct survey *survey, const struct found *found)
 {
     struct stat info;
     if (found->kind != FILE_REGULAR)
@@ -82,10 +94,11 @@ void survey_close(struct survey *survey, const struct found *found, enum closing
                                  .device = found->device,
                                  .inode = found->inode,
                                  .born = found->born,
-                                 .names = survey_count_names(survey, found)});
+                                 .names = count_names(survey, found)});
 }
 
-void survey_close_firmly(struct survey *survey, const struct found *found, enum fact_origin origin)
+void survey_close_or_evict(struct survey *survey, const struct found *found,
+                           enum fact_origin origin)
 {
     struct found firm = *found;
     firm.dangling = found->kind == FILE_MISSING;
@@ -103,8 +116,39 @@ bool survey_close_setting(struct survey *survey, const struct found *found)
         continue;
     if (!S_ISDIR(info.st_mode) && !survey_find(survey, found, way, &file))
         return false;
-    survey_close_firmly(survey, file.path ? &file : found, ORIGIN_SETTINGS);
+    survey_close_or_evict(survey, file.path ? &file : found, ORIGIN_SETTINGS);
     return true;
+}
+
+bool survey_close_if_linked(struct survey *survey, const struct found *directory, const char *name,
+                            enum fact_origin origin, struct found *found)
+{
+    if (!survey_find(survey, directory, name, found))
+        return false;
+    if (!found_is_direct(found) || count_names(survey, found) > 1)
+        survey_close(survey, found, CLOSE_WRITES, origin);
+    return true;
+}
+
+bool survey_close_linked_entries(struct survey *survey, const struct found *directory,
+                                 enum fact_origin origin)
+{
+    if (!found_is_directory(directory))
+        return true;
+    watch_entry(survey->watch, directory->path, WATCH_ANY_ENTRY);
+    DIR *listing = opendir(directory->path);
+    bool ok = true;
+    for (const struct dirent *entry; ok && listing && (entry = readdir(listing));) {
+        AUTO_FOUND struct found found = {0};
+        const char *extension = strrchr(entry->d_name, '.');
+        /* This passes over "." and "..", and the sample hooks, which git never runs. */
+        if (entry->d_type != DT_DIR &&
+            !(extension && (!extension[1] || strcmp(extension, ".sample") == 0)))
+            ok = survey_close_if_linked(survey, directory, entry->d_name, origin, &found);
+    }
+    if (listing)
+        closedir(listing);
+    return ok;
 }
 
 bool survey_is_vacant(const struct found *found, const char *text)
@@ -121,7 +165,7 @@ bool survey_hold(struct survey *survey, const struct found *found, const char *t
         return error_no_memory(survey->err);
     /* No placeholder can be made in a read-only directory, but a command can chmod it. */
     if (found->kind == FILE_MISSING && access(parent, W_OK) != 0 && errno == EACCES) {
-        survey_close_firmly(survey, found, origin);
+        survey_close_or_evict(survey, found, origin);
         return true;
     }
     watch_transient(survey->watch, parent, path_name(found->path));

@@ -37,7 +37,7 @@ static bool close_settings(struct survey *survey, const struct found *directory)
         if (!survey_find(survey, directory, *name, &found))
             return false;
         if (strcmp(*name, "gitdir") == 0 || !survey_is_vacant(&found, text))
-            survey_close_firmly(survey, &found, ORIGIN_REPOSITORY);
+            survey_close_or_evict(survey, &found, ORIGIN_REPOSITORY);
         else if (!survey_hold(survey, &found, text, ORIGIN_REPOSITORY))
             return false;
     }

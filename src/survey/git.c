@@ -3,6 +3,20 @@
 
 #include "src/base/path.h"
 
+/* Reading needs no pointer back to the checkout, if no command could have written the way there.
+ * A pointer can name any directory, so it must at least look like a repository. */
+static bool reveal(struct survey *survey, const struct found *directory,
+                   const struct trusted *trusted)
+{
+    AUTO_FOUND struct found head = {0};
+    if (!trusted && !survey_find(survey, directory, "HEAD", &head))
+        return false;
+    if (trusted || head.kind == FILE_REGULAR)
+        survey_reveal(survey, directory, trusted ? trusted : trust_path(survey, directory, NULL),
+                      ORIGIN_REPOSITORY);
+    return true;
+}
+
 bool survey_repository(struct survey *survey, const struct found *checkout, bool own)
 {
     AUTO_REPOSITORY struct repository repository = {0};
@@ -15,9 +29,10 @@ bool survey_repository(struct survey *survey, const struct found *checkout, bool
         const struct trusted_repository trusted = trust_repository(survey, &repository);
         if (path_below(survey->facts->workspace, checkout->path))
             survey_reveal(survey, checkout, trust_checkout(survey, &repository), ORIGIN_REPOSITORY);
-        survey_reveal(survey, repository.common, trusted.common, ORIGIN_REPOSITORY);
-        if (!path_within(repository.data->path, repository.common->path))
-            survey_reveal(survey, repository.data, trusted.data, ORIGIN_REPOSITORY);
+        if (!reveal(survey, repository.common, trusted.common) ||
+            (!path_within(repository.data->path, repository.common->path) &&
+             !reveal(survey, repository.data, trusted.data)))
+            return false;
     }
     if (survey_is_lifted(survey, path)) {
         survey->facts->git_writable |= own && survey->rules->mode == MODE_WORKSPACE_WRITE;

@@ -10,7 +10,7 @@
 
 static bool is_denied(const struct survey *survey, const char *path)
 {
-    const char *denied = survey_holder(&survey->denied, path);
+    const char *denied = survey_holder(&survey->policy_deny_read, path);
     const char *reopened = survey_holder(&survey->reopened, path);
     const char *workspace = survey->facts->workspace;
     return denied && !(reopened && path_below(reopened, denied)) &&
@@ -30,10 +30,11 @@ const char *survey_write_fault(const struct survey *survey, const struct found *
     if (path_within(path, "/sys") ||
         (private && (strcmp(private, "/dev") == 0 || strcmp(private, "/proc") == 0)))
         return "belongs to the kernel; grant a device with the policy's `devices`";
-    if (survey_holder(&survey->sealed, path))
+    if (survey_holder(&survey->stores, path))
         return "holds credentials or sbx's own files; choose another place";
-    if (strv_contains(&survey->hidden, path) ||
-        (requested ? is_denied(survey, path) : survey_holder(&survey->hidden, path) != NULL))
+    if (strv_contains(&survey->request_deny_read, path) ||
+        (requested ? is_denied(survey, path)
+                   : survey_holder(&survey->request_deny_read, path) != NULL))
         return "is hidden by `deny_read`; choose another place";
     return NULL;
 }
@@ -125,10 +126,10 @@ static bool grant_socket(struct survey *survey, const char *path)
     if (found.blocked || found.kind == FILE_REGULAR)
         return true;
     const struct trusted *trusted = trust_grant(survey, &found, &survey->rules->sockets);
-    if (!trusted || survey_holder(&survey->hidden, found.path))
+    if (!trusted || survey_holder(&survey->request_deny_read, found.path))
         return true;
     /* A granted directory is readable too. */
-    if (found.kind == FILE_DIRECTORY && strv_contains(&survey->sealed, found.path))
+    if (found.kind == FILE_DIRECTORY && strv_contains(&survey->stores, found.path))
         return error_set(survey->err, ERROR_POLICY_DENIED,
                          "the policy's `sockets` names %s, which holds credentials or sbx's own "
                          "files; name the socket itself",

@@ -11,7 +11,11 @@
 #pragma GCC poison facts_add
 #endif
 
+/* A command decides how much there is to survey. A step is a look-up, or a KiB of git settings. */
+#define SURVEY_STEPS_MAX 300000
+
 struct survey {
+    size_t steps;
     const struct survey_input *input;
     const struct rules *rules;
     struct watch *watch;
@@ -26,10 +30,10 @@ struct survey {
     struct strv named;    /* what the user named for writing; see facts_merge */
     struct strv reopened; /* the policy's `allow_read`, resolved */
 
-    struct strv denied, hidden; /* the policy's and the request's `deny_read`, resolved */
-    struct strv sealed;         /* credential stores and sbx's own directories */
-    struct strv user_hooks;     /* core.hooksPath in the user's and the system's git settings */
-    char *committing;           /* the repository that git-commit must leave writable, or NULL */
+    struct strv policy_deny_read, request_deny_read; /* resolved */
+    struct strv stores;     /* credential stores and sbx's own directories */
+    struct strv user_hooks; /* core.hooksPath in the user's and the system's git settings */
+    char *committing;       /* the repository that git-commit must leave writable, or NULL */
 };
 
 /* close.c */
@@ -39,6 +43,9 @@ enum closing {
     CLOSE_READS,   /* masked */
     CLOSE_SCRATCH, /* covered by a private directory, which takes the writes */
 };
+
+/* Fails once the survey has taken more than SURVEY_STEPS_MAX. */
+bool survey_spend(struct survey *survey, size_t steps);
 
 /* As resolve_path. It also closes a directory on the way that cannot be searched. */
 bool survey_find(struct survey *survey, const struct found *from, const char *path,
@@ -50,9 +57,10 @@ void survey_close(struct survey *survey, const struct found *found, enum closing
                   enum fact_origin origin);
 
 /* As survey_close for writes, and treats any missing path as dangling. */
-void survey_close_firmly(struct survey *survey, const struct found *found, enum fact_origin origin);
+void survey_close_or_evict(struct survey *survey, const struct found *found,
+                           enum fact_origin origin);
 
-/* As survey_close_firmly, for a tool's settings. A file that stands on the way is closed instead,
+/* As survey_close_or_evict, for a tool's settings. A file that stands on the way is closed instead,
  * since the tool may take it for a pointer. */
 bool survey_close_setting(struct survey *survey, const struct found *found);
 
@@ -66,8 +74,12 @@ bool survey_is_vacant(const struct found *found, const char *text);
 bool survey_hold(struct survey *survey, const struct found *found, const char *text,
                  enum fact_origin origin);
 
-/* How many names a regular file has, which is watched from now on; 0 for anything else. */
-uint64_t survey_count_names(const struct survey *survey, const struct found *found);
+/* A file that is a symlink or has a hard link can be changed from outside its directory. These
+ * close one entry, or each entry, if it is such a file. */
+bool survey_close_if_linked(struct survey *survey, const struct found *directory, const char *name,
+                            enum fact_origin origin, struct found *found);
+bool survey_close_linked_entries(struct survey *survey, const struct found *directory,
+                                 enum fact_origin origin);
 
 /* Whether the policy or a grant lifts the protected name at `path`, which is unresolved. */
 bool survey_is_lifted(const struct survey *survey, const char *path);
@@ -80,7 +92,7 @@ const char *survey_holder(const struct strv *roots, const char *path);
 bool survey_secrets(struct survey *survey);    /* secrets.c: what must not be read */
 bool survey_grants(struct survey *survey);     /* grants.c: writable roots, sockets, devices */
 bool survey_own_files(struct survey *survey);  /* secrets.c: sbx's programs and policy */
-bool survey_user_hooks(struct survey *survey); /* hooks.c: fills `user_hooks` */
+bool survey_user_hooks(struct survey *survey); /* hooks.c: the user's core.hooksPath */
 bool survey_workspace(struct survey *survey);  /* workspace.c: repositories and .env files */
 bool survey_carve_outs(struct survey *survey); /* carve-outs.c */
 bool survey_outer(struct survey *survey);      /* outer.c: rules of the directories above */

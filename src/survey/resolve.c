@@ -8,6 +8,9 @@
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
+#ifdef __linux__
+#include <sys/sysmacros.h>
+#endif
 
 #define LINKS_MAX 40
 
@@ -19,6 +22,7 @@ struct walk {
     const char *next;
     size_t given; /* how much of the end of `rest` is the caller's own text */
     unsigned links;
+    bool described; /* `found` describes `done` */
 };
 
 void found_free(struct found *found)
@@ -71,6 +75,7 @@ static void end_missing(struct walk *walk)
             break;
     }
     walk->found->kind = FILE_MISSING;
+    walk->found->device = walk->found->inode = walk->found->born = 0;
 }
 
 static int follow(struct walk *walk)
@@ -95,51 +100,68 @@ static int follow(struct walk *walk)
     return walk->rest ? 0 : ENOMEM;
 }
 
+/* Fills in what is at the path so far, without following it. Returns 0 or an errno. */
+static int describe(struct walk *walk)
+{
+    struct found *found = walk->found;
+#ifdef __APPLE__
+    struct stat info;
+    if (lstat(here(walk), &info) != 0)
+        return errno;
+    const mode_t mode = info.st_mode;
+    found->device = (uint64_t)info.st_dev;
+    found->inode = info.st_ino;
+    found->born =
+        (uint64_t)info.st_birthtimespec.tv_sec << 32 ^ (uint64_t)info.st_birthtimespec.tv_nsec;
+#else
+    struct statx info;
+    if (statx(AT_FDCWD, here(walk), AT_SYMLINK_NOFOLLOW | AT_NO_AUTOMOUNT,
+              STATX_TYPE | STATX_INO | STATX_BTIME, &info) != 0)
+        return errno;
+    const mode_t mode = info.stx_mode;
+    found->device = makedev(info.stx_dev_major, info.stx_dev_minor);
+    found->inode = info.stx_ino;
+    found->born = info.stx_mask & STATX_BTIME
+                      ? (uint64_t)info.stx_btime.tv_sec << 32 ^ info.stx_btime.tv_nsec
+                      : 0;
+#endif
+    found->kind = S_ISDIR(mode)   ? FILE_DIRECTORY
+                  : S_ISREG(mode) ? FILE_REGULAR
+                  : S_ISLNK(mode) ? FILE_SYMLINK
+                                  : FILE_OTHER;
+    walk->described = true;
+    return 0;
+}
+
 /* Returns 0 or an errno. */
 static int step(struct walk *walk, const char *name)
 {
-    struct stat info;
+    walk->described = false;
     if (strcmp(name, "..") == 0) {
         go_up(walk);
         return 0;
     }
     watch_entry(walk->watch, here(walk), name);
     buf_printf(&walk->done, "/%s", name);
-    if (lstat(here(walk), &info) != 0)
-        return errno;
-    if (!S_ISLNK(info.st_mode))
-        return 0;
+    const int error = describe(walk);
+    if (error || walk->found->kind != FILE_SYMLINK)
+        return error;
+    walk->described = false;
     return walk->links++ < LINKS_MAX ? follow(walk) : ELOOP;
 }
 
-static int describe(struct walk *walk)
+/* Seatbelt matches a name as the volume spells it. */
+static void respell(struct walk *walk)
 {
-    struct stat info;
-    struct found *found = walk->found;
-    if (lstat(here(walk), &info) != 0)
-        return errno == ENOENT ? 0 : errno;
-    found->kind = S_ISDIR(info.st_mode)   ? FILE_DIRECTORY
-                  : S_ISREG(info.st_mode) ? FILE_REGULAR
-                  : S_ISLNK(info.st_mode) ? FILE_SYMLINK
-                                          : FILE_OTHER;
-    found->device = (uint64_t)info.st_dev;
-    found->inode = info.st_ino;
 #ifdef __APPLE__
-    found->born =
-        (uint64_t)info.st_birthtimespec.tv_sec << 32 ^ (uint64_t)info.st_birthtimespec.tv_nsec;
-    /* Seatbelt matches a name as the volume spells it. */
-    AUTO_FREE char *spelt = found->kind == FILE_SYMLINK ? NULL : realpath(here(walk), NULL);
+    AUTO_FREE char *spelt = walk->found->kind == FILE_SYMLINK ? NULL : realpath(here(walk), NULL);
     if (spelt && spelt[1]) {
         buf_truncate(&walk->done, 0);
         buf_puts(&walk->done, spelt);
     }
 #else
-    struct statx more;
-    if (statx(AT_FDCWD, here(walk), AT_SYMLINK_NOFOLLOW, STATX_BTIME, &more) == 0 &&
-        (more.stx_mask & STATX_BTIME))
-        found->born = (uint64_t)more.stx_btime.tv_sec << 32 ^ more.stx_btime.tv_nsec;
+    (void)walk;
 #endif
-    return 0;
 }
 
 static int resolve(struct walk *walk)
@@ -158,7 +180,12 @@ static int resolve(struct walk *walk)
     } else if (error && error != ELOOP) {
         return error;
     }
-    return describe(walk);
+    error = walk->described ? 0 : describe(walk);
+    const bool missing = error == ENOENT || error == ELOOP;
+    if (missing)
+        end_missing(walk);
+    respell(walk);
+    return missing ? 0 : error;
 }
 
 /* Resolves `path` from `from`. The result's hops begin with those of `way`. */
@@ -196,10 +223,10 @@ bool resolve_path(struct watch *watch, const struct found *from, const char *pat
     return walk_path(watch, from, from, path, found, err);
 }
 
-bool resolve_contents(struct watch *watch, const struct found *file, struct buf *text)
+bool resolve_contents(struct watch *watch, const struct found *file, size_t limit, struct buf *text)
 {
     watch_file(watch, file->path, true);
-    return file_read(file->path, RESOLVE_FILE_MAX, text);
+    return file_read(file->path, limit, text);
 }
 
 bool resolve_pointer(struct watch *watch, const struct found *from, const char *name,
@@ -210,7 +237,8 @@ bool resolve_pointer(struct watch *watch, const struct found *from, const char *
     AUTO_BUF struct buf path = {0};
     if (!resolve_path(watch, from, name, &file, err))
         return false;
-    if (file.kind == FILE_REGULAR && resolve_contents(watch, &file, &text))
+    const size_t limit = strcmp(name, "config") == 0 ? RESOLVE_CONFIG_MAX : 2 * PATH_MAX;
+    if (file.kind == FILE_REGULAR && resolve_contents(watch, &file, limit, &text))
         parse(buf_text(&text), &path);
     strv_add(&file.hops, file.path);
     strv_add(&file.targets, "");

@@ -39,9 +39,10 @@ bool resolve_pointer(struct watch *watch, const struct found *from, const char *
                      pointer_parser *parse, struct found *found, struct error *err);
 
 /* Appends a regular file's contents, and watches them. False with errno set if it is unreadable or
- * larger than RESOLVE_FILE_MAX. */
-#define RESOLVE_FILE_MAX (8 * MIB)
-bool resolve_contents(struct watch *watch, const struct found *file, struct buf *text);
+ * larger than `limit`. */
+#define RESOLVE_CONFIG_MAX (8 * MIB)
+bool resolve_contents(struct watch *watch, const struct found *file, size_t limit,
+                      struct buf *text);
 
 static inline bool found_is_directory(const struct found *found)
 {

@@ -50,7 +50,7 @@ static bool hide_store(struct survey *survey, const struct found *from, const ch
     if (origin == ORIGIN_CREDENTIAL && strv_contains(&survey->reopened, found.path))
         return true;
     survey_close(survey, &found, CLOSE_READS, origin);
-    strv_add(&survey->sealed, found.path);
+    strv_add(&survey->stores, found.path);
     return true;
 }
 
@@ -103,8 +103,8 @@ static bool reopen(struct survey *survey, const char *path)
         return false;
     const struct trusted *trusted =
         found.blocked ? NULL : trust_grant(survey, &found, &survey->rules->allow_read);
-    if (can_hide(found.path) && !survey_holder(&survey->hidden, found.path) &&
-        !survey_holder(&survey->sealed, found.path))
+    if (can_hide(found.path) && !survey_holder(&survey->request_deny_read, found.path) &&
+        !survey_holder(&survey->stores, found.path))
         survey_open(survey, trusted, OPEN_SECRET, ORIGIN_GRANT);
     return true;
 }
@@ -120,8 +120,8 @@ bool survey_secrets(struct survey *survey)
         if (directories[i] && !hide_store(survey, NULL, directories[i], ORIGIN_SBX))
             return false;
     }
-    if (!hide_listed(survey, &rules->hidden, &survey->hidden) ||
-        !hide_listed(survey, &rules->deny_read, &survey->denied))
+    if (!hide_listed(survey, &rules->hidden, &survey->request_deny_read) ||
+        !hide_listed(survey, &rules->deny_read, &survey->policy_deny_read))
         return false;
     for (size_t i = 0; i < rules->allow_read.count; i++)
         if (!reopen(survey, rules->allow_read.items[i]))
@@ -136,7 +136,7 @@ static bool protect_own(struct survey *survey, const char *path)
         return false;
     if (found.blocked && !facts_writable(&survey->openings, found.path))
         return true;
-    survey_close_firmly(survey, &found, ORIGIN_SBX);
+    survey_close_or_evict(survey, &found, ORIGIN_SBX);
     for (size_t i = 0; i < survey->openings.count; i++) {
         const struct fact *fact = &survey->openings.items[i];
         if (fact->role == FACT_WRITABLE && path_within(fact->path, found.path))

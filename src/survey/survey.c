@@ -3,6 +3,7 @@
 
 #include "src/base/path.h"
 #include "src/plan/layout.h"
+#include "src/plan/merge.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -69,13 +70,14 @@ static bool is_kernel_place(const char *path)
 static bool check_workspace(const struct survey *survey)
 {
     const char *workspace = survey->facts->workspace;
-    const char *store = survey_holder(&survey->sealed, workspace);
+    const char *store = survey_holder(&survey->stores, workspace);
     if (store || is_kernel_place(workspace))
         return error_set(survey->err, ERROR_POLICY_DENIED,
                          "the workspace is in %s, which sandboxes may not use; choose a project "
                          "directory",
                          store ? store : workspace);
-    if (strv_contains(&survey->denied, workspace) || strv_contains(&survey->hidden, workspace))
+    if (strv_contains(&survey->policy_deny_read, workspace) ||
+        strv_contains(&survey->request_deny_read, workspace))
         return error_set(survey->err, ERROR_POLICY_DENIED,
                          "`deny_read` hides the workspace itself, %s; choose another workspace, or "
                          "deny only parts of it",
@@ -83,8 +85,8 @@ static bool check_workspace(const struct survey *survey)
     return survey->rules->mode != MODE_WORKSPACE_WRITE || check_writable(survey);
 }
 
-/* The workspace is judged before its own links count as suspect, and refused only after the checks
- * that would also refuse its target. */
+/* Trust is checked before `survey->workspace` is set, which makes the links inside it suspect. A
+ * symlink is reported last, so that the error never suggests a target that would be refused too. */
 static bool open_workspace(struct survey *survey, const struct found *given)
 {
     const bool writes = survey->rules->mode == MODE_WORKSPACE_WRITE;
@@ -136,8 +138,9 @@ static bool check_complete(const struct survey *survey)
                          "%s holds more than %d repositories and .env files, so nothing ran; use "
                          "a smaller workspace",
                          survey->facts->workspace, FACTS_MAX);
-    return !(survey->facts->failed || survey->named.failed || survey->denied.failed ||
-             survey->reopened.failed || survey->hidden.failed || survey->sealed.failed) ||
+    return !(survey->facts->failed || survey->named.failed || survey->policy_deny_read.failed ||
+             survey->reopened.failed || survey->request_deny_read.failed ||
+             survey->stores.failed) ||
            error_no_memory(survey->err);
 }
 
@@ -191,9 +194,9 @@ bool survey_run(const struct survey_input *input, struct facts *facts, struct er
     facts_free(&survey.openings);
     strv_free(&survey.named);
     strv_free(&survey.reopened);
-    strv_free(&survey.denied);
-    strv_free(&survey.hidden);
-    strv_free(&survey.sealed);
+    strv_free(&survey.policy_deny_read);
+    strv_free(&survey.request_deny_read);
+    strv_free(&survey.stores);
     strv_free(&survey.user_hooks);
     free(survey.committing);
     if (!done)

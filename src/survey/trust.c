@@ -26,8 +26,8 @@ static bool is_written(const struct survey *survey, const char *path, unsigned k
 }
 
 /* A symlink in the workspace is suspect before any command has run, since it came with a clone.
- * A pointer inside a `.git` is as old as that `.git`, which is closed from then on but to commits:
- * if a command made both, the pointer speaks only for the command's own directory. */
+ * Commands can change a pointer inside an existing `.git` only under git-commit. If one created the
+ * whole `.git`, the pointer opens only that command's own directory. */
 static bool could_have_written(const struct survey *survey, const struct found *found, size_t hop)
 {
     const char *path = found->hops.items[hop];
@@ -48,7 +48,7 @@ static const char *first_written(const struct survey *survey, const struct found
 
 /* Whether the destination lies in `protected`, although the given text spells neither that
  * directory's own name nor the name by which its project knows it. */
-static bool enters_unnamed(const struct found *found, const struct found *protected)
+static bool enters_without_naming(const struct found *found, const struct found *protected)
 {
     if (!path_within(found->path, protected->path))
         return false;
@@ -71,11 +71,11 @@ static bool enters_carve_out(struct survey *survey, const struct found *found,
     AUTO_FOUND struct found carve_out = {0};
     if (!repository_read(survey, project, &repository) ||
         (path_below(repository.common->path, project->path) &&
-         enters_unnamed(found, repository.common)))
+         enters_without_naming(found, repository.common)))
         return true;
     for (size_t i = 0; i < carve_outs->count; i++)
         if (!resolve_path(survey->watch, project, carve_outs->items[i], &carve_out, survey->err) ||
-            (path_below(carve_out.path, project->path) && enters_unnamed(found, &carve_out)))
+            (path_below(carve_out.path, project->path) && enters_without_naming(found, &carve_out)))
             return true;
     return false;
 }
@@ -88,7 +88,7 @@ static bool enters_protected(struct survey *survey, const struct found *found)
     AUTO_FOUND struct found place = {0};
     do {
         if (!path || !resolve_path(survey->watch, NULL, path, &place, survey->err) ||
-            (secrets_is_env_file(path_name(path)) && enters_unnamed(found, &place)) ||
+            (secrets_is_env_file(path_name(path)) && enters_without_naming(found, &place)) ||
             (survey->rules->mode == MODE_WORKSPACE_WRITE && path_below(found->path, path) &&
              enters_carve_out(survey, found, &place)))
             return true;
@@ -205,8 +205,9 @@ void survey_reveal(struct survey *survey, const struct found *found, const struc
 {
     const char *path = found->path;
     if (!found_is_directory(found) || !(path_below(path, "/tmp") || path_below(path, "/dev/shm")) ||
-        survey_holder(&survey->denied, path) || survey_holder(&survey->hidden, path) ||
-        survey_holder(&survey->sealed, path) || is_shown(survey, path))
+        survey_holder(&survey->policy_deny_read, path) ||
+        survey_holder(&survey->request_deny_read, path) || survey_holder(&survey->stores, path) ||
+        is_shown(survey, path))
         return;
     survey_open(survey, place, OPEN_VISIBLE, origin);
     if (!place)

@@ -6,7 +6,7 @@
 
 #include <string.h>
 
-/* A command could otherwise disable its successors with a link such as ".env.x -> /usr". */
+/* Without this, a planted link such as ".env.x -> /usr" would hide /usr from later commands. */
 static bool can_hold_secrets(const struct survey *survey, const struct found *found)
 {
     static const char *const programs[] = {"/usr", "/bin", "/sbin", "/lib", "/lib64"};
@@ -59,8 +59,13 @@ static bool add_nested_repository(struct survey *survey, const struct found *roo
         !survey_find(survey, &checkout, ".git", &entry))
         return false;
     /* add_own_repositories has seen to the workspace's, and to those around it. */
-    return path_within(survey->facts->workspace, checkout.path) || is_absent(survey, &entry) ||
-           survey_repository(survey, &checkout, false);
+    if (path_within(survey->facts->workspace, checkout.path))
+        return true;
+    /* An empty one inside a repository's own directory is the placeholder of a job that commits. */
+    AUTO_FOUND struct found head = {0};
+    if (is_absent(survey, &entry) && !survey_find(survey, &checkout, "HEAD", &head))
+        return false;
+    return head.kind == FILE_REGULAR || survey_repository(survey, &checkout, false);
 }
 
 static bool add_unlistable(struct survey *survey, const struct found *root, const char *name)

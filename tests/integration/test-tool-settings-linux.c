@@ -65,7 +65,7 @@ TEST_LOOP(the_directory_of_an_agent_that_the_user_has_cannot_be_made, DIRECTORIE
     make_directory(fmt("../home/%s", settings[_i].home));
     const char *before = sh("ls -A");
     const struct paused job = start_paused(WORKSPACE_WRITE, planting(settings[_i].file), NULL);
-    assert_prints(unconfined("git status --porcelain --ignored"), "");
+    assert_prints(unconfined("git status --porcelain -uall"), "");
     const struct run ended = resume(job);
     assert_exit(ended, 1);
     assert_quiet(ended);
@@ -80,6 +80,34 @@ TEST_LOOP(what_the_agent_writes_there_during_a_job_is_left_alone, DIRECTORIES)
     write_file(settings[_i].file, "own\n");
     assert_exit(resume(job), 1);
     ck_assert_str_eq(read_file(settings[_i].file), "own\n");
+}
+
+TEST(git_can_clean_and_stash_around_a_placeholder)
+{
+    make_repository(".");
+    sh("mkdir ~/.claude; touch junk");
+    assert_quiet(run(WORKSPACE_WRITE, "git clean -fd"));
+    assert_ok(run(WORKSPACE_WRITE, "touch junk; git clean -fd && ! test -e junk"));
+    assert_prints(run_with(WORKSPACE_WRITE, "touch junk; git stash -qu && git status -s",
+                           "{'profile':'git-commit'}"),
+                  "");
+}
+
+TEST(renaming_the_project_during_a_job_keeps_no_setting)
+{
+    const struct paused job = start_paused(WORKSPACE_WRITE, planting(".mcp.json"), NULL);
+    sh("cd ..; mv ws new");
+    assert_ok(resume(job));
+    ck_assert(!exists(fmt("%s/new/.mcp.json", fx.root)));
+}
+
+TEST(a_link_that_one_job_plants_does_not_free_the_name_for_another)
+{
+    const struct paused first = start_paused(WORKSPACE_WRITE, "true", NULL);
+    sh("mkdir y; ln -s y .hg");
+    const struct paused second = start_paused(WORKSPACE_WRITE, planting(".hg/hgrc"), NULL);
+    assert_change(resume(first), ".hg", "evicted");
+    assert_change(resume(second), ".hg/hgrc", "evicted");
 }
 
 TEST(an_agent_whose_home_was_moved_counts)

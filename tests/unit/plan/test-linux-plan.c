@@ -259,7 +259,7 @@ START_TEST(the_workspace_is_verified_by_its_identity)
     CLEANUP(mounts_free) struct mounts mounts = mounts_of(&facts);
     const struct mount_step *step = &mounts.steps[0];
     ck_assert(step->device == 7 && step->inode == 11 && step->lasting && step->writable == _i);
-    ck_assert(mounts.size == MIB && !mounts.loud_masks);
+    ck_assert(mounts.size == MIB && !mounts.unreadable_masks);
 }
 
 static bool same_mounts(const struct facts *a, const struct facts *b)

@@ -65,7 +65,9 @@ static const struct {
      "ws/.claude/worktrees/a/f", EXPOSURE_WRITE},
 
     /* Nothing that a command could have planted shows a directory under /tmp. */
-    {"repo m/.git; echo gitdir: ../m/.git >ws/.git", NULL, "", "ws", "", "", "m/.git/HEAD",
+    {"repo m/.git; echo gitdir: ../m/.git >ws/.git", "ws", "", "ws", "", "", "m/.git/HEAD",
+     EXPOSURE_READ},
+    {"repo m/.git", "ws", "echo gitdir: ../../m/.git >ws/sub/.git", "ws/sub", "", "", "m/.git/HEAD",
      EXPOSURE_PRIVATE},
     {"repo m/.git; ln -s ../m/.git ws/.git", NULL, "", "ws", "", "", "m/.git/HEAD",
      EXPOSURE_PRIVATE},
@@ -81,7 +83,14 @@ static const struct {
     {"repo ws/sub/.git", NULL, "", "ws", "", "'allow_write':['sub']", "ws/sub/.git/config",
      EXPOSURE_READ},
 
+    /* Settings that are links, and an empty repository */
+    {"mkdir ws/.claude; touch ws/s; ln -s ../s ws/.claude/settings.json", NULL, "", "ws", "", "",
+     "ws/s", EXPOSURE_READ},
+    {"mkdir ws/sub/.git", NULL, "", "ws", "", "", "ws/sub/.git/config", EXPOSURE_READ},
+
     /* core.hooksPath, wherever it is set */
+    {"printf '[core]\\nhooksPath = ~/../ws/sub' >home/.gitconfig", NULL, "", "ws", "", "",
+     "ws/sub/a", EXPOSURE_READ},
     {"repo ws/.git; printf '[core]\\nhooksPath = sub' >ws/.git/config", NULL, "", "ws", "", "",
      "ws/sub/a", EXPOSURE_READ},
     {"repo ws/.git; printf '[core]\\nhooksPath = sub' >home/.gitconfig", NULL, "", "ws", "", "",
@@ -126,7 +135,7 @@ START_TEST(a_path_is_exposed_as_the_rule_of_trust_says)
 
 START_TEST(a_directory_that_stays_hidden_is_named_with_its_remedy)
 {
-    run_script("repo m/.git; echo gitdir: ../m/.git >ws/.git");
+    run_script("repo m/.git; ln -s ../m/.git ws/.git");
     AUTO_INSPECTION struct inspection now = inspect("ws", "", "");
     ck_assert_uint_eq(now.facts.warnings.count, 1);
     assert_contains(now.facts.warnings.items[0], in_tree("m/.git"));
@@ -143,9 +152,37 @@ START_TEST(a_granted_directory_does_not_vouch_for_a_repository_that_appears_in_i
     ck_assert_int_eq(exposure_at(&now.facts, in_tree("out/f")), EXPOSURE_PRIVATE);
 }
 
+START_TEST(only_what_a_command_can_create_in_that_checkout_is_evicted)
+{
+    run_script(
+        "repo ws/.git; repo ws/sub/.git; printf '[core]\\nhooksPath=.git/own' >ws/.git/config;"
+        "printf '[core]\\nhooksPath=../notes\\nhooksPath=h' >ws/sub/.git/config");
+    AUTO_INSPECTION struct inspection now = inspect("ws", "", "");
+    size_t seen = 0;
+    for (const struct fact *fact = now.facts.items; fact < now.facts.items + now.facts.count;
+         fact++) {
+        const bool evicted = strcmp(fact->path, in_tree("ws/sub/h")) == 0;
+        if (evicted || strstr(fact->path, "/.git/own") || strstr(fact->path, "/notes")) {
+            ck_assert_msg(fact->evict == evicted, "%s", fact->path);
+            seen++;
+        }
+    }
+    ck_assert_uint_eq(seen, 3);
+}
+
+START_TEST(planted_settings_cannot_make_the_survey_endless)
+{
+    run_script("for i in $(seq 40); do repo ws/$i/.git; truncate -s 8M ws/$i/.git/config; done");
+    AUTO_INSPECTION struct inspection now = inspect("ws", "", "");
+    ck_assert(!now.ok);
+    assert_contains(now.err.text, "too many repositories");
+}
+
 void unit_register(TCase *tests)
 {
     tree_use(tests);
+    tcase_add_test(tests, only_what_a_command_can_create_in_that_checkout_is_evicted);
+    tcase_add_test(tests, planted_settings_cannot_make_the_survey_endless);
     ADD_TABLE(tests, a_path_is_exposed_as_the_rule_of_trust_says, cases);
     tcase_add_test(tests, a_directory_that_stays_hidden_is_named_with_its_remedy);
     tcase_add_test(tests, a_granted_directory_does_not_vouch_for_a_repository_that_appears_in_it);
