@@ -101,6 +101,9 @@ bool survey_hard_links(struct survey *survey); /* hard-links.c: other names of c
 /* carve-outs.c: protects the tools' settings in a granted directory. */
 bool survey_granted_settings(struct survey *survey, const struct found *directory);
 
+/* env-files.c: protects the .env file `name` under `root`. */
+bool survey_env_file(struct survey *survey, const struct found *root, const char *name);
+
 /* grants.c: why a place cannot be made writable, or NULL. `requested` is false for the policy. */
 const char *survey_write_fault(const struct survey *survey, const struct found *found,
                                bool requested);

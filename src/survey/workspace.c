@@ -2,40 +2,8 @@
 #include "src/survey/repository.h"
 
 #include "src/base/path.h"
-#include "src/policy/secrets.h"
 
 #include <string.h>
-
-/* Without this, a planted link such as ".env.x -> /usr" would hide /usr from later commands. */
-static bool can_hold_secrets(const struct survey *survey, const struct found *found)
-{
-    static const char *const programs[] = {"/usr", "/bin", "/sbin", "/lib", "/lib64"};
-    if (found_is_direct(found) || path_within(found->path, survey->facts->workspace))
-        return true;
-    for (size_t i = 0; i < COUNT_OF(programs); i++)
-        if (path_within(found->path, programs[i]) && !secrets_is_env_file(path_name(found->path)))
-            return false;
-    return found->kind != FILE_DIRECTORY;
-}
-
-static bool add_env_file(struct survey *survey, const struct found *root, const char *name)
-{
-    AUTO_FREE char *path = path_join(root->path, name);
-    AUTO_FOUND struct found found = {0};
-    AUTO_FOUND struct found marker = {0};
-    if (!path)
-        return error_no_memory(survey->err);
-    if (survey_is_lifted(survey, path))
-        return true;
-    if (!survey_find(survey, root, name, &found) ||
-        (found.kind == FILE_DIRECTORY && !survey_find(survey, &found, "pyvenv.cfg", &marker)))
-        return false;
-    /* Python environments are often named .env, and hold programs rather than secrets. */
-    const bool readable = marker.kind == FILE_REGULAR || !can_hold_secrets(survey, &found) ||
-                          strv_contains(&survey->reopened, found.path);
-    survey_close(survey, &found, readable ? CLOSE_WRITES : CLOSE_READS, ORIGIN_ENV_FILE);
-    return true;
-}
 
 /* Whether a `.git` is missing or an empty directory, which may be another job's placeholder. A real
  * repository is too busy to watch, so this looks both before and after it starts to watch. */
@@ -114,7 +82,7 @@ static bool add_scanned(struct survey *survey, const struct found *root, struct 
     for (size_t i = 0; ok && i < result.found.count && !survey->facts->failed; i++) {
         const char *name = result.found.items[i];
         ok = strcmp(path_name(name), ".git") == 0 ? add_nested_repository(survey, root, name)
-                                                  : add_env_file(survey, root, name);
+                                                  : survey_env_file(survey, root, name);
     }
     for (size_t i = 0; ok && i < result.unlistable.count; i++)
         ok = add_unlistable(survey, root, result.unlistable.items[i]);
