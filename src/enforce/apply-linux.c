@@ -5,6 +5,7 @@
 #include "src/enforce/apply.h"
 
 #include "src/base/path.h"
+#include "src/enforce/substitute-linux.h"
 #include "src/os/fd.h"
 #include "src/os/mount-linux.h"
 
@@ -62,7 +63,8 @@ static bool build_stage(void)
            mknod(STAGE "/file", S_IFREG | 0444, 0) == 0 && mkdir(STAGE "/directory", 0555) == 0 &&
            mknod(STAGE "/closed-file", S_IFREG, 0) == 0 &&
            mkdir(STAGE "/closed-directory", 0) == 0 && mkdir(pin_slots[0], 0) == 0 &&
-           mkdir(pin_slots[1], 0) == 0 && mkdir(STAGE "/layers", 0) == 0;
+           mkdir(pin_slots[1], 0) == 0 && mkdir(STAGE "/layers", 0) == 0 &&
+           mkdir(STAGE "/substitutes", 0) == 0;
 }
 
 static bool cover(const struct applier *applier, int target, bool closed)
@@ -83,6 +85,18 @@ static bool mask(struct applier *applier, int target, bool closed)
         return true;
     applier->repin |= applier->step->pinned;
     return cover(applier, target, closed);
+}
+
+/* What is no longer a regular file is masked instead. */
+static bool substitute(struct applier *applier, const struct mount_step *step, int target)
+{
+    struct stat info;
+    if (fstat(target, &info) != 0 || !S_ISREG(info.st_mode))
+        return mask(applier, target, true);
+    bool mounted = false;
+    const bool done = substitute_file(applier->stage, "substitutes", step, target, &mounted);
+    applier->repin |= mounted && step->pinned;
+    return done;
 }
 
 /* A directory that cannot be searched now could be opened later, so it is masked whole. */
@@ -274,6 +288,8 @@ static bool act(struct applier *applier, const struct mount_step *step, int targ
         return make_writable(step, target);
     case MOUNT_MASK:
         return mask(applier, target, applier->mounts->unreadable_masks);
+    case MOUNT_SUBSTITUTE:
+        return substitute(applier, step, target);
     case MOUNT_OVERLAY:
         applier->report->no_scratch |= !add_overlay(applier, step, target);
         return true;

@@ -67,8 +67,9 @@ void facts_sort(struct facts *facts)
 
 const char *fact_role_name(enum fact_role role)
 {
-    static const char *const names[] = {"readable", "writable", "read_only", "hidden", "pinned",
-                                        "guarded",  "scratch",  "socket",    "device"};
+    static const char *const names[] = {"readable", "writable", "read_only", "substituted",
+                                        "hidden",   "pinned",   "guarded",   "scratch",
+                                        "socket",   "device"};
     return names[role];
 }
 
@@ -79,14 +80,21 @@ const char *fact_origin_name(enum fact_origin origin)
         [ORIGIN_CACHE] = "cache",         [ORIGIN_CARVE_OUT] = "carve_out",
         [ORIGIN_SETTINGS] = "carve_out",  [ORIGIN_REPOSITORY] = "repository",
         [ORIGIN_ENV_FILE] = "env_file",   [ORIGIN_CREDENTIAL] = "credential",
-        [ORIGIN_DENY_READ] = "deny_read", [ORIGIN_SBX] = "sbx"};
+        [ORIGIN_DENY_READ] = "deny_read", [ORIGIN_SBX] = "sbx",
+        [ORIGIN_SYSTEM] = "system"};
     return names[origin];
 }
 
 bool fact_protects(const struct fact *fact)
 {
     return fact->role == FACT_READ_ONLY || fact->role == FACT_HIDDEN || fact->role == FACT_LINK ||
-           fact->role == FACT_PLACEHOLDER;
+           fact->role == FACT_PLACEHOLDER || fact->role == FACT_SUBSTITUTE;
+}
+
+bool fact_conceals(const struct fact *fact)
+{
+    return fact->role == FACT_HIDDEN ||
+           (fact->role == FACT_SUBSTITUTE && fact->origin != ORIGIN_SYSTEM);
 }
 
 bool fact_shows(const struct fact *fact)
@@ -111,6 +119,7 @@ static enum origin_class class_of(enum fact_origin origin)
     case ORIGIN_CREDENTIAL:
     case ORIGIN_DENY_READ:
     case ORIGIN_SBX:
+    case ORIGIN_SYSTEM:
         break;
     }
     return CLASS_NEVER_GRANTED;

@@ -14,12 +14,13 @@
 
 enum file_kind { FILE_MISSING, FILE_REGULAR, FILE_DIRECTORY, FILE_SYMLINK, FILE_OTHER };
 
-/* Everything is readable and nothing writable, except as these say. Of the first four, the
+/* Everything is readable and nothing writable, except as these say. Of the first five, the
  * fact with the longest path decides, and on one path the later role. */
 enum fact_role {
     FACT_READABLE,    /* readable, even under a hidden or private directory; grants no writing */
     FACT_WRITABLE,    /* readable and writable */
     FACT_READ_ONLY,   /* not writable; if missing, should not be created; reveals nothing */
+    FACT_SUBSTITUTE,  /* a read-only file that says `target`; macOS can only hide it, or not */
     FACT_HIDDEN,      /* neither readable nor writable */
     FACT_LINK,        /* a symlink, or a directory on its way, that must stay where it is */
     FACT_PLACEHOLDER, /* like a missing FACT_READ_ONLY, but Linux puts a placeholder there */
@@ -40,6 +41,7 @@ enum fact_origin {
     ORIGIN_CREDENTIAL,
     ORIGIN_DENY_READ,
     ORIGIN_SBX,
+    ORIGIN_SYSTEM, /* a file of the system's that a sandbox would show with the wrong owner */
 };
 
 struct fact {
@@ -51,7 +53,7 @@ struct fact {
     uint64_t device, inode;
     uint64_t born;  /* tells a new file from an old one with the same inode number; 0 if unknown */
     uint64_t names; /* the hard links of a protected file; 0 for anything else */
-    char *target;   /* what a FACT_LINK's symlink or a FACT_PLACEHOLDER's file says, or NULL */
+    char *target;   /* what a symlink, a placeholder or a substitute says, or NULL */
 };
 
 struct facts {
@@ -81,6 +83,9 @@ const char *fact_origin_name(enum fact_origin origin);
 
 /* Whether the role keeps commands from changing the path. */
 bool fact_protects(const struct fact *fact);
+
+/* Whether commands must not read what the host has at the path. */
+bool fact_conceals(const struct fact *fact);
 
 /* Whether the role makes the path readable, or writable too. */
 bool fact_shows(const struct fact *fact);

@@ -29,6 +29,7 @@ static enum exposure apply(const struct fact *fact, enum exposure before)
         return fact->kind == FILE_MISSING ? before : EXPOSURE_WRITE;
     case FACT_READ_ONLY:
     case FACT_PLACEHOLDER:
+    case FACT_SUBSTITUTE:
         return before == EXPOSURE_WRITE ? EXPOSURE_READ : before;
     case FACT_HIDDEN:
         return is_visible(before) ? EXPOSURE_HIDDEN : before;

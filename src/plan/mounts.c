@@ -80,6 +80,10 @@ static bool needs_overlay(const struct facts *facts, size_t index)
 static bool is_mounted(const struct placement *placement)
 {
     const struct fact *fact = placement->fact;
+    const struct fact *next = placement[1].fact;
+    if (fact->role == FACT_SUBSTITUTE)
+        return placement->after == EXPOSURE_READ &&
+               !(next && next->role == FACT_HIDDEN && strcmp(next->path, fact->path) == 0);
     return placement->after != placement->before && fact_protects(fact) &&
            (fact->kind != FILE_MISSING || fact->role == FACT_PLACEHOLDER ||
             placement->before == EXPOSURE_READ);
@@ -98,6 +102,9 @@ static void add_protection(struct mounts *mounts, const struct facts *facts,
                  fact->path, length);
     else if (fact->role == FACT_SCRATCH && placement->before == EXPOSURE_READ)
         add(mounts, MOUNT_SCRATCH, fact->path);
+    else if (is_mounted(placement) && fact->role == FACT_SUBSTITUTE)
+        add_step(mounts, (struct mount_step){.action = MOUNT_SUBSTITUTE, .text = fact->target},
+                 fact->path, length);
     else if (is_mounted(placement) && fact->role != FACT_HIDDEN)
         add(mounts, MOUNT_READ_ONLY, fact->path);
     else if (is_mounted(placement) && !layout_reveals_below(placements, facts->count, index))
@@ -186,7 +193,8 @@ bool mounts_equal(const struct mounts *a, const struct mounts *b)
         const struct mount_step *x = &a->steps[i];
         const struct mount_step *y = &b->steps[i];
         if (x->action != y->action || x->device != y->device || x->inode != y->inode ||
-            x->writable != y->writable || strcmp(x->path, y->path) != 0)
+            x->writable != y->writable || strcmp(x->path, y->path) != 0 ||
+            (x->text && strcmp(x->text, y->text) != 0))
             return false;
     }
     return true;
@@ -194,8 +202,8 @@ bool mounts_equal(const struct mounts *a, const struct mounts *b)
 
 const char *mount_action_name(enum mount_action action)
 {
-    static const char *const names[] = {"verify", "size",    "seal",    "read_only", "writable",
-                                        "mask",   "overlay", "scratch", "pin"};
+    static const char *const names[] = {"verify", "size",       "seal",    "read_only", "writable",
+                                        "mask",   "substitute", "overlay", "scratch",   "pin"};
     return names[action];
 }
 

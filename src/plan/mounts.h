@@ -7,20 +7,22 @@
 
 /* In the order in which they are made. */
 enum mount_action {
-    MOUNT_VERIFY,    /* bubblewrap bound the very file that was surveyed */
-    MOUNT_SIZE,      /* caps a private file system */
-    MOUNT_SEAL,      /* read-only: /dev and its nodes, or /proc less its processes */
-    MOUNT_READ_ONLY, /* these next five interleave, parents first */
-    MOUNT_WRITABLE,  /* inside something read-only */
-    MOUNT_MASK,      /* an empty file or directory in its place */
-    MOUNT_OVERLAY,   /* supplies the missing directories of the scratch space inside it */
-    MOUNT_SCRATCH,   /* a private file system */
-    MOUNT_PIN,       /* cannot be renamed, removed or replaced; children first */
+    MOUNT_VERIFY,     /* bubblewrap bound the very file that was surveyed */
+    MOUNT_SIZE,       /* caps a private file system */
+    MOUNT_SEAL,       /* read-only: /dev and its nodes, or /proc less its processes */
+    MOUNT_READ_ONLY,  /* these next six interleave, parents first */
+    MOUNT_WRITABLE,   /* inside something read-only */
+    MOUNT_MASK,       /* an empty file or directory in its place */
+    MOUNT_SUBSTITUTE, /* a read-only file with other text in its place */
+    MOUNT_OVERLAY,    /* supplies the missing directories of the scratch space inside it */
+    MOUNT_SCRATCH,    /* a private file system */
+    MOUNT_PIN,        /* cannot be renamed, removed or replaced; children first */
 };
 
 struct mount_step {
     enum mount_action action;
     char *path;
+    const char *text;       /* for MOUNT_SUBSTITUTE; it belongs to the facts */
     uint64_t device, inode; /* for MOUNT_VERIFY and MOUNT_WRITABLE */
     bool writable;          /* for MOUNT_VERIFY */
     bool lasting;           /* for MOUNT_VERIFY: it still holds after the other steps */

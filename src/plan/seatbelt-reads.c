@@ -70,7 +70,7 @@ void seatbelt_add_reads(struct seatbelt_profile *profile)
                              "(allow file-read-metadata (literal \"" SHARED_TMP "\"))\n");
     for (size_t i = 0; i < input->facts->count; i++) {
         const struct fact *fact = &input->facts->items[i];
-        if (fact->role == FACT_HIDDEN)
+        if (fact_conceals(fact))
             hide(&reads, fact);
         else if (fact->role == FACT_READABLE || fact->role == FACT_WRITABLE)
             reopen(&reads, fact);

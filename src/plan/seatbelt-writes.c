@@ -28,8 +28,7 @@ bool seatbelt_is_root(const struct seatbelt_input *input, const struct fact *fac
 
 static bool is_protected(const struct fact *fact)
 {
-    return fact->role == FACT_READ_ONLY || fact->role == FACT_HIDDEN ||
-           fact->role == FACT_PLACEHOLDER;
+    return fact->role == FACT_READ_ONLY || fact_conceals(fact) || fact->role == FACT_PLACEHOLDER;
 }
 
 /* A regex for what lies at or under `path` in any case, among the paths under `root`. */

@@ -97,6 +97,21 @@ void survey_close(struct survey *survey, const struct found *found, enum closing
                                  .names = count_names(survey, found)});
 }
 
+void survey_substitute(struct survey *survey, const struct found *found, const char *text,
+                       enum fact_origin origin)
+{
+    survey_pin_links(survey, found, origin);
+    facts_add(survey->facts, &(struct fact){.path = found->path,
+                                            .target = (char *)text,
+                                            .role = FACT_SUBSTITUTE,
+                                            .origin = origin,
+                                            .kind = found->kind,
+                                            .device = found->device,
+                                            .inode = found->inode,
+                                            .born = found->born,
+                                            .names = count_names(survey, found)});
+}
+
 void survey_close_or_evict(struct survey *survey, const struct found *found,
                            enum fact_origin origin)
 {

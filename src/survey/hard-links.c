@@ -33,8 +33,8 @@ static void check_file(struct search *search, uint64_t inode)
         if (!survey_find(search->survey, NULL, search->path.data, &found)) {
             search->failed = true;
         } else if (found.inode == inode && found.device == linked->device) {
-            survey_close(search->survey, &found,
-                         linked->role == FACT_HIDDEN ? CLOSE_READS : CLOSE_WRITES, linked->origin);
+            survey_close(search->survey, &found, fact_conceals(linked) ? CLOSE_READS : CLOSE_WRITES,
+                         linked->origin);
             linked->names--;
         }
     }

@@ -56,6 +56,12 @@ bool survey_find(struct survey *survey, const struct found *from, const char *pa
 void survey_close(struct survey *survey, const struct found *found, enum closing closing,
                   enum fact_origin origin);
 
+/* Has commands see a read-only file that says `text` in place of the regular file that was found.
+ * A closing of reads wins over it. Read the original with resolve_contents, so that a change makes
+ * a new survey. */
+void survey_substitute(struct survey *survey, const struct found *found, const char *text,
+                       enum fact_origin origin);
+
 /* As survey_close for writes, and treats any missing path as dangling. */
 void survey_close_or_evict(struct survey *survey, const struct found *found,
                            enum fact_origin origin);
