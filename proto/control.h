@@ -8,7 +8,7 @@
 
 #define CONTROL_FD 3
 /* Raise it with any change here: an upgrade can put another sbx-init under a running daemon. */
-#define CONTROL_VERSION 3
+#define CONTROL_VERSION 4
 #define CONTROL_PORTS_MAX 33
 #define CONTROL_MESSAGE_MAX (16 * MIB) /* a payload from the daemon */
 #define CONTROL_REPORT_MAX 4352        /* a payload from sbx-init */
@@ -22,6 +22,7 @@ enum control_type {
     CONTROL_KILL,
     CONTROL_DISCARD,     /* a descriptor to read to its end */
     CONTROL_NEED_SOCKET, /* int32_t family */
+    CONTROL_MOUNTED,     /* the tools' overlays are in place */
     /* From sbx-init. */
     CONTROL_READY,   /* uint32_t version; when confined: its mount namespace, then sockets */
     CONTROL_STARTED, /* int32_t session; with a terminal, its master */
@@ -57,6 +58,7 @@ struct control_config {
     uint64_t open_files;     /* the soft limit that commands get */
     uint64_t open_files_max; /* and the hard one, or 0 to leave it */
     uint32_t filter_size, root_count, socket_count;
+    uint32_t overlay_count; /* then this many paths of tools' overlays */
     uint32_t port_count; /* each needs an IPv4 socket, then an IPv6 one if there can be any */
 };
 

@@ -61,7 +61,8 @@ static bool read_settings(struct message *message, struct settings *settings)
     settings->filter = malloc((size_t)config->filter_size + 1);
     return settings->filter && message_take(message, settings->filter, config->filter_size) &&
            (settings->roots = message_take_strings(message, config->root_count)) &&
-           (settings->sockets = message_take_strings(message, config->socket_count));
+           (settings->sockets = message_take_strings(message, config->socket_count)) &&
+           (settings->overlays = message_take_strings(message, config->overlay_count));
 }
 
 static void become_ready(const struct settings *settings)
@@ -95,6 +96,9 @@ static bool handle_message(const struct settings *settings)
     CLEANUP(message_free) struct message message;
     if (!control_receive(&message))
         return false;
+    platform_finish(settings);
+    if (message.header.type == CONTROL_MOUNTED)
+        return true;
     if (message.header.type == CONTROL_NEED_SOCKET)
         supply_socket(&message);
     else if (message.header.type != CONTROL_DISCARD)

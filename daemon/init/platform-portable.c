@@ -14,6 +14,11 @@ int platform_prepare(const struct settings *settings)
     return -1;
 }
 
+void platform_finish(const struct settings *settings)
+{
+    (void)settings;
+}
+
 bool platform_signal(const struct settings *settings, pid_t session, bool everything, int signal)
 {
     (void)settings;

@@ -10,6 +10,10 @@
  * CONTROL_READY must carry first, or -1. */
 int platform_prepare(const struct settings *settings);
 
+/* Applies the confinement that had to wait for the daemon's mounts, or exits. It is called before
+ * every message is acted on, and does its work once. */
+void platform_finish(const struct settings *settings);
+
 /* Sends `signal` (0 only asks) once to each process of the command that leads `session`, or to
  * every process of ours when `everything` is set. Returns whether there was any. */
 bool platform_signal(const struct settings *settings, pid_t session, bool everything, int signal);

@@ -7,6 +7,7 @@ struct settings {
     struct control_config config;
     void *filter;
     char **roots, **sockets;
+    char **overlays;
     int cgroup; /* a process joins by writing "0" here; or -1 */
     int lister; /* of the host's Unix sockets; or -1 */
 };

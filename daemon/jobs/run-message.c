@@ -57,6 +57,7 @@ bool run_message_environment(const struct request *request, const struct job_pol
         .cwd = strstr(policy->rules.cwd, "/..") ? NULL : policy->rules.cwd,
         .temp_dir = temp_dir,
         .cache_dir = facts->cache_dir ? facts->cache_dir : temporary_cache,
+        .tool_paths = &sandbox_env->tool_paths,
         .proxy_port = sandbox_env->proxy_port,
         .proxy_credential = sandbox_env->credential,
         .terminal = request->tty.rows > 0};
@@ -90,9 +91,13 @@ bool run_message_write(const struct request *request, const struct job_policy *p
                        struct buf *out, struct error *err)
 {
     const struct launch *launch = &use->sandbox->supervisor->launch;
-    const struct sandbox_env sandbox_env = {&use->plan->facts, use->plan->confinement,
-                                            launch->temp_dir, launch->proxy_port,
-                                            *launch->credential ? launch->credential : NULL};
+    const struct sandbox_env sandbox_env = {
+        &use->plan->facts,
+        use->plan->confinement,
+        launch->temp_dir,
+        launch->proxy_port,
+        *launch->credential ? launch->credential : NULL,
+        tool_places_in_use(&launch->plan->facts, &use->sandbox->supervisor->mount_report.overlays)};
     AUTO_STRV struct strv argv = {0};
     AUTO_STRV struct strv env = {0};
     if (!command_plan(request, &argv, err) ||

@@ -10,6 +10,7 @@ struct sandbox_env {
     const char *temp_dir; /* Seatbelt's */
     uint16_t proxy_port;
     const char *credential; /* or NULL */
+    struct tool_paths tool_paths;
 };
 
 /* Appends the command's whole environment, as NAME=VALUE. */

@@ -45,6 +45,8 @@ static void make_plan(struct work *work)
                                                 .temp_dir = seatbelt ? SAMPLE_TEMP_DIR : NULL,
                                                 .proxy_port = port,
                                                 .credential = seatbelt ? SAMPLE_CREDENTIAL : NULL};
+    preview->sandbox_env.tool_paths =
+        tool_places_in_use(&plan->facts, plan_has_mounts(plan) ? NULL : &(struct tool_set){0});
     preview->ok = !seatbelt || plan_seatbelt_argv(plan, rules, SAMPLE_TEMP_DIR, port,
                                                   &preview->seatbelt_argv, &preview->err);
 }

@@ -4,6 +4,7 @@
 #include "daemon/core/host.h"
 #include "daemon/loop/worker.h"
 #include "src/base/path.h"
+#include "src/enforce/overlays.h"
 #include "src/os/fd.h"
 #include "src/os/file.h"
 #include "src/os/spawn.h"
@@ -105,6 +106,18 @@ static uint32_t add_scratch_roots(struct buf *out, const struct facts *facts)
     return count;
 }
 
+static uint32_t add_overlays(struct buf *out, const struct facts *facts)
+{
+    uint32_t count = 0;
+    for (size_t i = 0; i < facts->tool_count; i++) {
+        if (tool_place_has_overlay(&facts->tools[i])) {
+            buf_append(out, facts->tools[i].path, strlen(facts->tools[i].path) + 1);
+            count++;
+        }
+    }
+    return count;
+}
+
 static bool configure_namespaces(struct launch *launch, struct control_config *config,
                                  struct error *err)
 {
@@ -134,6 +147,7 @@ static bool configure_namespaces(struct launch *launch, struct control_config *c
     config->root_count = 3 + add_paths(&launch->config, facts, FACT_WRITABLE) +
                          add_scratch_roots(&launch->config, facts);
     config->socket_count = add_paths(&launch->config, facts, FACT_SOCKET);
+    config->overlay_count = add_overlays(&launch->config, facts);
     return true;
 }
 
@@ -232,6 +246,7 @@ bool launch_start(struct launch *launch, struct error *err)
         return false;
     switch (plan->confinement) {
     case CONFINEMENT_BUBBLEWRAP:
+        launch->overlays = overlays_hold(&plan->mounts);
         return spawn(launch, plan->argv.items, err);
     case CONFINEMENT_SEATBELT:
         return plan_seatbelt(launch, &argv, err) && spawn(launch, argv.items, err);
@@ -265,6 +280,7 @@ void launch_clean_up(struct launch *launch)
     fd_close(&launch->lister);
     fd_close(&launch->proxy_listener);
     buf_free(&launch->config);
+    overlays_release(&launch->overlays);
     /* The kernel may take a moment to notice that the group's last process is gone. */
     for (int tries = 0;
          launch->cgroup && rmdir(launch->cgroup) != 0 && errno == EBUSY && tries < 50; tries++)

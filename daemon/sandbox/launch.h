@@ -23,6 +23,7 @@ struct launch {
     struct limit_plan limits;
     uint64_t tasks; /* how many were running at the launch, for LIMIT_HEADROOM */
     char *cgroup;
+    struct overlays *overlays;
     uint16_t proxy_port;
     uint16_t ports[CONTROL_PORTS_MAX]; /* to listen on, in the network namespace */
     size_t port_count;

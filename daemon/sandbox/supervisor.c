@@ -171,11 +171,14 @@ static void make_mounts(struct work *work)
 static void on_mounts_made(struct work *work)
 {
     struct supervisor *supervisor = supervisor_of(work);
-    if (supervisor->step_succeeded && !supervisor->closing && !supervisor->timed_out &&
-        !supervisor->symptom)
-        become_ready(supervisor);
-    else
+    if (!supervisor->step_succeeded || supervisor->closing || supervisor->timed_out ||
+        supervisor->symptom) {
         shut_down(supervisor, false);
+        return;
+    }
+    if (supervisor->plan->mounts.overlay_dir)
+        control_socket_send(&supervisor->control, CONTROL_MOUNTED, 0, NULL, 0, NULL, 0);
+    become_ready(supervisor);
 }
 
 static bool take_ready(struct supervisor *supervisor, struct report *report)

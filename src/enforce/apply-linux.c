@@ -5,6 +5,7 @@
 #include "src/enforce/apply.h"
 
 #include "src/base/path.h"
+#include "src/enforce/overlays.h"
 #include "src/enforce/substitute-linux.h"
 #include "src/os/fd.h"
 #include "src/os/mount-linux.h"
@@ -39,6 +40,7 @@ struct applier {
     enum apply_pass pass;
     struct apply_report *report;
     char size[24];
+    struct overlay_copies overlays;
 
     int stage;
     dev_t stage_device;
@@ -311,6 +313,12 @@ static bool take_step(struct applier *applier, const struct mount_step *step)
 {
     if (step->action == MOUNT_VERIFY)
         return verify(applier, step);
+    /* A tool whose overlay cannot be had is sent to the workspace's cache instead. */
+    if (step->action == MOUNT_TOOL) {
+        if (step->root_length == 0 || applier->report->overlays.has[step->tool])
+            applier->report->overlays.has[step->tool] |= overlays_attach(step, &applier->overlays);
+        return true;
+    }
     for (int tries = 0; tries < TRIES_MAX; tries++) {
         /* It is being removed or replaced. Until whoever does that gets to run again, the name is
          * still found and takes no mount. */
@@ -375,6 +383,13 @@ bool apply_mounts(int namespace, const struct mounts *mounts, enum apply_pass pa
                               .error = EINTR};
     snprintf(applier.size, sizeof(applier.size), "%llu", (unsigned long long)mounts->size);
 
+    /* An overlay that remembers a secret as missing would keep its mask from being mounted. */
+    if (!overlays_prepare(mounts, pass == APPLY_FIRST ? namespace : -1, &applier.overlays)) {
+        overlays_close_copies(&applier.overlays);
+        return error_set(err, ERROR_EXECUTION, "cannot refresh the overlays in %s",
+                         mounts->overlay_dir);
+    }
+
     /* It sends no SIGCHLD, so the daemon's reaper never sees it. */
     _Alignas(16) char stack[CHILD_STACK];
     const pid_t child =
@@ -385,6 +400,7 @@ bool apply_mounts(int namespace, const struct mounts *mounts, enum apply_pass pa
         waitpid(child, NULL, (int)__WCLONE);
     fd_close(&applier.stage);
     fd_close(&applier.pins);
+    overlays_close_copies(&applier.overlays);
     if (applier.finished)
         return true;
     if (report->stale)

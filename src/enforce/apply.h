@@ -12,6 +12,7 @@ enum apply_pass {
 
 struct apply_report {
     bool stale;      /* it failed because the host changed after the survey */
+    struct tool_set overlays; /* the tools' overlays that the first pass mounted */
     bool no_scratch; /* some scratch space could not be provided */
 };
 

@@ -6,3 +6,4 @@ if is_linux
 else
   core_sources += files('apply-portable.c', 'kernel-portable.c')
 endif
+core_sources += files(is_linux ? 'overlays-linux.c' : 'overlays-portable.c')

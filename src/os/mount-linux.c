@@ -81,7 +81,8 @@ bool mount_is_root(int fd)
 
 static bool configure(int context, const char *name, const char *value)
 {
-    return syscall(SYS_fsconfig, context, FSCONFIG_SET_STRING, name, value, 0) == 0;
+    return syscall(SYS_fsconfig, context, value ? FSCONFIG_SET_STRING : FSCONFIG_SET_FLAG, name,
+                   value, 0) == 0;
 }
 
 int mount_create(const char *type, const char *const *options)

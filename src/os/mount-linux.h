@@ -24,7 +24,8 @@ bool mount_make_private(const char *path);
 bool mount_is_read_only(int fd);
 bool mount_is_root(int fd);
 
-/* A detached new file system. `options` alternate names and values, and end in NULL. */
+/* A detached new file system. `options` alternate names and values, and end in NULL. A
+ * flag has NULL for its value. */
 int mount_create(const char *type, const char *const *options);
 
 /* `name` may be NULL, to change nothing. */

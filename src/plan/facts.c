@@ -186,6 +186,11 @@ void facts_free(struct facts *facts)
     free(facts->cwd);
     free(facts->home);
     free(facts->cache_dir);
+    for (size_t i = 0; i < facts->tool_count; i++)
+        free(facts->tools[i].path);
+    free(facts->tools);
+    strv_free(&facts->tool_programs);
+    free(facts->overlay_dir);
     strv_free(&facts->warnings);
     *facts = (struct facts){0};
 }

@@ -56,6 +56,23 @@ struct fact {
     char *target;   /* what a symlink, a placeholder or a substitute says, or NULL */
 };
 
+enum tool_access {
+    TOOL_HIDDEN,
+    TOOL_READ_ONLY,
+    TOOL_GRANTED,  /* a grant makes the host's own directory writable, or part of it */
+    TOOL_OVERLAID, /* on Linux, writes go to the workspace's cache */
+};
+
+/* A directory of tool_dirs that the host has. */
+struct tool_place {
+    size_t row;
+    char *path; /* resolved */
+    uint64_t device, inode;
+    enum tool_access access;
+    size_t overlay; /* with TOOL_OVERLAID: the row whose overlay holds it */
+    bool mirrored;  /* its overlay is mounted in the workspace's cache too */
+};
+
 struct facts {
     char *workspace, *cwd; /* resolved */
     char *home;            /* resolved, or NULL */
@@ -64,6 +81,10 @@ struct facts {
     bool git_writable;     /* a repository's index can be written */
     struct fact *items;    /* by path_compare, then by role */
     size_t count, capacity;
+    struct tool_place *tools;
+    size_t tool_count;
+    struct strv tool_programs; /* directories in `tools` that stay read-only */
+    char *overlay_dir;         /* holds what is written to the overlays, or NULL */
     struct strv warnings; /* "code message" */
     bool failed;          /* out of memory, or more than FACTS_MAX */
 };

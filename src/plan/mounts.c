@@ -61,6 +61,34 @@ static void add_basics(struct mounts *mounts, const struct facts *facts)
         add(mounts, MOUNT_READ_ONLY, "/proc/sys");
 }
 
+/* These come before the protections, so that a mask inside a tool's directory lies on top. */
+static void add_tools(struct mounts *mounts, const struct facts *facts)
+{
+    for (size_t i = 0; i < facts->tool_count; i++) {
+        const struct tool_place *place = &facts->tools[i];
+        if (!tool_place_has_overlay(place))
+            continue;
+        if (!mounts->overlay_dir && !(mounts->overlay_dir = strdup(facts->overlay_dir)))
+            mounts->failed = true;
+        struct mount_step step = {.action = MOUNT_TOOL,
+                                  .device = place->device,
+                                  .inode = place->inode,
+                                  .tool = place->row};
+        add_step(mounts, step, place->path, strlen(place->path));
+        AUTO_FREE char *mirror = path_join(facts->cache_dir, tool_dirs[place->row].name);
+        mounts->failed |= !mirror;
+        step.root_length = strlen(facts->cache_dir);
+        if (mirror && place->mirrored)
+            add_step(mounts, step, mirror, strlen(mirror));
+    }
+    for (size_t i = 0; i < facts->tool_programs.count; i++)
+        if (tool_places_hold(facts, facts->tool_programs.items[i]))
+            add(mounts, MOUNT_READ_ONLY, facts->tool_programs.items[i]);
+    for (size_t i = 0; i < facts->count; i++)
+        if (facts->items[i].role == FACT_READ_ONLY && tool_places_hold(facts, facts->items[i].path))
+            add(mounts, MOUNT_READ_ONLY, facts->items[i].path);
+}
+
 /* An overlay shows none of the mounts under it, so it cannot go over any other rule. */
 static bool needs_overlay(const struct facts *facts, size_t index)
 {
@@ -168,6 +196,7 @@ bool mounts_plan(const struct rules *rules, const struct facts *facts, struct mo
     for (size_t i = 0; i < facts->count; i++)
         add_check(mounts, &placements[i]);
     add_basics(mounts, facts);
+    add_tools(mounts, facts);
     for (size_t i = 0; i < facts->count; i++) {
         const size_t first = mounts->count;
         add_protection(mounts, facts, placements, i);
@@ -202,8 +231,9 @@ bool mounts_equal(const struct mounts *a, const struct mounts *b)
 
 const char *mount_action_name(enum mount_action action)
 {
-    static const char *const names[] = {"verify", "size",       "seal",    "read_only", "writable",
-                                        "mask",   "substitute", "overlay", "scratch",   "pin"};
+    static const char *const names[] = {"verify",    "size",     "seal", "tool",
+                                        "read_only", "writable", "mask", "substitute",
+                                        "overlay",   "scratch",  "pin"};
     return names[action];
 }
 
@@ -212,5 +242,6 @@ void mounts_free(struct mounts *mounts)
     for (size_t i = 0; i < mounts->count; i++)
         free(mounts->steps[i].path);
     free(mounts->steps);
+    free(mounts->overlay_dir);
     *mounts = (struct mounts){0};
 }

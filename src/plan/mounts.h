@@ -3,6 +3,7 @@
 #pragma once
 
 #include "src/plan/facts.h"
+#include "src/plan/tool-dirs.h"
 #include "src/policy/rules.h"
 
 /* In the order in which they are made. */
@@ -10,6 +11,7 @@ enum mount_action {
     MOUNT_VERIFY,     /* bubblewrap bound the very file that was surveyed */
     MOUNT_SIZE,       /* caps a private file system */
     MOUNT_SEAL,       /* read-only: /dev and its nodes, or /proc less its processes */
+    MOUNT_TOOL,       /* an overlay on a tool's directory, or its second mount in the cache */
     MOUNT_READ_ONLY,  /* these next six interleave, parents first */
     MOUNT_WRITABLE,   /* inside something read-only */
     MOUNT_MASK,       /* an empty file or directory in its place */
@@ -28,6 +30,7 @@ struct mount_step {
     bool lasting;           /* for MOUNT_VERIFY: it still holds after the other steps */
     bool pinned;            /* some directory above it is pinned */
     size_t root_length;     /* for MOUNT_PIN: how much of `path` is its outermost writable root */
+    size_t tool; /* for MOUNT_TOOL: the row; a second mount has the cache as `root_length` */
     bool dormant;           /* the path is missing, and is protected if the host creates it */
 };
 
@@ -37,6 +40,7 @@ struct mounts {
     uint64_t size;         /* of each private file system */
     bool unreadable_masks; /* unreadable instead of empty, so that git cannot commit one */
     bool bare_pins;        /* some pin has no mount under it that would show when it falls off */
+    char *overlay_dir;     /* NULL without a MOUNT_TOOL */
     bool failed;
 };
 

@@ -11,8 +11,9 @@
 static const char *const default_carve_outs[] = {".git", "data/agent-sessions", "node_modules",
                                                  ".next", NULL};
 static const char *const default_guarded[] = {".git", NULL};
-static const char *const default_scratch[] = {"node_modules/.vite-temp", "node_modules/.vite",
-                                              "node_modules/.cache", NULL};
+static const char *const default_scratch[] = {
+    "node_modules/.vite-temp", "node_modules/.vite",  "node_modules/.cache", "node_modules/.tmp",
+    "node_modules/.vitest",    "node_modules/.astro", "node_modules/.mf",    NULL};
 
 /* Returns what is wrong with a tidy relative path, or NULL. */
 typedef const char *path_judge(const struct policy *policy, const char *path);
@@ -85,6 +86,28 @@ static bool read_or_default(const struct field *list, const char *const *default
     return !out->failed || error_no_memory(list->source->err);
 }
 
+static bool read_later(const struct field *field, void *out)
+{
+    (void)field, (void)out;
+    return true;
+}
+
+/* A list replaces the defaults, and an object's `add` extends them. */
+static bool read_scratch(const struct field *scratch, struct policy *policy)
+{
+    static const struct field_key keys[] = {{"add", read_later, 0, 0}, {0}};
+    if (!json_is_object(scratch->value))
+        return read_or_default(scratch, default_scratch, judge_scratch, policy, &policy->scratch);
+    const struct field add = field_member(scratch, "add");
+    if (!field_object(scratch, keys, policy) ||
+        (add.value && !read_judged(&add, judge_scratch, policy, &policy->scratch)))
+        return false;
+    for (const char *const *path = default_scratch; *path; path++)
+        if (!judge_scratch(policy, *path))
+            strv_add_unique(&policy->scratch, *path);
+    return !policy->scratch.failed || error_no_memory(scratch->source->err);
+}
+
 static bool read_changes(const struct field *changes, struct policy *policy)
 {
     static const struct field_key keys[] = {
@@ -125,5 +148,5 @@ bool carve_outs_read(const struct field *top, struct policy *policy)
     const struct field guarded = field_member(top, "guarded");
     const struct field scratch = field_member(top, "scratch");
     return read_or_default(&guarded, default_guarded, judge_guarded, policy, &policy->guarded) &&
-           read_or_default(&scratch, default_scratch, judge_scratch, policy, &policy->scratch);
+           read_scratch(&scratch, policy);
 }

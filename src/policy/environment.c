@@ -41,13 +41,6 @@ static const char *const private_to_daemon[] = {
     "JOURNAL_STREAM",   "INVOCATION_ID",     "MANAGERPID",
     "SYSTEMD_EXEC_PID", "MEMORY_PRESSURE_*", NULL};
 
-static const struct {
-    const char *name, *directory;
-} caches[] = {
-    {"npm_config_cache", "npm"}, {"PIP_CACHE_DIR", "pip"}, {"UV_CACHE_DIR", "uv"},
-    {"GOCACHE", "go-build"},     {"GOPATH", "go"},         {"GOMODCACHE", "go/pkg/mod"},
-};
-
 static bool is_listed(const char *const *patterns, const char *name, size_t length)
 {
     for (; patterns && *patterns; patterns++) {
@@ -168,9 +161,7 @@ static void add_go_proxy(const struct environment_input *input, struct strv *own
 
 static void add_caches(const struct environment_input *input, struct strv *own)
 {
-    strv_addf(own, "XDG_CACHE_HOME=%s", input->cache_dir);
-    for (size_t i = 0; i < COUNT_OF(caches); i++)
-        strv_addf(own, "%s=%s/%s", caches[i].name, input->cache_dir, caches[i].directory);
+    tool_dirs_environment(input->cache_dir, input->tool_paths, own);
     if (input->rules->network.mode == NETWORK_NONE)
         add_go_proxy(input, own);
 }

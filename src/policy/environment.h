@@ -2,6 +2,7 @@
 #pragma once
 
 #include "src/policy/rules.h"
+#include "src/policy/tool-dirs.h"
 
 /* Whether a name is on the built-in allowlist. sbxctl sends its caller's values of such names. */
 bool environment_allows(const char *name, size_t length);
@@ -17,6 +18,7 @@ struct environment_input {
     uint16_t proxy_port;          /* 0 without a proxy */
     const char *proxy_credential; /* or NULL */
     bool terminal;
+    const struct tool_paths *tool_paths; /* or NULL */
 };
 
 /* The allowlisted part of `inherited`, then the sandbox's own variables, then `requested`. What

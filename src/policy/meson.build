@@ -13,6 +13,7 @@ core_sources += files(
   'rules.c',
   'secrets.c',
   'syntax.c',
+  'tool-dirs.c',
   'tool-settings.c',
   'values.c',
 )

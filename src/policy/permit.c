@@ -77,7 +77,8 @@ static bool permit_profile(const struct policy *policy, const struct profile *pr
     const char *key = NULL;
     if (!policy->widen.profile.any)
         key = "profile";
-    else if (profile->built_in && grants_writes(profile) && !policy->widen.allow_write)
+    else if (profile->built_in && (grants_writes(profile) || profile->devices.count > 0) &&
+             !policy->widen.allow_write)
         key = "allow_write";
     else if (profile->built_in && find_forbidden(policy, &profile->network))
         key = "network";
@@ -110,6 +111,8 @@ static bool permit_profiles(const struct policy *policy, const struct request *r
         }
         if (!permit_profile(policy, profile, err))
             return false;
+        if (request->mode == MODE_DANGER_FULL_ACCESS && profile->private_home)
+            return fail_unenforceable("the `profile` private-home", err);
         if (request->mode == MODE_DANGER_FULL_ACCESS &&
             (profile->deny_read.count > 0 || profile->network.deny.count > 0))
             return fail_unenforceable("a `profile` with `deny_read` or `network.deny`", err);

@@ -5,11 +5,13 @@
 
 #include <string.h>
 
-/* The npm, pip, uv and Go caches need no grant, since each workspace has its own. */
+/* The tools' directories (tool-dirs.c) need no grant, since each workspace has its own. */
 static const struct built_in {
     const char *name;
     const char *hosts[8];
     const char *writable[4];
+    const char *devices[24];
+    bool private_home;
     bool git_commit;
 } built_ins[] = {
     {.name = "git-commit", .git_commit = true},
@@ -21,6 +23,19 @@ static const struct built_in {
      .hosts = {"crates.io:443", "index.crates.io:443", "static.crates.io:443"},
      .writable = {"~/.cargo/registry", "~/.cargo/git"}},
     {.name = "go", .hosts = {"proxy.golang.org:443", "sum.golang.org:443"}},
+    {.name = "maven",
+     .hosts = {"repo.maven.apache.org:443", "repo1.maven.org:443", "plugins.gradle.org:443",
+               "plugins-artifacts.gradle.org:443", "services.gradle.org:443", "dl.google.com:443"}},
+    {.name = "conda", .hosts = {"conda.anaconda.org:443", "repo.anaconda.com:443"}},
+    {.name = "nuget", .hosts = {"api.nuget.org:443", "globalcdn.nuget.org:443"}},
+    {.name = "rubygems", .hosts = {"rubygems.org:443", "index.rubygems.org:443"}},
+    {.name = "next", .writable = {".next"}},
+    {.name = "gpu",
+     .devices = {"/dev/dri", "/dev/kfd", "/dev/dxg", "/dev/nvidiactl", "/dev/nvidia-uvm",
+                 "/dev/nvidia-uvm-tools", "/dev/nvidia-modeset", "/dev/nvidia-caps", "/dev/nvidia0",
+                 "/dev/nvidia1", "/dev/nvidia2", "/dev/nvidia3", "/dev/nvidia4", "/dev/nvidia5",
+                 "/dev/nvidia6", "/dev/nvidia7"}},
+    {.name = "private-home", .private_home = true},
     {.name = "github",
      .hosts = {"github.com:443", "api.github.com:443", "codeload.github.com:443",
                "raw.githubusercontent.com:443", "objects.githubusercontent.com:443",
@@ -34,6 +49,8 @@ static bool add_built_in(struct policy *policy, const struct built_in *from, str
     if (!profile->name)
         return error_no_memory(err);
     profile->built_in = true;
+    profile->private_home = from->private_home;
+    strv_add_array(&profile->devices, from->devices);
     profile->git_commit = from->git_commit;
     for (const char *const *host = from->hosts; *host; host++) {
         profile->network.mode = NETWORK_ALLOWLIST;
@@ -43,7 +60,7 @@ static bool add_built_in(struct policy *policy, const struct built_in *from, str
     for (const char *const *path = from->writable; *path; path++)
         if (**path != '~' || policy->home)
             strv_adopt(&profile->writable_roots, paths_expand(*path, policy->home));
-    return !profile->writable_roots.failed || error_no_memory(err);
+    return !(profile->writable_roots.failed || profile->devices.failed) || error_no_memory(err);
 }
 
 bool profiles_read_network(const struct field *field, void *out)

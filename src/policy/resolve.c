@@ -63,6 +63,7 @@ static bool apply_profile(struct rules *rules, const struct profile *profile, st
     merge(&rules->sockets, &profile->sockets);
     merge(&rules->devices, &profile->devices);
     rules->git_commit |= profile->git_commit;
+    rules->private_home |= profile->private_home;
     rules->nested_userns |= profile->nested_userns;
     return merge_network(&rules->network, &profile->network, err);
 }

@@ -28,6 +28,7 @@
     FIELD(deny_inside, LIST, KEYED)                                                                \
     FIELD(allow_read, LIST, KEYED | SHOWN)                                                         \
     FIELD(hidden, LIST, KEYED | SHOWN)                                                             \
+    FIELD(private_home, VALUE, KEYED)                                                              \
     FIELD(sockets, LIST, KEYED | SHOWN)                                                            \
     FIELD(devices, LIST, KEYED | SHOWN)                                                            \
     FIELD(nested_userns, VALUE, KEYED)                                                             \
@@ -216,6 +217,8 @@ json_t *rules_to_json(const struct rules *rules)
         "git_commit", rules->git_commit, "nested_userns", rules->nested_userns, "explain",
         rules->explain, "limits", limits_to_json(&rules->limits), "default_processes",
         (json_int_t)rules->default_processes, "tmp_size", (json_int_t)rules->tmp_size);
+    if (object && rules->private_home)
+        json_object_set_new(object, "private_home", json_true());
     for (size_t i = 0; object && i < COUNT_OF(fields); i++) {
         const struct rules_field *field = &fields[i];
         if (field->kind == KIND_LIST && (field->flags & SHOWN) &&

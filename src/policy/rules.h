@@ -33,6 +33,8 @@ struct rules {
     struct strv allow_read;  /* the policy's; also lifts a default secret that it names */
     struct strv hidden;      /* the request's `deny_read`, which no `allow_read` reopens */
 
+    bool private_home; /* the home directory is hidden, but for toolchains and what is granted */
+
     struct strv sockets, devices;
     bool nested_userns;
     bool explain;

@@ -12,7 +12,7 @@
 /* What a profile adds to a request. The policy's top level is one that every request gets. */
 struct profile {
     char *name;
-    bool built_in;
+    bool built_in, private_home;
     struct strv writable_roots, deny_read; /* absolute, or relative to the workspace */
     struct strv allow_read, sockets, devices;
     struct network network;

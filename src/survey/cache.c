@@ -36,6 +36,13 @@ char *cache_directory(const char *root, const char *workspace, bool writes, bool
     return path;
 }
 
+char *cache_overlay_directory(const char *cache)
+{
+    struct buf directory = {0};
+    buf_printf(&directory, "%s-overlays-v1", cache);
+    return buf_take(&directory);
+}
+
 static bool prune_one(const char *directory, const char *only, struct cache_pruning *pruning)
 {
     AUTO_FREE char *marker = path_join(directory, MARKER);

@@ -9,6 +9,9 @@
  * anything for a command that writes. With `create`, makes it and marks it as used now. */
 char *cache_directory(const char *root, const char *workspace, bool writes, bool create);
 
+/* Where the overlays of that cache keep their files: beside it, out of the reach of commands. */
+char *cache_overlay_directory(const char *cache);
+
 struct cache_pruning {
     const char *workspace;  /* only this one, or NULL */
     uint64_t older_than_ms; /* 0 for any age */

@@ -104,6 +104,10 @@ bool survey_carve_outs(struct survey *survey); /* carve-outs.c */
 bool survey_outer(struct survey *survey);      /* outer.c: rules of the directories above */
 bool survey_hard_links(struct survey *survey); /* hard-links.c: other names of closed files */
 
+/* tool-dirs.c: hides the home directory under private-home; finds the tools' directories. */
+bool survey_private_home(struct survey *survey);
+bool survey_tool_dirs(struct survey *survey);
+
 /* carve-outs.c: protects the tools' settings in a granted directory. */
 bool survey_granted_settings(struct survey *survey, const struct found *directory);
 

@@ -3,3 +3,4 @@ core_sources += files('cache.c', 'carve-outs.c', 'close.c', 'commits.c', 'git.c'
   'survey.c', 'trust.c', 'workspace.c', 'written.c',
   is_linux ? 'watch-linux.c' : 'watch-portable.c')
 core_sources += files('env-files.c')
+core_sources += files('tool-dirs.c')

@@ -4,6 +4,7 @@
 #include "src/base/path.h"
 #include "src/plan/layout.h"
 #include "src/plan/merge.h"
+#include "src/plan/tool-dirs.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -152,9 +153,12 @@ static bool confine(struct survey *survey, const struct found *workspace, const 
         !survey_own_files(survey) || !survey_user_hooks(survey) || !survey_workspace(survey) ||
         !survey_carve_outs(survey) || !survey_outer(survey))
         return false;
+    if (!survey_private_home(survey) || !survey_tool_dirs(survey))
+        return false;
     if (!path_within(cwd->path, workspace->path))
         survey_reveal(survey, cwd, trust_path(survey, cwd, NULL), ORIGIN_GRANT);
     facts_merge(survey->facts, &survey->openings, &survey->named);
+    tool_places_decide(survey->facts);
     return survey_hard_links(survey) && check_complete(survey) && survey_confirm_commits(survey) &&
            check_cwd(survey) && survey_record_writable(survey);
 }

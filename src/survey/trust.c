@@ -204,7 +204,10 @@ void survey_reveal(struct survey *survey, const struct found *found, const struc
                    enum fact_origin origin)
 {
     const char *path = found->path;
-    if (!found_is_directory(found) || !(path_below(path, "/tmp") || path_below(path, "/dev/shm")) ||
+    const bool in_private_home = survey->rules->private_home && origin == ORIGIN_REPOSITORY &&
+                                 survey->home.path && path_below(path, survey->home.path);
+    if (!found_is_directory(found) ||
+        !(path_below(path, "/tmp") || path_below(path, "/dev/shm") || in_private_home) ||
         survey_holder(&survey->policy_deny_read, path) ||
         survey_holder(&survey->request_deny_read, path) || survey_holder(&survey->stores, path) ||
         is_shown(survey, path))
@@ -212,10 +215,10 @@ void survey_reveal(struct survey *survey, const struct found *found, const struc
     survey_open(survey, place, OPEN_VISIBLE, origin);
     if (!place)
         strv_addf(&survey->facts->warnings,
-                  "symlink %s stays hidden like the rest of its temporary directory, because a "
+                  "symlink %s stays hidden like the rest of its %s directory, because a "
                   "command may have planted what leads to it; if commands need it, add it to the "
                   "policy's `allow_read`",
-                  path);
+                  path, in_private_home ? "home" : "temporary");
 }
 
 static enum written_kind kind_of(const struct facts *facts, const struct fact *root)

@@ -51,8 +51,8 @@ void survey_open(struct survey *survey, const struct trusted *place, enum openin
 /* Counts the place as named by the user; see facts_merge. NULL does nothing. */
 void survey_name(struct survey *survey, const struct trusted *place);
 
-/* Shows a directory that only the private /tmp would hide, if `place` is its trusted form.
- * Otherwise it adds a warning. */
+/* Shows a directory that only the private /tmp would hide, or a repository that only private-home
+ * would, if `place` is its trusted form. Otherwise it adds a warning. */
 void survey_reveal(struct survey *survey, const struct found *found, const struct trusted *place,
                    enum fact_origin origin);
 

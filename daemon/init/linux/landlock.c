@@ -43,6 +43,13 @@ static bool allow(int ruleset, const char *path, uint64_t access)
     return fd < 0 || add_rule(ruleset, fd, access);
 }
 
+/* Where the overlay could not be mounted, the path is still the host's, and read-only. */
+static bool allow_overlay(int ruleset, const char *path)
+{
+    AUTO_CLOSE int fd = mount_reach(AT_FDCWD, path);
+    return fd < 0 || mount_is_read_only(fd) || add_rule(ruleset, fd, ACCESS_WRITE_FILE);
+}
+
 /* A writable directory gets no rule, which would make moving a file into it fail. connect() still
  * reaches its sockets. */
 static bool allow_socket(int ruleset, const char *path)
@@ -88,6 +95,8 @@ void landlock_apply(const struct settings *settings)
     bool ok = ruleset >= 0;
     for (char *const *root = settings->roots; ok && *root; root++)
         ok = allow(ruleset, *root, ACCESS_WRITE_FILE);
+    for (char *const *overlay = settings->overlays; ok && *overlay; overlay++)
+        ok = allow_overlay(ruleset, *overlay);
     for (char *const *socket = settings->sockets; ok && datagrams && *socket; socket++)
         ok = allow_socket(ruleset, *socket);
     enforce(ruleset, ok);

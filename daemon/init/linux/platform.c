@@ -83,9 +83,19 @@ int platform_prepare(const struct settings *settings)
     landlock_scope(settings);
     if (flags & CONTROL_BROKER)
         broker_start(settings, broker_answer);
-    landlock_apply(settings);
+    if (settings->config.overlay_count == 0)
+        landlock_apply(settings);
     install_filter(settings);
     return mounts;
+}
+
+/* A Landlock rule does not reach through a mount that is made on its directory later. */
+void platform_finish(const struct settings *settings)
+{
+    static bool finished;
+    if (!finished && settings->config.overlay_count > 0)
+        landlock_apply(settings);
+    finished = true;
 }
 
 bool platform_signal(const struct settings *settings, pid_t session, bool everything, int signal)

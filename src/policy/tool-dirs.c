@@ -1,0 +1,131 @@
+/* The table of tools' directories, and the variables that follow from it. */
+#include "src/policy/tool-dirs.h"
+
+#include <string.h>
+
+#define CONDA_PACKAGES                                                                             \
+    "miniforge3/pkgs:miniconda3/pkgs:anaconda3/pkgs:micromamba/pkgs:.local/share/mamba/pkgs:"      \
+    ".conda/pkgs"
+
+/* A row's trailing fields may be left out. */
+#pragma GCC diagnostic ignored "-Wmissing-field-initializers"
+const struct tool_dir tool_dirs[] = {
+    /* JavaScript */
+    {"npm", TOOL_CACHE, ".npm", "npm_config_cache"},
+    {"pnpm", TOOL_CACHE, ".cache/pnpm"},
+    {"pnpm-home", TOOL_STORE, ".local/share/pnpm/store", "PNPM_HOME", "/store"},
+    {"yarn", TOOL_CACHE, ".cache/yarn"},
+    {"yarn-berry", TOOL_STORE, ".yarn/berry:.local/share/yarn/berry", "YARN_GLOBAL_FOLDER"},
+    {"bun", TOOL_STORE, ".bun/install/cache", "BUN_INSTALL_CACHE_DIR"},
+    {"deno", TOOL_CACHE, ".cache/deno", "DENO_DIR"},
+    {"node/corepack", TOOL_CACHE, ".cache/node/corepack", "COREPACK_HOME"},
+    {"node-gyp", TOOL_CACHE, ".cache/node-gyp"},
+    {"ms-playwright", TOOL_HOME, ".cache/ms-playwright:Library/Caches/ms-playwright",
+     "PLAYWRIGHT_BROWSERS_PATH"},
+    {"puppeteer", TOOL_HOME, ".cache/puppeteer", "PUPPETEER_CACHE_DIR"},
+    {"Cypress", TOOL_CACHE, ".cache/Cypress"},
+    /* Python and conda */
+    {"pip", TOOL_CACHE, ".cache/pip", "PIP_CACHE_DIR"},
+    {"uv", TOOL_CACHE, ".cache/uv", "UV_CACHE_DIR"},
+    {"uv-python", TOOL_HOME, ".local/share/uv/python", "UV_PYTHON_INSTALL_DIR"},
+    {"uv-tools", TOOL_STORE, ".local/share/uv/tools", "UV_TOOL_DIR"},
+    {"pypoetry", TOOL_STORE, ".cache/pypoetry", "POETRY_CACHE_DIR"},
+    {"pre-commit", TOOL_STORE, ".cache/pre-commit", "PRE_COMMIT_HOME"},
+    {"mamba-root", TOOL_HOME, "micromamba:.local/share/mamba", "MAMBA_ROOT_PREFIX", NULL, "bin"},
+    {"conda-user", TOOL_STORE, ".conda", "CONDA_REGISTER_ENVS=false"},
+    {"conda-pkgs", TOOL_STORE, CONDA_PACKAGES, "CONDA_PKGS_DIRS"},
+    /* Go and Rust */
+    {"go-build", TOOL_CACHE, ".cache/go-build", "GOCACHE"},
+    {"go/pkg/mod", TOOL_CACHE, "go/pkg/mod", "GOMODCACHE"},
+    {"go", TOOL_CACHE, "", "GOPATH="},
+    {"cargo", TOOL_HOME, ".cargo", "CARGO_HOME", NULL, "bin"},
+    /* Java */
+    {"maven", TOOL_STORE, ".m2/repository", "MAVEN_OPTS=-Dmaven.repo.local="},
+    {"maven-user", TOOL_STORE, ".m2/wrapper", "MAVEN_USER_HOME", "/wrapper"},
+    {"gradle", TOOL_STORE, ".gradle", "GRADLE_USER_HOME"},
+    /* .NET */
+    {"dotnet", TOOL_STORE, ".dotnet", "DOTNET_CLI_HOME", "/.dotnet", "tools"},
+    {"nuget", TOOL_STORE, ".nuget/packages", "NUGET_PACKAGES"},
+    {"nuget-data", TOOL_STORE, ".local/share/NuGet"},
+    {"nuget-http", TOOL_STORE, ".local/share/NuGet/http-cache", "NUGET_HTTP_CACHE_PATH"},
+    /* Ruby */
+    {"gems", TOOL_HOME, "", "GEM_HOME"},
+    {"gem-specs", TOOL_STORE, ".cache/gem/specs:.local/share/gem/specs:.gem/specs",
+     "GEM_SPEC_CACHE"},
+    {"bundler", TOOL_STORE, ".bundle/cache", "BUNDLE_USER_CACHE"},
+    /* Compilers */
+    {"ccache", TOOL_CACHE, ".cache/ccache"},
+    {"ccache-legacy", TOOL_STORE, ".ccache"},
+    {"sccache", TOOL_CACHE, ".cache/sccache", "SCCACHE_DIR"},
+    {"zig", TOOL_CACHE, ".cache/zig"},
+    /* GPU kernels */
+    {"cuda", TOOL_STORE, ".nv/ComputeCache", "CUDA_CACHE_PATH"},
+    {"triton", TOOL_STORE, ".triton/cache", "TRITON_CACHE_DIR"},
+    {"cupy", TOOL_STORE, ".cupy/kernel_cache", "CUPY_CACHE_DIR"},
+    {"torch", TOOL_CACHE, ".cache/torch"},
+    {"torch_extensions", TOOL_STORE, ".cache/torch_extensions", "TORCH_EXTENSIONS_DIR"},
+    {"miopen", TOOL_STORE, ".cache/miopen", "MIOPEN_CUSTOM_CACHE_DIR"},
+    {"mesa_shader_cache", TOOL_CACHE, ".cache/mesa_shader_cache"},
+};
+
+const size_t tool_dir_count = COUNT_OF(tool_dirs);
+_Static_assert(COUNT_OF(tool_dirs) <= TOOL_DIRS_MAX, "raise TOOL_DIRS_MAX");
+
+const char *const tool_dirs_toolchains[] = {
+    /* Programs, and the version managers of several languages */
+    "bin", ".local/bin", ".local/lib", ".nix-profile", ".local/state/nix", ".asdf",
+    ".tool-versions", ".local/share/mise", ".config/mise", ".sdkman",
+    /* JavaScript */
+    ".nvm", ".config/nvm", ".volta", ".fnm", ".local/share/fnm", ".npm-global", ".bun/bin",
+    ".deno/bin", ".local/share/pnpm", ".cache/node/corepack", ".cache/ms-playwright",
+    ".cache/puppeteer", ".cache/Cypress", "Library/Caches/ms-playwright",
+    /* Python and conda */
+    ".pyenv", ".local/pipx", ".local/share/pipx", ".local/share/uv/python", ".local/share/uv/tools",
+    ".local/share/pypoetry", "miniforge3", "miniconda3", "anaconda3", "micromamba",
+    ".local/share/mamba", ".conda", ".pixi",
+    /* Other languages */
+    ".rustup", ".cargo", "go/bin", "sdk", ".gradle", ".jdks", ".dotnet", ".rbenv", ".rvm", ".gem",
+    ".local/share/gem", ".ghcup", ".opam",
+    /* Settings. Those that are credential stores stay as they are without the profile. */
+    ".gitconfig", ".gitignore", ".gitignore_global", ".gitattributes", ".config/git", ".npmrc",
+    ".yarnrc", ".yarnrc.yml", ".config/pnpm", ".bunfig.toml", ".config/pip", ".pip", ".config/uv",
+    ".config/pypoetry", ".condarc", ".mambarc", ".config/go", ".m2/settings.xml",
+    ".m2/toolchains.xml", ".nuget/NuGet", ".bundle/config", ".gemrc", NULL};
+
+bool tool_dir_has_path_variable(const struct tool_dir *tool)
+{
+    return tool->variable && !strchr(tool->variable, '=');
+}
+
+static void lead_to_cache(const struct tool_dir *tool, const char *cache_dir, struct strv *env)
+{
+    const char *variable = tool->variable;
+    if (tool_dir_has_path_variable(tool))
+        strv_addf(env, "%s=%s/%s", variable, cache_dir, tool->name);
+    else if (variable[strlen(variable) - 1] == '=')
+        strv_addf(env, "%s%s/%s", variable, cache_dir, tool->name);
+    else
+        strv_add(env, variable);
+}
+
+/* If a symlink has changed the end of the path, the tool is left to find that link itself. */
+static void lead_to_host(const struct tool_dir *tool, const char *path, struct strv *env)
+{
+    const char *within = tool->within ? tool->within : "";
+    const size_t length = strlen(path);
+    if (tool_dir_has_path_variable(tool) && length > strlen(within) &&
+        strcmp(path + length - strlen(within), within) == 0)
+        strv_addf(env, "%s=%.*s", tool->variable, (int)(length - strlen(within)), path);
+}
+
+void tool_dirs_environment(const char *cache_dir, const struct tool_paths *paths, struct strv *env)
+{
+    strv_addf(env, "XDG_CACHE_HOME=%s", cache_dir);
+    for (size_t i = 0; i < tool_dir_count; i++) {
+        const struct tool_dir *tool = &tool_dirs[i];
+        if (tool->kind != TOOL_CACHE && paths && paths->of[i])
+            lead_to_host(tool, paths->of[i], env);
+        else if (tool->variable)
+            lead_to_cache(tool, cache_dir, env);
+    }
+}
