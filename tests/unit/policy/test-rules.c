@@ -4,6 +4,8 @@
 #define READ_ONLY "'mode':'read_only'"
 #define FULL_ACCESS "'mode':'danger_full_access'"
 #define LOCKED "'widen':false"
+#define OTHER_SCRATCH                                                                              \
+    "'node_modules/.tmp','node_modules/.vitest','node_modules/.astro','node_modules/.mf'"
 #define OTHER_CARVE_OUTS "'.next'," TOOL_SETTINGS
 
 static const struct {
@@ -13,7 +15,8 @@ static const struct {
     {"", "",
      "'workspace':'/w','cwd':'/w','network':'none','approval':'never','limits':{},"
      "'carve_outs':['.git','data/agent-sessions','node_modules'," OTHER_CARVE_OUTS "],"
-     "'scratch':['node_modules/.vite-temp','node_modules/.vite','node_modules/.cache'],"
+     "'scratch':['node_modules/.vite-temp','node_modules/.vite','node_modules/"
+     ".cache'," OTHER_SCRATCH "],"
      "'guarded':['.git'],'allow_write':[],'writable_roots':[],'sockets':[],'devices':[],"
      "'git_commit':false,'nested_userns':false"},
     {"", "'cwd':'/elsewhere','workspace':'/w'", "'workspace':'/w','cwd':'/elsewhere'"},
@@ -51,7 +54,7 @@ static const struct {
      "'guarded':[],'carve_outs':['data/agent-sessions','node_modules'," OTHER_CARVE_OUTS "]"},
     {"", "'allow_write':['.','data','node_modules/.cache/x']",
      "'carve_outs':['.git','data/agent-sessions','node_modules'," OTHER_CARVE_OUTS "],"
-     "'scratch':['node_modules/.vite-temp','node_modules/.vite']"},
+     "'scratch':['node_modules/.vite-temp','node_modules/.vite'," OTHER_SCRATCH "]"},
     {"", "'allow_write':['~/a','../b']", "'allow_write':['/home/u/a','/w/../b']"},
     {"", "'cwd':'/w*','allow_write':['/w*/a']", "'allow_write':['/w*/a']"},
     {"", "'network':'full'", "'network':'full'"},
@@ -68,8 +71,15 @@ static const struct {
      "'carve_outs':['v','data/agent-sessions'," OTHER_CARVE_OUTS "],'guarded':[],'scratch':[]"},
     {"'guarded':['.claude'],'scratch':['.next/cache']", "",
      "'guarded':['.claude'],'scratch':['.next/cache']"},
+    {"'scratch':{'add':['.next/cache','node_modules/.vite']}", "",
+     "'scratch':['.next/cache','node_modules/.vite','node_modules/.vite-temp','node_modules/"
+     ".cache'," OTHER_SCRATCH "]"},
 
     /* Profiles */
+    {LOCKED, "'profile':'private-home'", "'private_home':true,'allow_read':[]"},
+    {"'widen':{'network':false}", "'profile':['next','gpu']", "'writable_roots':['.next']"},
+    {"'widen':{'allow_write':false}", "'profile':['maven','conda','nuget','rubygems']",
+     "'writable_roots':[],'devices':[]"},
     {"", "'profile':'git-commit'", "'git_commit':true,'guarded':['.git'],'network':'none'"},
     {"", "'profile':'git-commit'," READ_ONLY, "'git_commit':false"},
     {"", "'profile':'npm','network':'none'",
@@ -119,6 +129,13 @@ static const struct {
     {"'widen':{'profile':['go']}", "'profile':['go','npm']", "the profile \"npm\""},
     {"'widen':{'allow_write':false}", "'profile':'git-commit'", "`widen.allow_write`"},
     {"'widen':{'allow_write':false}", "'profile':'npm'", "`widen.allow_write`"},
+    {"'widen':{'allow_write':false}", "'profile':'next'", "`widen.allow_write`"},
+    {"'widen':{'allow_write':false}", "'profile':'gpu'", "`widen.allow_write`"},
+    {LOCKED, "'profile':'gpu'", "`widen.profile`"},
+    {"'widen':{'network':false}", "'profile':'maven'", "`widen.network`"},
+    {"'widen':{'network':false}", "'profile':'conda'", "`widen.network`"},
+    {"'widen':{'network':false}", "'profile':'nuget'", "`widen.network`"},
+    {"'widen':{'network':false}", "'profile':'rubygems'", "`widen.network`"},
     {"'widen':{'network':false}", "'profile':'github'", "`widen.network`"},
     {"'widen':{'network':['a.test:443']}", "'network':{'allow':['a.test']}", "ask for a.test"},
     {"'widen':{'network':['*.a.test']}", "'network':{'allow':['evila.test']}", "evila.test"},
@@ -160,7 +177,8 @@ START_TEST(a_restriction_is_never_ignored)
     assert_contains(err.text, unenforceable[_i].message);
 }
 
-static const char *const registries[] = {"npm", "pypi", "crates", "go", "github"};
+static const char *const registries[] = {"maven", "conda",  "nuget", "rubygems", "npm",
+                                         "pypi",  "crates", "go",    "github"};
 
 START_TEST(a_registry_profile_grants_only_https_to_named_hosts)
 {
@@ -243,6 +261,7 @@ START_TEST(the_key_tells_sandboxes_apart)
         {"'carve_outs':{'lift':['.env']}", ""},
         {"'guarded':[]", ""},
         {"'scratch':[]", ""},
+        {"", "'profile':'private-home'"},
         {"'git_commit':true", ""},
         {"'nested_userns':true", ""},
         {"'default_processes':1", ""},
