@@ -189,12 +189,26 @@ static bool is_passed_on(const char *entry, size_t length, bool in_open_sandbox)
     return entry[length] && environment_allows(entry, length);
 }
 
+/* Only the profiles that open the ssh agent's socket get its path. */
+static bool add_ssh_agent(const struct args *args, json_t *env, struct error *err)
+{
+    const char *socket = getenv("SSH_AUTH_SOCK");
+    size_t at = 0;
+    for (const char *name; socket && (name = args_next(args, "profile", &at));)
+        if ((strcmp(name, "ssh") == 0 || strcmp(name, "sign") == 0) &&
+            !json_object_get(env, "SSH_AUTH_SOCK"))
+            return set_variable(env, "SSH_AUTH_SOCK", socket, err);
+    return true;
+}
+
 static bool add_environment(const struct args *args, json_t *params, struct error *err)
 {
     json_t *env = allocated(json_object(), err);
     if (!put(params, "env", env, err) || !add_given_variables(args, env, err))
         return false;
     const bool in_open_sandbox = args_has(args, "in");
+    if (!add_ssh_agent(args, env, err))
+        return false;
     for (char **entry = environ; entry && *entry; entry++) {
         const size_t length = strcspn(*entry, "=");
         if (!is_passed_on(*entry, length, in_open_sandbox))

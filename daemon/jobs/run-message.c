@@ -26,6 +26,8 @@ static bool is_git_placeholder_around(const struct fact *fact, const char *works
 static void add_workarounds(const struct sandbox_env *sandbox_env, struct strv *entries)
 {
     const struct facts *facts = sandbox_env->facts;
+    if (facts->gnupg_home)
+        strv_addf(entries, "GNUPGHOME=%s", facts->gnupg_home);
     if (sandbox_env->confinement != CONFINEMENT_BUBBLEWRAP)
         return;
     /* The cache is a mount of its own, so uv's hard links fail, with a warning each time. */

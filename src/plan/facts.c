@@ -185,6 +185,7 @@ void facts_free(struct facts *facts)
     free(facts->workspace);
     free(facts->cwd);
     free(facts->home);
+    free(facts->gnupg_home);
     free(facts->cache_dir);
     for (size_t i = 0; i < facts->tool_count; i++)
         free(facts->tools[i].path);

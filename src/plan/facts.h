@@ -77,6 +77,7 @@ struct facts {
     char *workspace, *cwd; /* resolved */
     char *home;            /* resolved, or NULL */
     char *cache_dir;       /* resolved, and listed as writable; NULL when there is none */
+    char *gnupg_home;      /* for the `sign` profile, or NULL */
     bool superuser;        /* the daemon runs as root */
     bool git_writable;     /* a repository's index can be written */
     struct fact *items;    /* by path_compare, then by role */
@@ -85,8 +86,8 @@ struct facts {
     size_t tool_count;
     struct strv tool_programs; /* directories in `tools` that stay read-only */
     char *overlay_dir;         /* holds what is written to the overlays, or NULL */
-    struct strv warnings; /* "code message" */
-    bool failed;          /* out of memory, or more than FACTS_MAX */
+    struct strv warnings;      /* "code message" */
+    bool failed;               /* out of memory, or more than FACTS_MAX */
 };
 
 /* The entries of a repository that make a later git, outside the sandbox, run a program or look

@@ -75,7 +75,7 @@ static bool permit_profile(const struct policy *policy, const struct profile *pr
     if (strv_contains(&policy->widen.profile.only, profile->name) || only_tightens(profile))
         return true;
     const char *key = NULL;
-    if (!policy->widen.profile.any)
+    if (!policy->widen.profile.any || ((profile->ssh || profile->sign) && policy->widen.restricted))
         key = "profile";
     else if (profile->built_in && (grants_writes(profile) || profile->devices.count > 0) &&
              !policy->widen.allow_write)

@@ -101,6 +101,7 @@ static bool read_widen_profile(const struct field *field, void *out)
 
 static bool read_widen(const struct field *field, void *out)
 {
+    ((struct widen *)out)->restricted = !json_is_true(field->value);
     static const struct field_key keys[] = {
         {"allow_write", field_boolean, offsetof(struct widen, allow_write), 0},
         {"network", read_widen_network, offsetof(struct widen, network), 0},

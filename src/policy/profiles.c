@@ -12,9 +12,13 @@ static const struct built_in {
     const char *writable[4];
     const char *devices[24];
     bool private_home;
-    bool git_commit;
+    bool git_commit, ssh, sign;
 } built_ins[] = {
     {.name = "git-commit", .git_commit = true},
+    {.name = "sign", .git_commit = true, .sign = true},
+    {.name = "ssh",
+     .hosts = {"github.com:22", "gitlab.com:22", "bitbucket.org:22", "codeberg.org:22"},
+     .ssh = true},
     {.name = "npm",
      .hosts = {"registry.npmjs.org:443", "registry.yarnpkg.com:443"},
      .writable = {"node_modules"}},
@@ -52,6 +56,8 @@ static bool add_built_in(struct policy *policy, const struct built_in *from, str
     profile->private_home = from->private_home;
     strv_add_array(&profile->devices, from->devices);
     profile->git_commit = from->git_commit;
+    profile->ssh = from->ssh;
+    profile->sign = from->sign;
     for (const char *const *host = from->hosts; *host; host++) {
         profile->network.mode = NETWORK_ALLOWLIST;
         if (!network_add_pattern(&profile->network.allow, *host, err))

@@ -65,6 +65,8 @@ static bool apply_profile(struct rules *rules, const struct profile *profile, st
     rules->git_commit |= profile->git_commit;
     rules->private_home |= profile->private_home;
     rules->nested_userns |= profile->nested_userns;
+    rules->ssh |= profile->ssh;
+    rules->sign |= profile->sign;
     return merge_network(&rules->network, &profile->network, err);
 }
 
@@ -180,6 +182,16 @@ static void apply_carve_outs(struct rules *rules, const struct policy *policy)
     }
 }
 
+static bool find_ssh_agent(struct rules *rules, const struct request *request, struct error *err)
+{
+    static const char prefix[] = "SSH_AUTH_SOCK=/";
+    for (size_t i = 0; (rules->ssh || rules->sign) && i < request->env.count; i++)
+        if (strncmp(request->env.items[i], prefix, strlen(prefix)) == 0)
+            return (rules->ssh_agent = path_tidy(request->env.items[i] + strlen(prefix) - 1)) ||
+                   error_no_memory(err);
+    return true;
+}
+
 static bool confine(const struct policy *policy, const struct request *request, struct rules *rules,
                     struct error *err)
 {
@@ -191,6 +203,8 @@ static bool confine(const struct policy *policy, const struct request *request, 
         if (!apply_profile(rules, profiles_find(policy, request->profiles.items[i]), err))
             return false;
     if (!apply_network(&rules->network, request, err) || !apply_paths(rules, request, err))
+        return false;
+    if (!find_ssh_agent(rules, request, err))
         return false;
     if (rules->mode == MODE_READ_ONLY)
         rules_drop_writes(rules);

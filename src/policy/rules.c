@@ -31,6 +31,9 @@
     FIELD(private_home, VALUE, KEYED)                                                              \
     FIELD(sockets, LIST, KEYED | SHOWN)                                                            \
     FIELD(devices, LIST, KEYED | SHOWN)                                                            \
+    FIELD(ssh_agent, TEXT, KEYED)                                                                  \
+    FIELD(ssh, VALUE, KEYED)                                                                       \
+    FIELD(sign, VALUE, KEYED)                                                                      \
     FIELD(nested_userns, VALUE, KEYED)                                                             \
     FIELD(explain, VALUE, KEYED)                                                                   \
     FIELD(network, NETWORK, KEYED)                                                                 \
@@ -125,13 +128,16 @@ void rules_make_read_only(struct rules *rules)
     rules->network = (struct network){0};
     strv_free(&rules->sockets);
     strv_free(&rules->devices);
-    rules->nested_userns = false;
+    rules->nested_userns = rules->ssh = rules->sign = false;
+    free(rules->ssh_agent);
+    rules->ssh_agent = NULL;
 }
 
 bool rules_only_read(const struct rules *rules)
 {
     return rules->mode == MODE_READ_ONLY && rules->network.mode == NETWORK_NONE &&
-           rules->sockets.count == 0 && rules->devices.count == 0 && !rules->nested_userns;
+           rules->sockets.count == 0 && rules->devices.count == 0 && !rules->nested_userns &&
+           !rules->ssh && !rules->sign;
 }
 
 static void key_text(struct buf *out, const char *text)

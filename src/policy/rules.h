@@ -36,6 +36,8 @@ struct rules {
     bool private_home; /* the home directory is hidden, but for toolchains and what is granted */
 
     struct strv sockets, devices;
+    char *ssh_agent; /* the request's SSH_AUTH_SOCK, with `ssh` or `sign`; or NULL */
+    bool ssh, sign;  /* the profiles of those names */
     bool nested_userns;
     bool explain;
     struct network network; /* NETWORK_FULL in danger_full_access */

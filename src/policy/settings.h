@@ -17,6 +17,7 @@ struct profile {
     struct strv allow_read, sockets, devices;
     struct network network;
     bool git_commit, nested_userns;
+    bool ssh, sign; /* only the built-in profiles of these names */
 };
 
 /* What a request may add of one kind (hosts, or profiles): anything, or only what is listed. */
@@ -28,6 +29,7 @@ struct permission {
 struct widen {
     bool allow_write;
     struct permission network, profile;
+    bool restricted; /* `widen` is not simply true */
 };
 
 struct policy {

@@ -108,6 +108,9 @@ bool survey_hard_links(struct survey *survey); /* hard-links.c: other names of c
 bool survey_private_home(struct survey *survey);
 bool survey_tool_dirs(struct survey *survey);
 
+/* key-agents.c: the `ssh` and `sign` profiles. */
+bool survey_key_agents(struct survey *survey);
+
 /* carve-outs.c: protects the tools' settings in a granted directory. */
 bool survey_granted_settings(struct survey *survey, const struct found *directory);
 

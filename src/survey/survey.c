@@ -153,7 +153,7 @@ static bool confine(struct survey *survey, const struct found *workspace, const 
         !survey_own_files(survey) || !survey_user_hooks(survey) || !survey_workspace(survey) ||
         !survey_carve_outs(survey) || !survey_outer(survey))
         return false;
-    if (!survey_private_home(survey) || !survey_tool_dirs(survey))
+    if (!survey_key_agents(survey) || !survey_private_home(survey) || !survey_tool_dirs(survey))
         return false;
     if (!path_within(cwd->path, workspace->path))
         survey_reveal(survey, cwd, trust_path(survey, cwd, NULL), ORIGIN_GRANT);

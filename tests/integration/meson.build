@@ -63,7 +63,7 @@ integration_extras = {
 boundary_tests = ['caches', 'carve-outs', 'planted-links', 'secrets', 'tools', 'workspaces']
 if is_linux
   foreach part : ['allowed-sockets', 'debuggers', 'host-changes', 'host-sockets', 'kernel',
-    'missing-names', 'scratch', 'tool-dirs', 'tool-settings']
+    'missing-names', 'scratch', 'tool-dirs', 'tool-settings', 'key-agents']
     boundary_tests += part + '-linux'
   endforeach
   executable('call', 'boundary/call-linux.c', include_directories: root,
