@@ -24,6 +24,7 @@ add_project_link_arguments(cc.get_supported_link_arguments('-Wl,-z,relro,-z,now'
 root = include_directories('.')
 jansson = dependency('jansson', version: '>=2.13')
 libuv = dependency('libuv', version: '>=1.43')
+libcrypto = dependency('libcrypto', version: '>=1.1.1') # only sbxd uses it
 threads = dependency('threads')
 seccomp = is_linux ? dependency('libseccomp', version: '>=2.5') : []
 
@@ -35,9 +36,9 @@ endforeach
 subdir('proto')
 core = declare_dependency(
   link_with: static_library('sbxcore', core_sources,
-    include_directories: root, dependencies: [jansson, seccomp], pic: true),
+    include_directories: root, dependencies: [jansson, seccomp, libcrypto], pic: true),
   include_directories: root,
-  dependencies: [jansson, seccomp])
+  dependencies: [jansson, seccomp, libcrypto])
 
 jitter = []
 if get_option('jitter')

@@ -13,6 +13,7 @@
 #include "daemon/reload.h"
 #include "daemon/rpc/connection.h"
 #include "daemon/rpc/listener.h"
+#include "daemon/sandbox/mask-reads.h"
 #include "daemon/sandbox/pool.h"
 #include "daemon/sandbox/reaper.h"
 #include "daemon/sandbox/sandbox.h"
@@ -93,8 +94,10 @@ bool lifecycle_start(struct error *err)
     if (uv_default_loop() && daemon_state_start(begin_stopping) &&
         (deadline = timer_new(on_deadline, NULL)) && catch_stop_signals() && reload_start() &&
         reaper_start(this_host->backend.platform == PLATFORM_LINUX) && worker_start() &&
-        pool_start() && plan_caches_start())
+        pool_start() && plan_caches_start()) {
+        mask_reads_start();
         return true;
+    }
     return error_set(err, ERROR_EXECUTION,
                      "cannot start the event loop; raise the limits on open files and processes");
 }

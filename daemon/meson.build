@@ -15,6 +15,7 @@ sbxd_sources = files(
   'sandbox/plan.c', 'sandbox/pool.c', 'sandbox/reaper.c', 'sandbox/sandbox-entry.c',
   'sandbox/sandbox-state.c', 'sandbox/sandbox-tasks.c', 'sandbox/sandbox.c', 'sandbox/supervisor.c',
   'sandbox/tasks.c')
+sbxd_sources += files('sandbox/mask-reads.c')
 
 init_sources = files('init/commands.c', 'init/control.c', 'init/launch.c', 'init/main.c')
 if is_linux

@@ -188,6 +188,7 @@ static const struct field_key keys[] = {
     {"sandbox", field_copy, AT(sandbox), FOR_COMMAND},
     {"limits", values_limits, AT(limits), FOR_SANDBOX},
     {"allow_write", read_paths, AT(allow_write), FOR_SANDBOX},
+    {"allow_read", read_paths, AT(allow_read), FOR_SANDBOX},
     {"deny_read", read_paths, AT(deny_read), FOR_SANDBOX},
     {"network", values_network, AT(network), FOR_SANDBOX},
     {"profile", read_profiles, AT(profiles), FOR_SANDBOX},
@@ -247,6 +248,7 @@ static bool check_sandbox(const struct request *request, struct error *err)
     } fixed[] = {
         {"workspace", request->workspace != NULL},
         {"allow_write", request->allow_write.count > 0},
+        {"allow_read", request->allow_read.count > 0},
         {"deny_read", request->deny_read.count > 0},
         {"network", request->has_network},
         {"profile", request->profiles.count > 0},

@@ -96,14 +96,30 @@ static void add_remedies(struct strv *lines, const json_t *denials, size_t count
     strv_adopt(lines, buf_take(&line));
 }
 
+/* A masked file reads as empty, so a command that succeeds may still have a wrong result. Many
+ * tools try a credential store that they do not need, so those are left out. */
+static json_t *masked_reads(const json_t *denials)
+{
+    json_t *reads = json_array();
+    size_t index = 0;
+    json_t *denial = NULL;
+    json_array_foreach (denials, index, denial) {
+        if (strcmp(ctl_text(denial, "kind"), "read") == 0 &&
+            strcmp(ctl_text(denial, "rule"), "credential") != 0)
+            json_array_append(reads, denial);
+    }
+    return reads;
+}
+
 void hints_denials(struct strv *lines, const json_t *result, const struct hints_context *context)
 {
     const json_t *code = json_object_get(result, "exit_code");
     const bool succeeded = json_is_integer(code) && json_integer_value(code) == 0 &&
                            strcmp(ctl_text(result, "status"), "exited") == 0;
-    if (succeeded && !context->all_denials)
-        return;
     const json_t *denials = json_object_get(result, "denials");
+    AUTO_JSON json_t *reads = succeeded && !context->all_denials ? masked_reads(denials) : NULL;
+    if (succeeded && !context->all_denials)
+        denials = reads;
     const size_t total = json_array_size(denials);
     const size_t count = context->all_denials ? total : min_size(total, DENIALS_SHOWN);
     for (size_t i = 0; i < count; i++) {

@@ -20,6 +20,7 @@ const struct flag options_sandbox_flags[] = {
     {"env", 'e', "NAME[=VALUE]", "set a variable, or pass on your own value"},
     {"unset", 0, "NAME", "remove a variable"},
     {"allow-write", 0, "PATH", "also let it write here"},
+    {"allow-read", 0, "PATH", "show this masked file, such as .env"},
     {"deny-read", 0, "PATH", "hide this"},
     {"network", 0, "none|full", "no network (default), or the host's"},
     {"allow-host", 0, "HOST[:PORT]", "let it reach this host, or *.SUFFIX"},
@@ -325,6 +326,7 @@ json_t *options_params(const struct args *args, struct error *err)
     const bool complete =
         params && add_place(args, params, err) && add_environment(args, params, err) &&
         add_paths(args, "--allow-write", params, "allow_write", err) &&
+        add_paths(args, "--allow-read", params, "allow_read", err) &&
         add_paths(args, "--deny-read", params, "deny_read", err) &&
         add_each(args, "--profile", params, "profile", err) && add_network(args, params, err) &&
         add_limits(args, params, err) && add_oversight(args, params, err);
@@ -352,9 +354,9 @@ bool options_add_command(const struct args *args, json_t *params, struct error *
 
 static bool check_not_fixed(const struct args *args, struct error *err)
 {
-    static const char *const fixed[] = {"workspace", "allow-write", "deny-read",
-                                        "network",   "allow-host",  "deny-host",
-                                        "publish",   "profile",     "explain"};
+    static const char *const fixed[] = {"workspace", "allow-write", "allow-read", "deny-read",
+                                        "network",   "allow-host",  "deny-host",  "publish",
+                                        "profile",   "explain"};
     for (size_t i = 0; args_has(args, "in") && i < COUNT_OF(fixed); i++)
         if (args_has(args, fixed[i]))
             return USAGE(err,

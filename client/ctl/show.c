@@ -117,6 +117,7 @@ void show_grant_flags(struct buf *out, const json_t *grant, const char *workspac
     const json_t *network = json_object_get(grant, "network");
     show_flags(out, "--mode", json_object_get(grant, "mode"), NULL);
     show_flags(out, "--allow-write", json_object_get(grant, "allow_write"), workspace);
+    show_flags(out, "--allow-read", json_object_get(grant, "allow_read"), workspace);
     show_flags(out, "--profile", json_object_get(grant, "profile"), NULL);
     if (json_is_string(network) && strcmp(json_string_value(network), "none") != 0)
         show_flags(out, "--network", network, NULL);

@@ -51,7 +51,9 @@ json_t *describe_grants(const struct job *job)
         job->policy.open_sandbox ? &job->policy.open_sandbox->request : &job->request;
     const struct network *network =
         job->policy.rules.workspace ? &job->policy.rules.network : &request->network;
-    return json_pack("{s:o, s:o, s:o}", "allow_write", json_texts(&request->allow_write), "profile",
+    return json_pack("{s:o, s:o*, s:o, s:o}", "allow_write", json_texts(&request->allow_write),
+                     "allow_read",
+                     request->allow_read.count ? json_texts(&request->allow_read) : NULL, "profile",
                      json_texts(&request->profiles), "network", rules_network_to_json(network));
 }
 

@@ -51,7 +51,8 @@ bool queue_charge(struct job *job, bool asks, struct error *err)
     const struct request *request = &job->request;
     const size_t weight = sizeof(*job) + (request->script ? strlen(request->script) : 0) +
                           weigh(&request->argv) + 2 * weigh(&job->policy.env) +
-                          2 * (weigh(&request->allow_write) + weigh(&request->deny_read));
+                          2 * (weigh(&request->allow_write) + weigh(&request->allow_read) +
+                               weigh(&request->deny_read));
     const bool at_once = !asks && list_empty(&group->queued) && can_start(job);
     const bool has_room = !asks && running + queued < slots();
     const size_t waiting =

@@ -32,6 +32,11 @@ static void add_workarounds(const struct sandbox_env *sandbox_env, struct strv *
         return;
     /* The cache is a mount of its own, so uv's hard links fail, with a warning each time. */
     strv_add(entries, "UV_LINK_MODE=copy");
+    /* A copy of a .env file has an inode of its own. Git would take it for changed, and `reset
+     * --hard` would fail to replace it. */
+    for (size_t i = 0; i < facts->count; i++)
+        if (facts->items[i].role == FACT_SUBSTITUTE && facts->items[i].origin == ORIGIN_ENV_FILE)
+            strv_add_unique(entries, "GIT_CONFIG_PARAMETERS='core.checkstat=minimal'");
     /* Go takes any directory named .git for a repository, and then fails to describe it. */
     for (size_t i = 0; i < facts->count; i++)
         if (is_git_placeholder_around(&facts->items[i], facts->workspace))

@@ -261,6 +261,7 @@ void job_start(struct job *job)
         return;
     }
     job->use.events = &events;
+    job->use.only_searches = job->policy.verdict.safe;
     timer_set(job->timer, file_system_timeout_ms());
     sandbox_enter(sandbox, &job->use);
 }

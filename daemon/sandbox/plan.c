@@ -110,7 +110,10 @@ bool plan_same_sandbox(const struct plan *a, const struct plan *b)
 
 bool plan_same_grants(const struct plan *a, const struct plan *b)
 {
+    /* A Seatbelt profile cannot be changed, and would go on showing a .env file once edited. */
     return strv_equal(&a->argv, &b->argv) &&
+           (plan_has_mounts(a) ||
+            facts_agree(&a->facts, &b->facts, FACT_SUBSTITUTE, MATCH_PATHS)) &&
            facts_agree(&a->facts, &b->facts, FACT_SOCKET, MATCH_PATHS);
 }
 

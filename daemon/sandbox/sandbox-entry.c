@@ -18,6 +18,7 @@ static void on_supervisor_ready(struct supervisor *supervisor)
     struct sandbox *sandbox = supervisor->context;
     sandbox->applied_epoch = supervisor->applied_epoch;
     sandbox->no_scratch = supervisor->mount_report.no_scratch;
+    mask_reads_follow(&sandbox->mask_reads, supervisor->plan, &supervisor->mount_report.watches);
     deferred_schedule(&sandbox->step);
 }
 

@@ -49,6 +49,7 @@ static void finish_mount_task(struct work *work)
 {
     struct sandbox *sandbox = CONTAINER_OF(work, struct sandbox, work);
     sandbox->no_scratch |= sandbox->mount.report.no_scratch;
+    mask_reads_follow(&sandbox->mask_reads, sandbox->mount.plan, &sandbox->mount.report.watches);
     end_task(sandbox, sandbox->mount.ok);
     if (!sandbox->mount.ok)
         handle_mount_failure(sandbox);

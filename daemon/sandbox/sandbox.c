@@ -91,6 +91,7 @@ static void destroy(struct sandbox *sandbox)
     plan_cache_unlisten(sandbox->cache, &sandbox->listener);
     plan_cache_release(sandbox->cache);
     plan_release(&sandbox->plan);
+    mask_reads_forget(&sandbox->mask_reads);
     placeholders_free(&sandbox->placeholders);
     forbidden_clear(&sandbox->forbidden, true);
     findings_free(&sandbox->idle_findings);
@@ -165,6 +166,15 @@ static void advance(struct deferred_call *deferred)
         sandbox_start_mount_task(sandbox, sandbox->plan, APPLY_RESTORE);
 }
 
+/* Which process opened it is not known, so every job that is running hears of it. */
+static void on_mask_opened(struct mask_reads *reads, const struct fact *mask)
+{
+    struct sandbox *sandbox = CONTAINER_OF(reads, struct sandbox, mask_reads);
+    LIST_EACH (use, &sandbox->uses, struct sandbox_use, link)
+        if (use->state == USE_INSIDE && !(use->only_searches && mask->origin == ORIGIN_ENV_FILE))
+            findings_deny_read(&use->findings, &reads->plan->facts, mask);
+}
+
 struct sandbox *sandbox_new(const struct rules *rules, const char *name)
 {
     struct sandbox *sandbox = calloc(1, sizeof(*sandbox));
@@ -175,6 +185,7 @@ struct sandbox *sandbox_new(const struct rules *rules, const char *name)
     snprintf(sandbox->name, sizeof(sandbox->name), "%s", name ? name : "");
     sandbox->lifetime = name ? SANDBOX_KEPT_OPEN : SANDBOX_ENDS_WITH_LAST_USE;
     sandbox->step.run = advance;
+    sandbox->mask_reads.opened = on_mask_opened;
     sandbox->listener.notify = &sandbox->step;
     list_append(&sandboxes, &sandbox->link);
     count++;
@@ -202,6 +213,7 @@ void sandbox_send(struct sandbox_use *use, enum control_type type, const void *p
 
 void sandbox_leave(struct sandbox_use *use)
 {
+    mask_reads_flush(&use->sandbox->mask_reads);
     list_remove(&use->waiter.link);
     use_set_state(use, USE_LEAVING);
 }

@@ -16,6 +16,7 @@
  * In any of these it ends once it has a `fault`, or is SANDBOX_ENDS_WITH_LAST_USE and has none. */
 #pragma once
 
+#include "daemon/sandbox/mask-reads.h"
 #include "daemon/sandbox/supervisor.h"
 #include "daemon/sandbox/tasks.h"
 
@@ -54,6 +55,7 @@ struct sandbox_use {
     struct sandbox *sandbox; /* NULL before it enters, and once it has left */
     struct plan *plan;       /* as of its entry */
     struct findings findings;
+    bool only_searches; /* optional: its command is known to load no .env file, as with `grep -r` */
 
     /* The rest is private to this folder. */
     struct link link;
@@ -106,6 +108,7 @@ struct sandbox {
     uint64_t applied_at;    /* and the time */
     bool no_scratch;        /* some scratch space could not be mounted */
     struct mount_listener listener;
+    struct mask_reads mask_reads;
 
     enum sandbox_task task;
     struct work work;

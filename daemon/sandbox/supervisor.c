@@ -2,6 +2,7 @@
 #include "daemon/sandbox/supervisor.h"
 
 #include "daemon/core/current-policy.h"
+#include "daemon/sandbox/mask-reads.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -162,8 +163,9 @@ static void make_mounts(struct work *work)
     ASSERT_ON_WORKER();
     struct supervisor *supervisor = supervisor_of(work);
     struct error err;
-    supervisor->step_succeeded = apply_mounts(supervisor->namespace, &supervisor->plan->mounts,
-                                              APPLY_FIRST, &supervisor->mount_report, &err);
+    supervisor->step_succeeded =
+        apply_mounts(supervisor->namespace, mask_reads_descriptor(), &supervisor->plan->mounts,
+                     APPLY_FIRST, &supervisor->mount_report, &err);
     if (!supervisor->step_succeeded)
         backend_refuse(err.text, supervisor->plan->program, "", &supervisor->fault);
 }

@@ -3,6 +3,7 @@
 
 #include "daemon/core/host.h"
 #include "daemon/loop/worker.h"
+#include "daemon/sandbox/mask-reads.h"
 #include "src/base/path.h"
 #include "src/os/fd.h"
 
@@ -72,8 +73,8 @@ static bool make_mounts(struct mount_task *task, struct placeholders *placeholde
         if (facts->items[i].role == FACT_PLACEHOLDER &&
             !hold(placeholders, &facts->items[i], &task->err))
             return false;
-    return apply_mounts(task->namespace, &task->plan->mounts, task->pass, &task->report,
-                        &task->err);
+    return apply_mounts(task->namespace, mask_reads_descriptor(), &task->plan->mounts, task->pass,
+                        &task->report, &task->err);
 }
 
 void mount_task_run(struct mount_task *task, struct placeholders *placeholders)

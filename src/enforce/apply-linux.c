@@ -19,6 +19,7 @@
 #include <sched.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/inotify.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
@@ -35,7 +36,7 @@
 static const char *const pin_slots[] = {STAGE "/pins-a", STAGE "/pins-b"};
 
 struct applier {
-    int namespace;
+    int namespace, inotify;
     const struct mounts *mounts;
     enum apply_pass pass;
     struct apply_report *report;
@@ -289,7 +290,8 @@ static bool act(struct applier *applier, const struct mount_step *step, int targ
     case MOUNT_WRITABLE:
         return make_writable(step, target);
     case MOUNT_MASK:
-        return mask(applier, target, applier->mounts->unreadable_masks);
+        return step->text ? substitute(applier, step, target)
+                          : mask(applier, target, step->look.mode == 0);
     case MOUNT_SUBSTITUTE:
         return substitute(applier, step, target);
     case MOUNT_OVERLAY:
@@ -341,6 +343,24 @@ static bool take_step(struct applier *applier, const struct mount_step *step)
     return false;
 }
 
+/* The step opens the file itself, so its watch is deaf meanwhile. */
+static bool take_watched_step(struct applier *applier, const struct mount_step *step)
+{
+    struct apply_watches *watches = &applier->report->watches;
+    if (!step->reported || applier->inotify < 0 || watches->count == APPLY_WATCHES_MAX)
+        return take_step(applier, step);
+    if (applier->pass != APPLY_FIRST)
+        substitute_watch(applier->inotify, STAGE "/substitutes", step, IN_DELETE_SELF);
+    if (!take_step(applier, step))
+        return false;
+    const int id = substitute_watch(applier->inotify, STAGE "/substitutes", step, IN_OPEN);
+    if (id >= 0) {
+        watches->items[watches->count].id = id;
+        watches->items[watches->count++].step = (uint32_t)(step - applier->mounts->steps);
+    }
+    return true;
+}
+
 static bool take_steps(struct applier *applier)
 {
     struct stat info;
@@ -354,7 +374,7 @@ static bool take_steps(struct applier *applier)
     applier->stage_device = info.st_dev;
     for (size_t i = 0; i < applier->mounts->count; i++) {
         applier->step = &applier->mounts->steps[i];
-        if (!take_step(applier, applier->step))
+        if (!take_watched_step(applier, applier->step))
             return false;
     }
     applier->step = NULL;
@@ -369,11 +389,12 @@ static int run_child(void *context)
     return 0;
 }
 
-bool apply_mounts(int namespace, const struct mounts *mounts, enum apply_pass pass,
+bool apply_mounts(int namespace, int inotify, const struct mounts *mounts, enum apply_pass pass,
                   struct apply_report *report, struct error *err)
 {
     *report = (struct apply_report){0};
     struct applier applier = {.namespace = namespace,
+                              .inotify = inotify,
                               .mounts = mounts,
                               .pass = pass,
                               .report = report,

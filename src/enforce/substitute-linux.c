@@ -5,7 +5,9 @@
 #include "src/os/mount-linux.h"
 
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
+#include <sys/inotify.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -51,9 +53,22 @@ bool substitute_file(int stage, const char *name, const struct mount_step *step,
     if (!holds(file, &own, step->text, length) &&
         (!fd_write_all(file, step->text, length) || ftruncate(file, (off_t)length) != 0))
         return false;
+    const struct timespec times[] = {{.tv_nsec = UTIME_OMIT}, step->look.modified};
+    if (((own.st_mode & 0777) != step->look.mode && fchmod(file, step->look.mode) != 0) ||
+        (step->look.modified.tv_sec != 0 && futimens(file, times) != 0))
+        return false;
     *mounted = own.st_dev != shown.st_dev || own.st_ino != shown.st_ino;
     if (!*mounted)
         return true;
     AUTO_CLOSE int copy = mount_copy(store, file_name);
     return mount_make_read_only(copy, false) && mount_attach_open(copy, target);
+}
+
+int substitute_watch(int inotify, const char *store, const struct mount_step *step, uint32_t events)
+{
+    char file_name[SHA256_HEX_SIZE];
+    char path[2 * SHA256_HEX_SIZE];
+    sha256_hex(step->path, strlen(step->path), file_name);
+    snprintf(path, sizeof(path), "%s/%s", store, file_name);
+    return inotify_add_watch(inotify, path, events);
 }

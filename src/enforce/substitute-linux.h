@@ -9,3 +9,8 @@
  * was not. Failures set errno. */
 bool substitute_file(int stage, const char *name, const struct mount_step *step, int target,
                      bool *mounted);
+
+/* As inotify_add_watch, for the step's file in the directory `store`, if that file has been made.
+ */
+int substitute_watch(int inotify, const char *store, const struct mount_step *step,
+                     uint32_t events);

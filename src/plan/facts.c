@@ -94,7 +94,8 @@ bool fact_protects(const struct fact *fact)
 bool fact_conceals(const struct fact *fact)
 {
     return fact->role == FACT_HIDDEN ||
-           (fact->role == FACT_SUBSTITUTE && fact->origin != ORIGIN_SYSTEM);
+           (fact->role == FACT_SUBSTITUTE && fact->origin != ORIGIN_SYSTEM &&
+            !origin_is_workspace_content(fact->origin));
 }
 
 bool fact_shows(const struct fact *fact)

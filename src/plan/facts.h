@@ -4,6 +4,7 @@
 #include "src/base/strv.h"
 
 #include <stdint.h>
+#include <time.h>
 
 #define FACTS_MAX 16384
 
@@ -44,6 +45,12 @@ enum fact_origin {
     ORIGIN_SYSTEM, /* a file of the system's that a sandbox would show with the wrong owner */
 };
 
+/* What `stat` says of a file that stands in for the host's. */
+struct look {
+    uint32_t mode;            /* the permissions */
+    struct timespec modified; /* zero to leave it */
+};
+
 struct fact {
     char *path; /* absolute; no component but the last is a symlink */
     enum fact_role role;
@@ -54,6 +61,11 @@ struct fact {
     uint64_t born;  /* tells a new file from an old one with the same inode number; 0 if unknown */
     uint64_t names; /* the hard links of a protected file; 0 for anything else */
     char *target;   /* what a symlink, a placeholder or a substitute says, or NULL */
+
+    struct look look; /* for a FACT_SUBSTITUTE; zero for a file that only the user can read */
+    bool unreadable;  /* a mask that cannot be opened, since it would be committed as empty */
+    bool tracked;     /* a mask that Mercurial or jj tracks */
+    bool revealable;  /* a mask that a request's `allow_read` can lift */
 };
 
 enum tool_access {

@@ -173,6 +173,16 @@ void findings_deny_write(struct findings *findings, const struct facts *facts, c
     findings_deny(findings, "write", path, "read_only", grant);
 }
 
+void findings_deny_read(struct findings *findings, const struct facts *facts,
+                        const struct fact *mask)
+{
+    const char *path = mask->path;
+    if (path_below(path, facts->workspace) && facts->workspace[1])
+        path += strlen(facts->workspace) + 1;
+    findings_deny(findings, "read", mask->path, fact_origin_name(mask->origin),
+                  mask->revealable ? json_pack("{s:[o]}", "allow_read", json_text(path)) : NULL);
+}
+
 void findings_change(struct findings *findings, const char *path, const char *change,
                      const char *moved_to)
 {
@@ -185,6 +195,8 @@ void findings_change(struct findings *findings, const char *path, const char *ch
 /* The user's own logins come and go all day; they matter only where a command can write. */
 static bool is_reported(const struct facts *facts, const struct fact *fact)
 {
+    if (fact->role == FACT_SUBSTITUTE && fact->origin == ORIGIN_REPOSITORY)
+        return false;
     if (!fact_protects(fact) || fact->kind == FILE_MISSING || fact->role == FACT_PLACEHOLDER)
         return false;
     if (origin_is_workspace_content(fact->origin))
@@ -206,6 +218,17 @@ static const struct fact *next_reported(const struct facts *facts, size_t *index
     return fact;
 }
 
+/* Mercurial and jj can be made to track a file that they ignore. */
+static void warn_of_tracked_mask(struct findings *findings, const struct fact *mask)
+{
+    AUTO_BUF struct buf message = {0};
+    buf_printf(&message,
+               "%s came under version control while it was masked, and may be recorded as empty; "
+               "untrack it, and amend any commit that has it",
+               mask->path);
+    findings_warn(findings, "unprotected", buf_text(&message));
+}
+
 void findings_compare(struct findings *findings, const struct facts *before,
                       const struct facts *after)
 {
@@ -221,6 +244,8 @@ void findings_compare(struct findings *findings, const struct facts *before,
             findings_change(findings, new->path, "appeared", NULL);
         else if (!fact_same_file(old, new))
             findings_change(findings, new->path, "replaced", NULL);
+        else if (old->role == FACT_HIDDEN && !old->unreadable && new->tracked)
+            warn_of_tracked_mask(findings, new);
         if (order <= 0)
             old = next_reported(before, &i);
         if (order >= 0)

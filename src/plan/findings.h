@@ -25,6 +25,10 @@ void findings_allow(struct findings *findings, const char *kind, const char *tar
 void findings_deny_write(struct findings *findings, const struct facts *facts, const char *path,
                          bool in_place);
 
+/* Adds the denial of a read from `mask`, which is one of the facts. */
+void findings_deny_read(struct findings *findings, const struct facts *facts,
+                        const struct fact *mask);
+
 /* The grant of one host pattern. */
 json_t *findings_host_grant(const char *pattern);
 

@@ -117,6 +117,13 @@ static bool is_mounted(const struct placement *placement)
             placement->before == EXPOSURE_READ);
 }
 
+static struct look look_of(const struct fact *fact)
+{
+    if (fact->role == FACT_HIDDEN)
+        return (struct look){.mode = fact->unreadable ? 0 : 0444};
+    return fact->look.mode ? fact->look : (struct look){.mode = 0600};
+}
+
 static void add_protection(struct mounts *mounts, const struct facts *facts,
                            const struct placement *placements, size_t index)
 {
@@ -131,13 +138,19 @@ static void add_protection(struct mounts *mounts, const struct facts *facts,
     else if (fact->role == FACT_SCRATCH && placement->before == EXPOSURE_READ)
         add(mounts, MOUNT_SCRATCH, fact->path);
     else if (is_mounted(placement) && fact->role == FACT_SUBSTITUTE)
-        add_step(mounts, (struct mount_step){.action = MOUNT_SUBSTITUTE, .text = fact->target},
+        add_step(mounts,
+                 (struct mount_step){
+                     .action = MOUNT_SUBSTITUTE, .text = fact->target, .look = look_of(fact)},
                  fact->path, length);
     else if (is_mounted(placement) && fact->role != FACT_HIDDEN)
         add(mounts, MOUNT_READ_ONLY, fact->path);
     else if (is_mounted(placement) && !layout_reveals_below(placements, facts->count, index))
         add_step(mounts,
-                 (struct mount_step){.action = MOUNT_MASK, .dormant = fact->kind == FILE_MISSING},
+                 (struct mount_step){.action = MOUNT_MASK,
+                                     .text = fact->kind == FILE_REGULAR ? "" : NULL,
+                                     .look = look_of(fact),
+                                     .reported = fact->kind == FILE_REGULAR && !fact->unreadable,
+                                     .dormant = fact->kind == FILE_MISSING},
                  fact->path, length);
 
     if (fact->role == FACT_READ_ONLY && placement->after == EXPOSURE_READ &&
@@ -189,7 +202,7 @@ static void reverse_from(struct mounts *mounts, size_t first)
 bool mounts_plan(const struct rules *rules, const struct facts *facts, struct mounts *mounts,
                  struct error *err)
 {
-    *mounts = (struct mounts){.size = rules->tmp_size, .unreadable_masks = facts->git_writable};
+    *mounts = (struct mounts){.size = rules->tmp_size};
     AUTO_FREE struct placement *placements = layout_place(facts);
     if (!placements)
         return error_no_memory(err);
@@ -216,14 +229,16 @@ bool mounts_plan(const struct rules *rules, const struct facts *facts, struct mo
 
 bool mounts_equal(const struct mounts *a, const struct mounts *b)
 {
-    if (a->count != b->count || a->size != b->size || a->unreadable_masks != b->unreadable_masks)
+    if (a->count != b->count || a->size != b->size)
         return false;
     for (size_t i = 0; i < a->count; i++) {
         const struct mount_step *x = &a->steps[i];
         const struct mount_step *y = &b->steps[i];
         if (x->action != y->action || x->device != y->device || x->inode != y->inode ||
-            x->writable != y->writable || strcmp(x->path, y->path) != 0 ||
-            (x->text && strcmp(x->text, y->text) != 0))
+            x->writable != y->writable || strcmp(x->path, y->path) != 0 || !x->text != !y->text ||
+            (x->text && strcmp(x->text, y->text) != 0) || x->look.mode != y->look.mode ||
+            x->look.modified.tv_sec != y->look.modified.tv_sec ||
+            x->look.modified.tv_nsec != y->look.modified.tv_nsec)
             return false;
     }
     return true;

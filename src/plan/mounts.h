@@ -24,23 +24,24 @@ enum mount_action {
 struct mount_step {
     enum mount_action action;
     char *path;
-    const char *text;       /* for MOUNT_SUBSTITUTE; it belongs to the facts */
+    const char *text; /* for MOUNT_SUBSTITUTE; it belongs to the facts. "" masks a file */
+    struct look look; /* of the file with that text; a mask with no permissions is unreadable */
+    bool reported;    /* for MOUNT_MASK: opening it is a denial */
     uint64_t device, inode; /* for MOUNT_VERIFY and MOUNT_WRITABLE */
     bool writable;          /* for MOUNT_VERIFY */
     bool lasting;           /* for MOUNT_VERIFY: it still holds after the other steps */
     bool pinned;            /* some directory above it is pinned */
     size_t root_length;     /* for MOUNT_PIN: how much of `path` is its outermost writable root */
-    size_t tool; /* for MOUNT_TOOL: the row; a second mount has the cache as `root_length` */
-    bool dormant;           /* the path is missing, and is protected if the host creates it */
+    size_t tool;  /* for MOUNT_TOOL: the row; a second mount has the cache as `root_length` */
+    bool dormant; /* the path is missing, and is protected if the host creates it */
 };
 
 struct mounts {
     struct mount_step *steps;
     size_t count, capacity;
-    uint64_t size;         /* of each private file system */
-    bool unreadable_masks; /* unreadable instead of empty, so that git cannot commit one */
-    bool bare_pins;        /* some pin has no mount under it that would show when it falls off */
-    char *overlay_dir;     /* NULL without a MOUNT_TOOL */
+    uint64_t size;     /* of each private file system */
+    bool bare_pins;    /* some pin has no mount under it that would show when it falls off */
+    char *overlay_dir; /* NULL without a MOUNT_TOOL */
     bool failed;
 };
 

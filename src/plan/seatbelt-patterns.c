@@ -84,7 +84,8 @@ static void lift_granted(struct seatbelt_profile *profile, struct filters *filte
 static void take_fact(struct seatbelt_profile *profile, struct filters *filters,
                       const struct fact *fact)
 {
-    if (fact->role == FACT_READABLE && secrets_is_env_file(path_name(fact->path)))
+    const bool stored = fact->role == FACT_SUBSTITUTE && fact->origin == ORIGIN_ENV_FILE;
+    if ((fact->role == FACT_READABLE || stored) && secrets_is_env_file(path_name(fact->path)))
         buf_printf(&filters->reopened, "\n  (require-not (literal (param \"%s\")))",
                    seatbelt_define(profile, "REOPENED", &filters->reopenings, fact->path).text);
     if (fact->role != FACT_WRITABLE || fact->origin == ORIGIN_CACHE ||

@@ -140,6 +140,10 @@ static bool permit_confined(const struct policy *policy, const struct request *r
         return error_set(err, ERROR_POLICY_DENIED,
                          "the policy's `widen.allow_write` does not permit `allow_write`; do "
                          "without it, or add the path to the policy's `writable_roots`");
+    if (request->allow_read.count > 0 && !policy->widen.allow_read)
+        return error_set(err, ERROR_POLICY_DENIED,
+                         "the policy's `widen.allow_read` does not permit `allow_read`; do without "
+                         "it, set that key to true, or add the path to the policy's `allow_read`");
     const char *forbidden = find_forbidden(policy, &request->network);
     return !forbidden || error_set(err, ERROR_POLICY_DENIED,
                                    "the policy's `widen.network` does not let `network` ask for "

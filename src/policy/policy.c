@@ -14,7 +14,7 @@
 
 static const struct policy defaults = {
     .modes = {true, true, true},
-    .widen = {.allow_write = true, .network.any = true, .profile.any = true},
+    .widen = {.allow_write = true, .allow_read = true, .network.any = true, .profile.any = true},
     .default_processes = 4096,
     .tmp_size = UINT64_C(2048) * MIB,
     .daemon =
@@ -104,10 +104,13 @@ static bool read_widen(const struct field *field, void *out)
     ((struct widen *)out)->restricted = !json_is_true(field->value);
     static const struct field_key keys[] = {
         {"allow_write", field_boolean, offsetof(struct widen, allow_write), 0},
+        {"allow_read", field_boolean, offsetof(struct widen, allow_read), 0},
         {"network", read_widen_network, offsetof(struct widen, network), 0},
         {"profile", read_widen_profile, offsetof(struct widen, profile), 0},
         {0},
     };
+    /* A policy that restricts widening at all must name `allow_read` to permit it. */
+    ((struct widen *)out)->allow_read = json_is_true(field->value);
     if (json_is_object(field->value))
         return field_object(field, keys, out);
     if (json_is_false(field->value))

@@ -36,6 +36,7 @@ void request_free(struct request *request)
     strv_free(&request->argv);
     strv_free(&request->env);
     strv_free(&request->allow_write);
+    strv_free(&request->allow_read);
     strv_free(&request->deny_read);
     strv_free(&request->profiles);
     network_free(&request->network);

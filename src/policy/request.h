@@ -48,6 +48,7 @@ struct request {
 
     struct limits limits;
     struct strv allow_write, deny_read; /* as given: absolute, "~/…" or workspace-relative */
+    struct strv allow_read;             /* likewise */
     struct strv profiles;
     struct network network;
     bool has_network;

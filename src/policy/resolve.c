@@ -124,6 +124,18 @@ static char *expand(const struct rules *rules, const char *param, const char *gi
     return path;
 }
 
+static bool add_absolute(const struct rules *rules, const char *param, const struct strv *given,
+                         struct strv *paths, struct error *err)
+{
+    for (size_t i = 0; i < given->count; i++) {
+        AUTO_FREE char *path = expand(rules, param, given->items[i], err);
+        if (!path)
+            return false;
+        strv_adopt(paths, make_absolute(rules, path));
+    }
+    return true;
+}
+
 static bool apply_paths(struct rules *rules, const struct request *request, struct error *err)
 {
     for (size_t i = 0; i < request->allow_write.count; i++) {
@@ -136,13 +148,8 @@ static bool apply_paths(struct rules *rules, const struct request *request, stru
         else
             strv_add(&rules->allow_write, path);
     }
-    for (size_t i = 0; i < request->deny_read.count; i++) {
-        AUTO_FREE char *path = expand(rules, "deny_read", request->deny_read.items[i], err);
-        if (!path)
-            return false;
-        strv_adopt(&rules->hidden, make_absolute(rules, path));
-    }
-    return true;
+    return add_absolute(rules, "deny_read", &request->deny_read, &rules->hidden, err) &&
+           add_absolute(rules, "allow_read", &request->allow_read, &rules->revealed, err);
 }
 
 /* Whether `relation(grant, path)` holds for some write grant, both relative to the workspace. */

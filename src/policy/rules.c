@@ -28,6 +28,7 @@
     FIELD(deny_inside, LIST, KEYED)                                                                \
     FIELD(allow_read, LIST, KEYED | SHOWN)                                                         \
     FIELD(hidden, LIST, KEYED | SHOWN)                                                             \
+    FIELD(revealed, LIST, KEYED | SHOWN)                                                           \
     FIELD(private_home, VALUE, KEYED)                                                              \
     FIELD(sockets, LIST, KEYED | SHOWN)                                                            \
     FIELD(devices, LIST, KEYED | SHOWN)                                                            \
@@ -126,6 +127,7 @@ void rules_make_read_only(struct rules *rules)
     rules_drop_writes(rules);
     network_free(&rules->network);
     rules->network = (struct network){0};
+    strv_free(&rules->revealed);
     strv_free(&rules->sockets);
     strv_free(&rules->devices);
     rules->nested_userns = rules->ssh = rules->sign = false;
@@ -137,7 +139,7 @@ bool rules_only_read(const struct rules *rules)
 {
     return rules->mode == MODE_READ_ONLY && rules->network.mode == NETWORK_NONE &&
            rules->sockets.count == 0 && rules->devices.count == 0 && !rules->nested_userns &&
-           !rules->ssh && !rules->sign;
+           !rules->ssh && !rules->sign && rules->revealed.count == 0;
 }
 
 static void key_text(struct buf *out, const char *text)

@@ -32,6 +32,7 @@ struct rules {
     struct strv deny_inside; /* relative; those entries of `deny_read` as they were given */
     struct strv allow_read;  /* the policy's; also lifts a default secret that it names */
     struct strv hidden;      /* the request's `deny_read`, which no `allow_read` reopens */
+    struct strv revealed;    /* the request's `allow_read` */
 
     bool private_home; /* the home directory is hidden, but for toolchains and what is granted */
 
@@ -60,7 +61,8 @@ enum approval_gate rules_approval(const struct policy *policy, const struct requ
 /* Each limit at the lower of the two values that are set. */
 struct limits rules_tighter_limits(struct limits a, struct limits b);
 
-/* Makes the rules read_only, without network, sockets, devices or nested user namespaces. */
+/* Makes the rules read_only, without network, sockets, devices, nested user namespaces or the
+ * request's `allow_read`. */
 void rules_make_read_only(struct rules *rules);
 
 /* Whether rules_make_read_only would take nothing away. */

@@ -27,7 +27,7 @@ struct permission {
 };
 
 struct widen {
-    bool allow_write;
+    bool allow_write, allow_read;
     struct permission network, profile;
     bool restricted; /* `widen` is not simply true */
 };

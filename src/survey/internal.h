@@ -28,7 +28,7 @@ struct survey {
     struct facts *facts; /* the result; until the merge, its items are the closings */
     struct facts openings;
     struct strv named;    /* what the user named for writing; see facts_merge */
-    struct strv reopened; /* the policy's `allow_read`, resolved */
+    struct strv reopened; /* the policy's and the request's `allow_read`, resolved */
 
     struct strv policy_deny_read, request_deny_read; /* resolved */
     struct strv stores;     /* credential stores and sbx's own directories */
@@ -103,6 +103,7 @@ bool survey_workspace(struct survey *survey);  /* workspace.c: repositories and 
 bool survey_carve_outs(struct survey *survey); /* carve-outs.c */
 bool survey_outer(struct survey *survey);      /* outer.c: rules of the directories above */
 bool survey_hard_links(struct survey *survey); /* hard-links.c: other names of closed files */
+bool survey_masks(struct survey *survey);      /* masks.c: what each mask shows */
 
 /* tool-dirs.c: hides the home directory under private-home; finds the tools' directories. */
 bool survey_private_home(struct survey *survey);

@@ -96,13 +96,20 @@ static bool hide_listed(struct survey *survey, const struct strv *paths, struct 
     return true;
 }
 
-static bool reopen(struct survey *survey, const char *path)
+/* `grants` is the list that holds `path`. */
+static bool reopen(struct survey *survey, const char *path, const struct strv *grants)
 {
     AUTO_FOUND struct found found = {0};
     if (!survey_find(survey, NULL, path, &found))
         return false;
-    const struct trusted *trusted =
-        found.blocked ? NULL : trust_grant(survey, &found, &survey->rules->allow_read);
+    const struct trusted *trusted = found.blocked ? NULL : trust_grant(survey, &found, grants);
+    if (grants == &survey->rules->revealed &&
+        (survey_holder(&survey->stores, found.path) ||
+         survey_holder(&survey->request_deny_read, found.path)))
+        strv_addf(&survey->facts->warnings,
+                  "unreadable %s stays hidden: `allow_read` opens neither sbx's own state nor what "
+                  "the request's `deny_read` hides",
+                  found.path);
     if (can_hide(found.path) && !survey_holder(&survey->request_deny_read, found.path) &&
         !survey_holder(&survey->stores, found.path))
         survey_open(survey, trusted, OPEN_SECRET, ORIGIN_GRANT);
@@ -124,7 +131,10 @@ bool survey_secrets(struct survey *survey)
         !hide_listed(survey, &rules->deny_read, &survey->policy_deny_read))
         return false;
     for (size_t i = 0; i < rules->allow_read.count; i++)
-        if (!reopen(survey, rules->allow_read.items[i]))
+        if (!reopen(survey, rules->allow_read.items[i], &rules->allow_read))
+            return false;
+    for (size_t i = 0; i < rules->revealed.count; i++)
+        if (!reopen(survey, rules->revealed.items[i], &rules->revealed))
             return false;
     return hide_credentials(survey);
 }

@@ -159,8 +159,8 @@ static bool confine(struct survey *survey, const struct found *workspace, const 
         survey_reveal(survey, cwd, trust_path(survey, cwd, NULL), ORIGIN_GRANT);
     facts_merge(survey->facts, &survey->openings, &survey->named);
     tool_places_decide(survey->facts);
-    return survey_hard_links(survey) && check_complete(survey) && survey_confirm_commits(survey) &&
-           check_cwd(survey) && survey_record_writable(survey);
+    return survey_hard_links(survey) && survey_masks(survey) && check_complete(survey) &&
+           survey_confirm_commits(survey) && check_cwd(survey) && survey_record_writable(survey);
 }
 
 static bool run(struct survey *survey)

@@ -117,7 +117,7 @@ const struct trusted *trust_grant(struct survey *survey, const struct found *fou
     const char *hop = strv_contains(grants, found->path) ? NULL : trust_suspect_hop(survey, found);
     if (hop)
         strv_addf(&survey->facts->warnings,
-                  "symlink a grant in the policy is not applied, because a command may have "
+                  "symlink a grant is not applied, because a command may have "
                   "planted the symlink %s; if you mean %s, name that path too",
                   hop, found->path);
     return trusted_if(!hop, found);

@@ -62,6 +62,7 @@ integration_extras = {
 
 boundary_tests = ['caches', 'carve-outs', 'planted-links', 'secrets', 'tools', 'workspaces']
 if is_linux
+  boundary_tests += ['env-files-linux', 'masked-reads-linux']
   foreach part : ['allowed-sockets', 'debuggers', 'host-changes', 'host-sockets', 'kernel',
     'missing-names', 'scratch', 'tool-dirs', 'tool-settings', 'key-agents']
     boundary_tests += part + '-linux'

@@ -259,7 +259,7 @@ START_TEST(the_workspace_is_verified_by_its_identity)
     CLEANUP(mounts_free) struct mounts mounts = mounts_of(&facts);
     const struct mount_step *step = &mounts.steps[0];
     ck_assert(step->device == 7 && step->inode == 11 && step->lasting && step->writable == _i);
-    ck_assert(mounts.size == MIB && !mounts.unreadable_masks);
+    ck_assert(mounts.size == MIB);
 }
 
 static bool same_mounts(const struct facts *a, const struct facts *b)
@@ -281,9 +281,11 @@ START_TEST(plans_differ_when_their_sandboxes_would)
     ck_assert(same_mounts(&facts, &again));
     ck_assert(!same_mounts(&facts, &renamed) && !same_mounts(&facts, &bare));
     ck_assert(!same_mounts(&facts, &reading));
-    again.git_writable = true;
+    for (size_t i = 0; i < again.count; i++)
+        again.items[i].unreadable = true;
     ck_assert(!same_mounts(&facts, &again));
-    again.git_writable = false;
+    for (size_t i = 0; i < again.count; i++)
+        again.items[i].unreadable = false;
     again.items[0].inode++;
     ck_assert(!same_mounts(&facts, &again));
 }

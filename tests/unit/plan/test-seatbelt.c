@@ -234,6 +234,13 @@ START_TEST(lifted_names_escape_the_patterns)
            MAY(IN_WORKSPACE_WRITE, CREATE, "/w/other/.git"), MAY(NEVER, CREATE, "/w/third/.git"));
 }
 
+START_TEST(an_env_file_that_the_repository_stores_is_read_only)
+{
+    const struct scene scene = {.facts = {FACT("/w/.env.ci", SUBSTITUTE, ENV_FILE, REGULAR)}};
+    EXPECT(scene, MAY(ALWAYS, READ, "/w/.env.ci"), MAY(NEVER, WRITE, "/w/.env.ci"),
+           MAY(NEVER, UNLINK, "/w/.env.ci"), MAY(NEVER, READ, "/w/1/.env.ci"));
+}
+
 START_TEST(git_commit_opens_a_clone)
 {
     const struct scene scene = {
@@ -386,6 +393,7 @@ void unit_register(TCase *tests)
     tcase_add_test(tests, secrets_are_hidden);
     tcase_add_test(tests, patterns_cover_what_the_survey_did_not_see);
     tcase_add_test(tests, lifted_names_escape_the_patterns);
+    tcase_add_test(tests, an_env_file_that_the_repository_stores_is_read_only);
     tcase_add_test(tests, git_commit_opens_a_clone);
     tcase_add_test(tests, git_commit_leaves_hooks_and_config_read_only);
     tcase_add_test(tests, grants_open_only_what_they_name);
