@@ -133,9 +133,9 @@ static void prepare_process(void)
 
     struct rlimit files = {1024, 1024};
     getrlimit(RLIMIT_NOFILE, &files);
-    host_for_setup()->descriptors = host_for_setup()->open_files = files.rlim_cur;
+    host_for_setup()->descriptors = files.rlim_cur;
     files.rlim_cur = min_size(files.rlim_max, DESCRIPTORS_MAX);
-    if (files.rlim_cur > this_host->open_files && setrlimit(RLIMIT_NOFILE, &files) == 0)
+    if (files.rlim_cur > this_host->descriptors && setrlimit(RLIMIT_NOFILE, &files) == 0)
         host_for_setup()->descriptors = files.rlim_cur;
 }
 

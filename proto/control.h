@@ -3,12 +3,13 @@
 #pragma once
 
 #include "src/base/macro.h"
+#include "src/base/process.h"
 
 #include <stdint.h>
 
 #define CONTROL_FD 3
 /* Raise it with any change here: an upgrade can put another sbx-init under a running daemon. */
-#define CONTROL_VERSION 4
+#define CONTROL_VERSION 5
 #define CONTROL_PORTS_MAX 33
 #define CONTROL_MESSAGE_MAX (16 * MIB) /* a payload from the daemon */
 #define CONTROL_REPORT_MAX 4352        /* a payload from sbx-init */
@@ -53,20 +54,19 @@ enum control_flag {
  * in NUL. */
 struct control_config {
     uint32_t version, flags;
-    uint32_t landlock;       /* the ABI version to use, or 0 */
-    uint32_t pid_max;        /* for the pid namespace, or 0 */
-    uint64_t open_files;     /* the soft limit that commands get */
-    uint64_t open_files_max; /* and the hard one, or 0 to leave it */
+    uint32_t landlock; /* the ABI version to use, or 0 */
+    uint32_t pid_max;  /* for the pid namespace, or 0 */
     uint32_t filter_size, root_count, socket_count;
     uint32_t overlay_count; /* then this many paths of tools' overlays */
     uint32_t port_count; /* each needs an IPv4 socket, then an IPv6 one if there can be any */
 };
 
-/* Followed by the directory, the program, the arguments and the environment, each ending in NUL.
- * A limit of 0 is none. */
+/* Followed by the directory, the program, the arguments, the environment, and the path and the text
+ * of each file to write first, all ending in NUL. A limit of 0 is none. */
 struct control_run {
+    struct process_state process; /* what the limits below then lower */
     uint64_t memory, processes, cpu_seconds, file_size;
-    uint32_t argument_count, variable_count;
+    uint32_t argument_count, variable_count, file_count;
     uint16_t rows, cols; /* rows is 0 for no terminal */
     uint16_t watch_input, merge_stderr;
 };

@@ -186,6 +186,7 @@ static const struct field_key keys[] = {
     {"pipes", field_boolean, AT(pipes), FOR_COMMAND},
     {"merge_stderr", field_boolean, AT(merge_stderr), FOR_COMMAND},
     {"sandbox", field_copy, AT(sandbox), FOR_COMMAND},
+    {"process", caller_read, AT(process), FOR_ALL},
     {"limits", values_limits, AT(limits), FOR_SANDBOX},
     {"allow_write", read_paths, AT(allow_write), FOR_SANDBOX},
     {"allow_read", read_paths, AT(allow_read), FOR_SANDBOX},

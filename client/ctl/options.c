@@ -4,7 +4,9 @@
 #include "src/base/json.h"
 #include "src/base/path.h"
 #include "src/os/dirs.h"
+#include "src/os/process.h"
 #include "src/policy/environment.h"
+#include "src/policy/toolchain.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -187,7 +189,7 @@ static bool is_passed_on(const char *entry, size_t length, bool in_open_sandbox)
 {
     if (in_open_sandbox)
         return text_starts_with(entry, "TERM=") || text_starts_with(entry, "COLORTERM=");
-    return entry[length] && environment_allows(entry, length);
+    return (entry[length] && environment_allows(entry, length)) || toolchain_passes(entry);
 }
 
 /* Only the profiles that open the ssh agent's socket get its path. */
@@ -320,16 +322,25 @@ static bool add_oversight(const struct args *args, json_t *params, struct error 
            (!args_has(args, "explain") || put(params, "explain", json_true(), err));
 }
 
+static bool add_process(json_t *params, struct error *err)
+{
+    struct process_state state = {.umask = process_umask(), .nice = process_nice()};
+    for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++)
+        state.limits[resource] = process_limit(resource);
+    return put(params, "process", allocated(caller_to_json(&state), err), err);
+}
+
 json_t *options_params(const struct args *args, struct error *err)
 {
     AUTO_JSON json_t *params = allocated(json_object(), err);
-    const bool complete =
-        params && add_place(args, params, err) && add_environment(args, params, err) &&
-        add_paths(args, "--allow-write", params, "allow_write", err) &&
-        add_paths(args, "--allow-read", params, "allow_read", err) &&
-        add_paths(args, "--deny-read", params, "deny_read", err) &&
-        add_each(args, "--profile", params, "profile", err) && add_network(args, params, err) &&
-        add_limits(args, params, err) && add_oversight(args, params, err);
+    const bool complete = params && add_place(args, params, err) &&
+                          add_environment(args, params, err) &&
+                          add_paths(args, "--allow-write", params, "allow_write", err) &&
+                          add_paths(args, "--allow-read", params, "allow_read", err) &&
+                          add_paths(args, "--deny-read", params, "deny_read", err) &&
+                          add_each(args, "--profile", params, "profile", err) &&
+                          add_network(args, params, err) && add_limits(args, params, err) &&
+                          add_process(params, err) && add_oversight(args, params, err);
     return complete ? json_incref(params) : NULL;
 }
 

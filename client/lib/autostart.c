@@ -10,7 +10,9 @@
 #include "src/os/dirs.h"
 #include "src/os/fd.h"
 #include "src/os/file.h"
+#include "src/os/process.h"
 #include "src/policy/environment.h"
+#include "src/policy/toolchain.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -23,6 +25,7 @@
 #include <unistd.h>
 
 #define LOG_SIZE_MAX ((off_t)MIB)
+#define FILE_SIZE_MIN ((uint64_t)1024 * MIB)
 enum { START_LIMIT_MS = 20000, RETRY_MS = 50, EXIT_SOCKET_TAKEN = 3, EXIT_CANNOT_RUN = 127 };
 
 extern char **environ;
@@ -62,7 +65,8 @@ static bool daemon_inherits(const char *entry)
     const size_t length = strcspn(entry, "=");
     if (is_one_of(entry, length, general) || strncmp(entry, "XDG_", 4) == 0)
         return true;
-    return !is_one_of(entry, length, private) && !environment_allows(entry, length);
+    return !is_one_of(entry, length, private) && !environment_allows(entry, length) &&
+           !toolchain_passes(entry);
 }
 
 static int open_log_file(const char *path)
@@ -92,6 +96,19 @@ static bool open_log(struct launch *launch)
     return launch->log >= 0;
 }
 
+/* Only root can raise a hard limit. A daemon that kept a small one could not write its audit log,
+ * for this caller or for any later one. */
+static bool check_limits(struct sbx_error *error)
+{
+    const uint64_t file_size = process_limit(RESOURCE_FSIZE).hard;
+    return file_size >= FILE_SIZE_MIN || geteuid() == 0 ||
+           failure_set(error, FAILURE_NOT_RUNNING,
+                       "sbxd is not running, and if started here it would inherit a hard limit of "
+                       "%llu bytes on its own files; use `ulimit -S -f`, or first run `sbxctl exec "
+                       "-- true` from a shell without the limit",
+                       (unsigned long long)file_size);
+}
+
 static bool prepare(struct launch *launch, struct sbx_error *error)
 {
     launch->program = autostart_find_daemon();
@@ -100,6 +117,8 @@ static bool prepare(struct launch *launch, struct sbx_error *error)
                            "nothing listens on %s, and sbxd is not installed with this client; "
                            "reinstall sbx, or start sbxd yourself",
                            launch->socket);
+    if (!check_limits(error))
+        return false;
     if (!open_log(launch))
         return failure_set(error, FAILURE_NOT_RUNNING,
                            "cannot open a log for sbxd: %s; set XDG_STATE_HOME to a writable "

@@ -3,6 +3,7 @@
 #include "client/lib/detach.h"
 
 #include "src/os/fd.h"
+#include "src/os/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -16,7 +17,7 @@
 #include <sys/syscall.h>
 #endif
 
-enum { REPORT_FD = 3, CHECK_MS = 2, EXIT_CANNOT_RUN = 127 };
+enum { REPORT_FD = 3, CHECK_MS = 2, EXIT_CANNOT_RUN = 127, OPEN_FILES_USUAL = 524288 };
 
 static void close_from(int first, int limit)
 {
@@ -52,9 +53,20 @@ static void reset_signals(void)
     sigprocmask(SIG_SETMASK, &none, NULL);
 }
 
+/* The program outlives its caller and serves others, so it keeps none of the caller's settings that
+ * it can shed. The hard limit on descriptors has no "unlimited". */
+static void reset_process(void)
+{
+    struct process_state state = process_defaults();
+    const uint64_t files = process_limit(RESOURCE_NOFILE).hard;
+    state.limits[RESOURCE_NOFILE].hard = files > OPEN_FILES_USUAL ? files : OPEN_FILES_USUAL;
+    process_adopt(&state);
+}
+
 static _Noreturn void run_program(char *const *argv, char *const *env)
 {
     close(REPORT_FD);
+    reset_process();
     if (setsid() >= 0 && chdir("/") == 0)
         execve(argv[0], argv, env);
     _exit(EXIT_CANNOT_RUN);

@@ -12,8 +12,7 @@ struct host {
     struct survey_own own; /* sbx's own files and directories */
     char *home;
     const char *shell;    /* runs a `command` that is a string */
-    uint64_t open_files;  /* the limit on descriptors that the daemon was given, and commands get */
-    uint64_t descriptors; /* the limit that the daemon has raised its own to */
+    uint64_t descriptors; /* the limit on descriptors that the daemon has raised its own to */
 };
 
 extern const struct host *const this_host;

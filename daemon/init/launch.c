@@ -2,11 +2,13 @@
 #include "daemon/init/launch.h"
 
 #include "src/os/fd.h"
+#include "src/os/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
 #include <signal.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mman.h>
@@ -65,15 +67,8 @@ static bool lower_limit(resource_id resource, uint64_t value, uint64_t slack)
 static bool apply_limits(const struct child *child)
 {
     const struct control_run *run = &child->run;
-    struct rlimit files;
-    if (getrlimit(RLIMIT_NOFILE, &files) == 0) {
-        const struct control_config *config = &child->settings->config;
-        files.rlim_max = config->open_files_max ? config->open_files_max : files.rlim_max;
-        files.rlim_cur = min_size(config->open_files, files.rlim_max);
-        setrlimit(RLIMIT_NOFILE, &files);
-    }
     return (child->settings->cgroup < 0 || write(child->settings->cgroup, "0", 1) == 1) &&
-           lower_limit(RLIMIT_NPROC, run->processes, 0) &&
+           process_adopt(&run->process) && lower_limit(RLIMIT_NPROC, run->processes, 0) &&
            lower_limit(RLIMIT_CPU, run->cpu_seconds, 1) &&
            lower_limit(RLIMIT_FSIZE, run->file_size, 0) && lower_limit(RLIMIT_DATA, run->memory, 0);
 }
@@ -226,6 +221,21 @@ static const char *search_path(char *const *env)
     return "/usr/bin:/bin";
 }
 
+/* `files` holds each path and then its text. This process is confined, so a link that an earlier
+ * command left there can lead nowhere that the command could not write itself. */
+static bool write_files(char *const *files)
+{
+    for (; *files; files += 2) {
+        char draft[PATH_MAX];
+        snprintf(draft, sizeof(draft), "%s.new", files[0]);
+        unlink(draft);
+        AUTO_CLOSE int fd = open(draft, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+        if (fd < 0 || !fd_write_all(fd, files[1], strlen(files[1])) || rename(draft, files[0]) != 0)
+            return false;
+    }
+    return true;
+}
+
 bool launch(const struct settings *settings, struct message *message, struct launched *out,
             struct control_failure *failure)
 {
@@ -236,8 +246,13 @@ bool launch(const struct settings *settings, struct message *message, struct lau
         return false;
     AUTO_FREE char **words = message_take_strings(message, (size_t)child.run.argument_count + 2);
     AUTO_FREE char **env = message_take_strings(message, child.run.variable_count);
-    if (!words || !env)
+    AUTO_FREE char **files = message_take_strings(message, (size_t)child.run.file_count * 2);
+    if (!words || !env || !files)
         return false;
+    if (!write_files(files)) {
+        failure->number = errno;
+        return false;
+    }
     child.directory = words[0];
     child.program = words[1];
     child.argv = words + 2;

@@ -22,6 +22,7 @@ static bool inherit_rules(const struct request *request, struct job_policy *poli
     policy->open_sandbox = open_sandbox;
     policy->inside = true;
     strv_extend(&policy->env, &open_sandbox->request.env);
+    policy->process = open_sandbox->request.process;
     return rules_copy(&policy->rules, &rules) || error_no_memory(err);
 }
 
@@ -48,6 +49,7 @@ bool job_policy_resolve(const struct request *request, struct job_policy *policy
                               ? inherit_rules(request, policy, err)
                               : rules_resolve(current_policy(), request, &policy->rules, err);
     strv_extend(&policy->env, &request->env);
+    caller_overlay(&policy->process, &request->process);
     const struct classify_input input = {.script = request->script,
                                          .argv = &request->argv,
                                          .workspace = resolved ? policy->rules.workspace

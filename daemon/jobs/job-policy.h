@@ -14,8 +14,9 @@ enum gate {
 struct job_policy {
     struct rules rules;
     struct open_sandbox *open_sandbox; /* the open sandbox that the request names, or NULL */
-    bool inside;     /* it runs in that one, not in a read-only sandbox beside it */
-    struct strv env; /* the open sandbox's entries, then the request's */
+    bool inside;           /* it runs in that one, not in a read-only sandbox beside it */
+    struct strv env;       /* the open sandbox's entries, then the request's */
+    struct caller process; /* likewise */
     struct verdict verdict;
     enum gate gate;
     uint64_t generation; /* of the policy */

@@ -4,8 +4,10 @@
 #include "daemon/core/current-policy.h"
 #include "daemon/core/host.h"
 #include "src/base/path.h"
+#include "src/os/process.h"
 #include "src/plan/bwrap.h"
 #include "src/plan/command.h"
+#include "src/plan/copies.h"
 #include "src/policy/environment.h"
 
 #include <string.h>
@@ -28,6 +30,8 @@ static void add_workarounds(const struct sandbox_env *sandbox_env, struct strv *
     const struct facts *facts = sandbox_env->facts;
     if (facts->gnupg_home)
         strv_addf(entries, "GNUPGHOME=%s", facts->gnupg_home);
+    if (sandbox_env->confinement == CONFINEMENT_SEATBELT)
+        copies_plan(facts, sandbox_env->temp_dir, entries, NULL);
     if (sandbox_env->confinement != CONFINEMENT_BUBBLEWRAP)
         return;
     /* The cache is a mount of its own, so uv's hard links fail, with a warning each time. */
@@ -55,12 +59,12 @@ bool run_message_environment(const struct request *request, const struct job_pol
         temp_dir && !facts->cache_dir ? path_join(temp_dir, ".cache") : NULL;
     AUTO_STRV struct strv entries = {0};
     add_workarounds(sandbox_env, &entries);
-    strv_extend(&entries, &policy->env);
     const struct environment_input input = {
         .policy = current_policy(),
         .rules = &policy->rules,
         .inherited = environ,
-        .requested = &entries,
+        .added = &entries,
+        .requested = &policy->env,
         .cwd = strstr(policy->rules.cwd, "/..") ? NULL : policy->rules.cwd,
         .temp_dir = temp_dir,
         .cache_dir = facts->cache_dir ? facts->cache_dir : temporary_cache,
@@ -80,6 +84,31 @@ static uint64_t process_rlimit(const struct limit_plan *limits, const struct lau
     return limits->processes == LIMIT_RLIMIT ? limits->values.processes + SUPERVISOR_TASKS : 0;
 }
 
+/* The kernel counts descriptors in flight on Unix sockets for the whole user, and compares that
+ * with each sender's own limit. So a command's hard limit is kept below the daemon's, or it could
+ * stop the daemon from passing any. Root is exempt, but sbx-init is not. */
+static void keep_descriptors_back(struct resource_limit *limit)
+{
+    const uint64_t most = this_host->descriptors - min_size(this_host->descriptors / 2, 2048);
+    limit->soft = limit->soft < most ? limit->soft : most;
+    limit->hard = limit->hard < most ? limit->hard : most;
+}
+
+/* No command can have a lower niceness or a higher hard limit than the daemon. */
+static struct process_state inherit(const struct job_policy *policy, struct sandbox_use *use)
+{
+    AUTO_STRV struct strv unreached = {0};
+    struct process_state own = {.nice = process_nice()};
+    for (enum resource resource = 0; resource < RESOURCE_COUNT; resource++)
+        own.limits[resource] = process_limit(resource);
+    struct process_state state = caller_resolve(&policy->process, &own, &unreached);
+    if (use->plan->confinement == CONFINEMENT_BUBBLEWRAP)
+        keep_descriptors_back(&state.limits[RESOURCE_NOFILE]);
+    for (size_t i = 0; i < unreached.count; i++)
+        findings_warn(&use->findings, "process", unreached.items[i]);
+    return state;
+}
+
 static void add_text(struct buf *out, const char *text)
 {
     buf_append(out, text, strlen(text) + 1);
@@ -94,8 +123,8 @@ static const char *directory_of(const struct job_policy *policy, const struct sa
 }
 
 bool run_message_write(const struct request *request, const struct job_policy *policy,
-                       const struct sandbox_use *use, const struct limit_plan *limits,
-                       struct buf *out, struct error *err)
+                       struct sandbox_use *use, const struct limit_plan *limits, struct buf *out,
+                       struct error *err)
 {
     const struct launch *launch = &use->sandbox->supervisor->launch;
     const struct sandbox_env sandbox_env = {
@@ -110,13 +139,18 @@ bool run_message_write(const struct request *request, const struct job_policy *p
     if (!command_plan(request, &argv, err) ||
         !run_message_environment(request, policy, &sandbox_env, &env, err))
         return false;
-    const struct control_run run = {.memory =
+    AUTO_STRV struct strv files = {0};
+    if (sandbox_env.confinement == CONFINEMENT_SEATBELT)
+        copies_plan(sandbox_env.facts, sandbox_env.temp_dir, NULL, &files);
+    const struct control_run run = {.process = inherit(policy, use),
+                                    .memory =
                                         limits->memory == LIMIT_RLIMIT ? limits->values.memory : 0,
                                     .processes = process_rlimit(limits, launch),
                                     .cpu_seconds = (limits->values.cpu_time_ms + 999) / 1000,
                                     .file_size = limits->values.file_size,
                                     .argument_count = (uint32_t)argv.count,
                                     .variable_count = (uint32_t)env.count,
+                                    .file_count = (uint32_t)files.count / 2,
                                     .rows = request->tty.rows,
                                     .cols = request->tty.cols,
                                     .watch_input = request->stdin_mode == STDIN_ON_DEMAND,
@@ -128,5 +162,7 @@ bool run_message_write(const struct request *request, const struct job_policy *p
         add_text(out, argv.items[i]);
     for (size_t i = 0; i < env.count; i++)
         add_text(out, env.items[i]);
-    return !out->failed || error_no_memory(err);
+    for (size_t i = 0; i < files.count; i++)
+        add_text(out, files.items[i]);
+    return !(out->failed || files.failed) || error_no_memory(err);
 }

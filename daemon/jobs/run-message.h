@@ -18,7 +18,7 @@ bool run_message_environment(const struct request *request, const struct job_pol
                              const struct sandbox_env *sandbox_env, struct strv *env,
                              struct error *err);
 
-/* Appends the payload of CONTROL_RUN. */
+/* Appends the payload of CONTROL_RUN. Warns in `use` of what the command cannot inherit. */
 bool run_message_write(const struct request *request, const struct job_policy *policy,
-                       const struct sandbox_use *use, const struct limit_plan *limits,
-                       struct buf *out, struct error *err);
+                       struct sandbox_use *use, const struct limit_plan *limits, struct buf *out,
+                       struct error *err);

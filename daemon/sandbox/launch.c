@@ -133,10 +133,6 @@ static bool configure_namespaces(struct launch *launch, struct control_config *c
     config->flags |= CONTROL_CONFINED | (this_host->backend.kernel.broker ? CONTROL_BROKER : 0) |
                      (this_host->backend.kernel.datagrams ? CONTROL_DATAGRAMS : 0) |
                      (network->mode == NETWORK_FULL ? CONTROL_HOST_NETWORK : 0);
-    /* The kernel counts descriptors in flight on Unix sockets for the whole user, and compares that
-     * with each sender's own limit. So a command's hard limit is kept below the daemon's, or it
-     * could stop the daemon from passing any. Root is exempt, but sbx-init is not. */
-    config->open_files_max = this_host->descriptors - min_size(this_host->descriptors / 2, 2048);
     config->landlock = this_host->backend.kernel.landlock;
     if (launch->limits.processes == LIMIT_PID_MAX && launch->limits.values.processes)
         config->pid_max = (uint32_t)launch->limits.values.processes + RESERVED_PIDS + 1;
@@ -156,8 +152,7 @@ static bool configure(struct launch *launch, struct error *err)
     struct control_config config = {
         .version = CONTROL_VERSION,
         .flags = (launch->shared ? CONTROL_SHARED : 0) |
-                 (this_host->backend.platform == PLATFORM_LINUX ? 0 : CONTROL_PORTABLE),
-        .open_files = this_host->open_files};
+                 (this_host->backend.platform == PLATFORM_LINUX ? 0 : CONTROL_PORTABLE)};
     buf_append(&launch->config, &config, sizeof(config));
     if (launch->plan->confinement == CONFINEMENT_BUBBLEWRAP &&
         !configure_namespaces(launch, &config, err))

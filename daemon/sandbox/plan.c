@@ -5,6 +5,7 @@
 #include "daemon/loop/worker.h"
 #include "src/os/fd.h"
 #include "src/plan/bwrap.h"
+#include "src/plan/copies.h"
 #include "src/plan/seatbelt.h"
 
 #include <fcntl.h>
@@ -85,8 +86,11 @@ struct plan *plan_make(const struct plan_input *input, struct error *err)
                                         .dry = input->purpose == PLAN_TO_SHOW};
     if (choose_confinement(input, plan, err) && survey_run(&survey, &plan->facts, err) &&
         list_missing(plan, err) &&
-        (!plan_has_mounts(plan) || plan_namespaces(input->rules, plan, err)))
+        (!plan_has_mounts(plan) || plan_namespaces(input->rules, plan, err))) {
+        if (plan->confinement == CONFINEMENT_SEATBELT)
+            copies_warn(&plan->facts);
         return plan;
+    }
     free_plan(plan);
     return NULL;
 }

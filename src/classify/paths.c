@@ -75,6 +75,16 @@ static bool reaches_store(struct name name, const char *store, bool glob, enum r
     }
 }
 
+static bool starts_with_store(const struct name *name, const char *store, bool glob,
+                              enum reach reach)
+{
+    /* A quick rejection on the first two bytes, ignoring case (bit 0x20). */
+    if ((name->prefix > 0 && ((name->text[0] ^ store[0]) & ~0x20)) ||
+        (name->prefix > 1 && ((name->text[1] ^ store[1]) & ~0x20)))
+        return false;
+    return reaches_store(*name, store, glob, reach);
+}
+
 /* Whether the path from `name` on could name a credential store. A store's name counts in any
  * directory, since the home directory may be unknown. A leading wildcard counts only in the home
  * directory; otherwise every two-level glob would be rejected. */
@@ -82,14 +92,12 @@ static bool starts_store(const struct name *name, bool glob, enum reach reach, b
 {
     if (name->prefix == 0 && !at_home)
         return false;
-    for (const char *const *store = secrets_in_home; *store; store++) {
-        /* A quick rejection on the first two bytes, ignoring case (bit 0x20). */
-        if ((name->prefix > 0 && ((name->text[0] ^ (*store)[0]) & ~0x20)) ||
-            (name->prefix > 1 && ((name->text[1] ^ (*store)[1]) & ~0x20)))
-            continue;
-        if (reaches_store(*name, *store, glob, reach))
+    for (const char *const *store = secrets_in_home; *store; store++)
+        if (starts_with_store(name, *store, glob, reach))
             return true;
-    }
+    for (const struct mixed_file *file = secrets_mixed; file->path; file++)
+        if (starts_with_store(name, file->path, glob, reach))
+            return true;
     return false;
 }
 

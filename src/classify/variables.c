@@ -5,6 +5,7 @@
 #include "src/base/text.h"
 #include "src/classify/paths.h"
 #include "src/policy/environment.h"
+#include "src/policy/toolchain.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -66,20 +67,48 @@ static bool may_be_planted(const struct judge *judge, const char *directory)
     return !folded || paths_may_be_planted(judge, folded);
 }
 
-static bool check_search_path(struct judge *judge, const char *value)
+static bool check_search_path(struct judge *judge, const char *name, const char *value)
 {
-    if (!value)
-        return judge_refuse(judge, "PATH", "is unset, so bash searches the working directory");
     if (strlen(value) > JUDGE_TEXT_MAX)
-        return judge_refuse(judge, "PATH", "is too long to analyse");
+        return judge_refuse(judge, name, "is too long to analyse");
     AUTO_FREE char *copy = strdup(value);
     if (!copy)
         return judge_refuse(judge, NULL, "out of memory");
     for (char *rest = copy; rest;) {
         if (may_be_planted(judge, strsep(&rest, ":")))
-            return judge_refuse(judge, "PATH", "has an entry that is relative or in the workspace");
+            return judge_refuse(judge, name, "has an entry that is relative or in the workspace");
     }
     return true;
+}
+
+/* Whether the options only size an interpreter's memory. */
+static bool only_sizes_memory(const char *options)
+{
+    for (; *(options += strspn(options, " ")); options += strcspn(options, " \t\n"))
+        if (!text_starts_with(options, "--max-") && !text_starts_with(options, "-Xm"))
+            return false;
+    return true;
+}
+
+/* No read-only program is a build tool, but any of them loads libraries, and may be a script. The
+ * loader also splits at ";", and expands "$ORIGIN". */
+static bool check_toolchain(struct judge *judge, const char *name, const char *value)
+{
+    switch (toolchain_kind_of(name, strlen(name))) {
+    case TOOLCHAIN_BUILD:
+        return true;
+    case TOOLCHAIN_SEARCH:
+        if (!strpbrk(value, ";$"))
+            return !*value || check_search_path(judge, name, value);
+        break;
+    case TOOLCHAIN_OPTIONS:
+        if (only_sizes_memory(value))
+            return true;
+        break;
+    case TOOLCHAIN_NONE:
+        break;
+    }
+    return check_plain(judge, name, value);
 }
 
 static bool note_home(struct judge *judge, const char *value)
@@ -96,7 +125,9 @@ static bool check_entry(struct judge *judge, const char *entry)
     char name[NAME_SIZE];
     const char *value = split(entry, name);
     if (strcmp(name, "PATH") == 0)
-        return check_search_path(judge, value);
+        return value
+                   ? check_search_path(judge, name, value)
+                   : judge_refuse(judge, name, "is unset, so bash searches the working directory");
     if (!value)
         return strcmp(name, "GIT_OPTIONAL_LOCKS") != 0 ||
                judge_refuse(judge, name, "is unset, so git may write its index");
@@ -107,7 +138,7 @@ static bool check_entry(struct judge *judge, const char *entry)
     if (judge_listed(locators, name) && *value && may_be_planted(judge, value))
         return judge_refuse(judge, name, "is relative or in the workspace");
     return (environment_allows(name, strlen(name)) && !sets_encoding(name)) ||
-           check_plain(judge, name, value);
+           check_toolchain(judge, name, value);
 }
 
 bool variables_check(struct judge *judge, const struct strv *env)

@@ -2,3 +2,4 @@ core_sources += files('dirs.c', 'fd.c', 'file.c', 'journal.c', 'spawn.c', 'threa
 if is_linux
   core_sources += files('mount-linux.c')
 endif
+core_sources += files('process.c')

@@ -193,6 +193,7 @@ void facts_free(struct facts *facts)
     free(facts->tools);
     strv_free(&facts->tool_programs);
     free(facts->overlay_dir);
+    strv_free(&facts->redirects);
     strv_free(&facts->warnings);
     *facts = (struct facts){0};
 }

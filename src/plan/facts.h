@@ -98,6 +98,7 @@ struct facts {
     size_t tool_count;
     struct strv tool_programs; /* directories in `tools` that stay read-only */
     char *overlay_dir;         /* holds what is written to the overlays, or NULL */
+    struct strv redirects;     /* "VARIABLE=path": how a tool can read a substitute elsewhere */
     struct strv warnings;      /* "code message" */
     bool failed;               /* out of memory, or more than FACTS_MAX */
 };

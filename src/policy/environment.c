@@ -2,6 +2,7 @@
 #include "src/policy/environment.h"
 
 #include "src/policy/settings.h"
+#include "src/policy/toolchain.h"
 
 #include <ctype.h>
 #include <string.h>
@@ -183,16 +184,30 @@ static void add_own(const struct environment_input *input, struct strv *own)
         network_environment(&rules->network, input->proxy_port, input->proxy_credential, own);
 }
 
+static void apply_joined(const struct strv *own, const char *entry, struct strv *env)
+{
+    const size_t length = strcspn(entry, "=");
+    const char *separator = entry[length] ? toolchain_separator(entry, length) : NULL;
+    const size_t at = separator ? find(own->items, entry, length) : own->count;
+    AUTO_BUF struct buf joined = {0};
+    if (at < own->count)
+        buf_printf(&joined, "%s%s%s", own->items[at], entry[length + 1] ? separator : "",
+                   entry + length + 1);
+    env->failed |= joined.failed;
+    environment_apply(env, joined.length ? joined.data : entry);
+}
+
 /* The policy's `environment.remove` applies to the request's variables too. Otherwise a removed
  * variable would come back, because sbxctl puts its caller's allowlisted variables in the request.
  */
-static void apply_requested(const struct environment_input *input, struct strv *env)
+static void apply_requested(const struct environment_input *input, const struct strv *own,
+                            struct strv *env)
 {
     for (size_t i = 0; input->requested && i < input->requested->count; i++) {
         const char *entry = input->requested->items[i];
         const size_t length = strcspn(entry, "=");
         if (entry[length] != '=' || !is_removed(input->policy, entry, length))
-            environment_apply(env, entry);
+            apply_joined(own, entry, env);
     }
 }
 
@@ -204,7 +219,12 @@ bool environment_build(const struct environment_input *input, struct strv *env, 
     AUTO_STRV struct strv own = {0};
     add_defaults(input, env, &own);
     add_own(input, &own);
+    for (size_t i = 0; input->added && i < input->added->count; i++)
+        if (!is_removed(input->policy, input->added->items[i],
+                        strcspn(input->added->items[i], "=")))
+            environment_apply(&own, input->added->items[i]);
+    own.failed |= input->added && input->added->failed;
     apply_all(env, &own);
-    apply_requested(input, env);
+    apply_requested(input, &own, env);
     return !env->failed || error_no_memory(err);
 }

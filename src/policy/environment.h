@@ -11,6 +11,7 @@ struct environment_input {
     const struct policy *policy;
     const struct rules *rules;
     char *const *inherited;       /* the daemon's own environment */
+    const struct strv *added;     /* more of the sandbox's own variables, or NULL */
     const struct strv *requested; /* "NAME=value" sets, "NAME" unsets */
     const char *cwd;              /* for PWD */
     const char *temp_dir;         /* for TMPDIR; NULL without a sandbox */
@@ -22,7 +23,8 @@ struct environment_input {
 };
 
 /* The allowlisted part of `inherited`, then the sandbox's own variables, then `requested`. What
- * the policy removes is taken from neither list. */
+ * the policy removes is taken from neither list. A requested list of options, such as GOFLAGS, goes
+ * after the sandbox's own. */
 bool environment_build(const struct environment_input *input, struct strv *env, struct error *err);
 
 /* Applies one "NAME=value" or "NAME" entry to a list. */

@@ -1,5 +1,7 @@
 core_sources += files(
+  'caller.c',
   'carve-outs.c',
+  'credentials.c',
   'environment.c',
   'field.c',
   'git-config.c',
@@ -15,6 +17,7 @@ core_sources += files(
   'syntax.c',
   'tool-dirs.c',
   'tool-settings.c',
+  'toolchain.c',
   'values.c',
 )
 install_data('policy.schema.json', install_dir: get_option('datadir') / 'sbx')

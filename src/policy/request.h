@@ -2,6 +2,7 @@
 #pragma once
 
 #include "src/net/network.h"
+#include "src/policy/caller.h"
 
 #define REQUEST_COMMAND_MAX (1 * MIB)
 #define REQUEST_PATHS_MAX 256
@@ -46,6 +47,7 @@ struct request {
     bool merge_stderr;
     size_t max_output;
 
+    struct caller process;
     struct limits limits;
     struct strv allow_write, deny_read; /* as given: absolute, "~/…" or workspace-relative */
     struct strv allow_read;             /* likewise */

@@ -15,21 +15,32 @@ bool secrets_is_env_file(const char *name)
 const char *const secrets_in_home[] = {
     /* Keys and passwords */
     ".ssh", ".gnupg", ".password-store", ".netrc", ".authinfo", ".pgpass", ".my.cnf", ".env",
-    ".vault-token", ".config/op", ".config/sops", ".config/age", ".config/Bitwarden CLI",
+    ".vault-token", ".pg_service.conf", ".mylogin.cnf", ".msmtprc", ".config/1Password",
+    ".config/rbw", ".local/share/gopass", ".android/adbkey", ".step/secrets", ".config/op",
+    ".config/sops", ".config/age", ".config/Bitwarden CLI",
     /* Clouds and containers */
     ".aws", ".azure", ".oci", ".config/gcloud", ".config/doctl", ".config/hcloud", ".config/rclone",
     ".config/.wrangler", ".wrangler", ".config/netlify", ".local/share/com.vercel.cli",
     ".fly/config.yml", ".boto", ".s3cfg", ".terraformrc", ".terraform.d/credentials.tfrc.json",
     ".pulumi/credentials.json", ".kube", ".docker/config.json", ".dockercfg",
-    ".config/containers/auth.json", ".config/helm/registry",
+    ".config/containers/auth.json", ".config/helm/registry", ".config/helm/repositories.yaml",
+    ".config/argocd", ".talos", ".databrickscfg", ".snowflake", ".dbt/profiles.yml", ".aliyun",
+    ".config/scw", ".config/linode-cli", ".config/openstack", ".cloudflared", ".config/ngrok",
+    ".config/stripe", ".config/configstore/firebase-tools.json", ".railway",
+    ".supabase/access-token", ".sentryclirc", ".mc/config.json",
     /* Git and its hosts */
     ".git-credentials", ".git-credential-cache", ".config/git/credentials", ".config/gh",
-    ".config/hub", ".config/glab-cli",
+    ".config/hub", ".config/glab-cli", ".config/tea", ".config/graphite", ".subversion/auth",
+    ".cache/git/credential", ".gcm",
     /* Package registries */
-    ".npmrc", ".yarnrc.yml", ".config/pnpm/rc", ".bunfig.toml", ".pypirc",
-    ".config/pypoetry/auth.toml", ".local/share/uv/credentials", ".cargo/credentials",
-    ".cargo/credentials.toml", ".gem/credentials", ".local/share/gem/credentials",
-    ".m2/settings-security.xml", ".gradle/gradle.properties", ".composer/auth.json",
+    ".config/pnpm/auth.ini", "Library/Preferences/pnpm/auth.ini", ".pypirc",
+    "Library/Application Support/pypoetry/auth.toml", ".config/anaconda", ".anaconda/keyring",
+    ".continuum/anaconda-client/tokens", ".mamba/auth", ".rattler/credentials.json",
+    ".ivy2/.credentials", ".sbt/.credentials", ".lein/credentials.clj.gpg", ".hex/hex.config",
+    ".config/dart/pub-credentials.json", ".config/dart/pub-tokens.json", ".jfrog", ".kaggle",
+    ".config/kaggle", ".modal.toml", ".config/pypoetry/auth.toml", ".local/share/uv/credentials",
+    ".cargo/credentials", ".cargo/credentials.toml", ".gem/credentials",
+    ".local/share/gem/credentials", ".m2/settings-security.xml", ".composer/auth.json",
     ".config/composer/auth.json", ".cache/huggingface/token", ".cache/huggingface/stored_tokens",
     ".huggingface/token",
     /* Coding agents */
@@ -53,3 +64,26 @@ const char *const secrets_in_home[] = {
     ".zsh_sessions", ".bash_sessions", ".local/share/fish/fish_history", ".local/share/atuin",
     ".python_history", ".node_repl_history", ".psql_history", ".mysql_history", ".sqlite_history",
     ".rediscli_history", NULL};
+
+/* Of the rows with one variable, the file whose settings win comes last. */
+const struct mixed_file secrets_mixed[] = {
+    {".npmrc", FORMAT_NPM, RULE_NAMES, "NPM_CONFIG_USERCONFIG"},
+    {".config/pnpm/rc", FORMAT_NPM, RULE_NAMES, NULL},
+    {"Library/Preferences/pnpm/rc", FORMAT_NPM, RULE_NAMES, NULL},
+    {".yarnrc", FORMAT_YARN_CLASSIC, RULE_NAMES, NULL},
+    {".yarnrc.yml", FORMAT_YAML, RULE_NAMES, NULL},
+    {".bunfig.toml", FORMAT_TOML, RULE_NAMES, NULL},
+    {".config/.bunfig.toml", FORMAT_TOML, RULE_NAMES, NULL},
+    {".pip/pip.conf", FORMAT_PIP, RULE_NAMES, "PIP_CONFIG_FILE"},
+    {".config/pip/pip.conf", FORMAT_PIP, RULE_NAMES, "PIP_CONFIG_FILE"},
+    {"Library/Application Support/pip/pip.conf", FORMAT_PIP, RULE_NAMES, "PIP_CONFIG_FILE"},
+    {".config/uv/uv.toml", FORMAT_TOML, RULE_NAMES, NULL},
+    {".condarc", FORMAT_YAML, RULE_NAMES, "CONDARC"},
+    {".gradle/gradle.properties", FORMAT_PROPERTIES, RULE_GRADLE, NULL},
+    {".m2/settings.xml", FORMAT_XML, RULE_MAVEN, NULL},
+    {".nuget/NuGet/NuGet.Config", FORMAT_XML, RULE_NAMES, NULL},
+    {".config/NuGet/NuGet.Config", FORMAT_XML, RULE_NAMES, NULL},
+    {".bundle/config", FORMAT_YAML, RULE_BUNDLER, "BUNDLE_USER_CONFIG"},
+    {".gemrc", FORMAT_YAML, RULE_NAMES, "GEMRC"},
+    {0},
+};

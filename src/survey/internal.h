@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "src/policy/secrets.h"
 #include "src/survey/resolve.h"
 #include "src/survey/survey.h"
 
@@ -97,6 +98,8 @@ const char *survey_holder(const struct strv *roots, const char *path);
 
 bool survey_secrets(struct survey *survey);    /* secrets.c: what must not be read */
 bool survey_grants(struct survey *survey);     /* grants.c: writable roots, sockets, devices */
+bool survey_settings(struct survey *survey);   /* settings.c: filtered copies of mixed files */
+bool survey_ssh(struct survey *survey);        /* ssh.c: the system's Include files */
 bool survey_own_files(struct survey *survey);  /* secrets.c: sbx's programs and policy */
 bool survey_user_hooks(struct survey *survey); /* hooks.c: the user's core.hooksPath */
 bool survey_workspace(struct survey *survey);  /* workspace.c: repositories and .env files */
@@ -125,3 +128,7 @@ const char *survey_write_fault(const struct survey *survey, const struct found *
 /* secrets.c: where the daemon's environment has moved `name`, which is relative to the home
  * directory. Appends nothing if it has not. */
 void survey_moved_paths(const char *name, struct strv *paths);
+
+/* settings.c: appends each place of the file, absolute or relative to the home directory. */
+void survey_settings_paths(const struct survey *survey, const struct mixed_file *file,
+                           struct strv *paths);

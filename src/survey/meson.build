@@ -5,3 +5,4 @@ core_sources += files('cache.c', 'carve-outs.c', 'close.c', 'commits.c', 'git.c'
 core_sources += files('env-files.c')
 core_sources += files('tool-dirs.c')
 core_sources += files('checkouts.c', 'ignore.c', 'masks.c', 'objects.c')
+core_sources += files('settings.c', 'ssh.c')

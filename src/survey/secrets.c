@@ -24,11 +24,20 @@ static const char *const root_secrets[] = {
 /* A variable that moves what is under a directory of the home, to `within` its own value. */
 static const struct {
     const char *directory, *variable, *within;
-} moved_by_variable[] = {
-    {".config", "XDG_CONFIG_HOME", ""}, {".local/share", "XDG_DATA_HOME", ""},
-    {".cache", "XDG_CACHE_HOME", ""},   {".cargo", "CARGO_HOME", ""},
-    {".codex", "CODEX_HOME", ""},       {".claude", "CLAUDE_CONFIG_DIR", ""},
-    {".docker", "DOCKER_CONFIG", ""},   {".config/containers", "XDG_RUNTIME_DIR", "/containers"}};
+} moved_by_variable[] = {{".config", "XDG_CONFIG_HOME", ""},
+                         {".local/share", "XDG_DATA_HOME", ""},
+                         {".cache", "XDG_CACHE_HOME", ""},
+                         {".cargo", "CARGO_HOME", ""},
+                         {".codex", "CODEX_HOME", ""},
+                         {".claude", "CLAUDE_CONFIG_DIR", ""},
+                         {".docker", "DOCKER_CONFIG", ""},
+                         {".gradle", "GRADLE_USER_HOME", ""},
+                         {".bundle", "BUNDLE_USER_HOME", ""},
+                         {".gnupg", "GNUPGHOME", ""},
+                         {".config/gh", "GH_CONFIG_DIR", ""},
+                         {".config/gcloud", "CLOUDSDK_CONFIG", ""},
+                         {".cache/huggingface", "HF_HOME", ""},
+                         {".config/containers", "XDG_RUNTIME_DIR", "/containers"}};
 
 void survey_moved_paths(const char *name, struct strv *paths)
 {
@@ -68,6 +77,23 @@ static bool hide_credentials(struct survey *survey)
         if (!hide_store(survey, NULL, elsewhere.items[i], ORIGIN_CREDENTIAL))
             return false;
     return !elsewhere.failed || error_no_memory(survey->err);
+}
+
+/* settings.c closes them, once the grants are known. No grant may make one writable. */
+static bool list_mixed_files(struct survey *survey)
+{
+    AUTO_STRV struct strv paths = {0};
+    for (const struct mixed_file *file = secrets_mixed; file->path; file++)
+        survey_settings_paths(survey, file, &paths);
+    for (size_t i = 0; i < paths.count; i++) {
+        AUTO_FOUND struct found found = {0};
+        const char *path = paths.items[i];
+        if (!survey_find(survey, path[0] == '/' ? NULL : &survey->home, path, &found))
+            return false;
+        if (found.kind != FILE_OTHER && !strv_contains(&survey->reopened, found.path))
+            strv_add(&survey->stores, found.path);
+    }
+    return !paths.failed || error_no_memory(survey->err);
 }
 
 static bool can_hide(const char *path)
@@ -136,7 +162,7 @@ bool survey_secrets(struct survey *survey)
     for (size_t i = 0; i < rules->revealed.count; i++)
         if (!reopen(survey, rules->revealed.items[i], &rules->revealed))
             return false;
-    return hide_credentials(survey);
+    return hide_credentials(survey) && list_mixed_files(survey);
 }
 
 static bool protect_own(struct survey *survey, const char *path)

@@ -9,6 +9,7 @@ fuzz_targets = [
   'params',
   'policy',
   'rpc',
+  'settings',
   'socks',
 ]
 
@@ -25,12 +26,12 @@ if get_option('fuzz')
     error('-Dfuzz=true needs libFuzzer: set up a new build directory with CC=clang')
   endif
   fuzz_core = static_library('sbxcore-fuzz', core_sources, c_args: '-fsanitize=fuzzer-no-link',
-    include_directories: root, dependencies: [jansson, seccomp])
+    include_directories: root, dependencies: [jansson, parsers, seccomp])
   fuzzers = []
   foreach name : fuzz_targets
     fuzzer = executable('fuzz-' + name, 'fuzz-@0@.c'.format(name),
       c_args: '-fsanitize=fuzzer', link_args: '-fsanitize=fuzzer', link_with: fuzz_core,
-      include_directories: root, dependencies: [jansson, seccomp])
+      include_directories: root, dependencies: [jansson, parsers, seccomp])
     fuzzers += fuzzer
     test('fuzz-' + name, find_program('run.sh'),
       args: [fuzzer, meson.current_source_dir() / 'seeds' / name], suite: 'fuzz', timeout: 180)

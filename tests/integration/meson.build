@@ -13,6 +13,7 @@ integration_tests = [
   'exec',
   'inspection',
   'modes',
+  'caller',
   'supervision',
   'stdin',
   'terminal',
@@ -69,6 +70,9 @@ if is_linux
   endforeach
   executable('call', 'boundary/call-linux.c', include_directories: root,
     override_options: ['b_sanitize=none'])
+endif
+if is_linux
+  boundary_tests += 'mixed-files-linux'
 endif
 boundary_checks = declare_dependency(
   link_with: static_library('boundary-checks', 'boundary/checks.c', 'boundary/sockets.c',

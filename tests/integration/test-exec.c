@@ -165,7 +165,7 @@ TEST_EACH(a_command_starts_with_default_signals, all_modes)
                     "{'signal':%d}", fatal[i]);
 }
 
-TEST_EACH(a_command_keeps_the_daemons_umask, all_modes)
+TEST_EACH(a_command_has_the_usual_umask, all_modes)
 {
     assert_prints(run(all_modes[_i], "umask"), "0022\n");
 }

@@ -147,7 +147,7 @@ TEST(the_daemon_raises_its_own_descriptor_limit_and_not_its_commands)
     ck_assert_int_eq(prlimit(daemon_pid(), RLIMIT_NOFILE, NULL, &limit), 0);
     ck_assert_uint_gt(limit.rlim_cur, 200);
     for (size_t i = 0; i < COUNT_OF(all_modes); i++)
-        assert_prints(run(all_modes[i], "ulimit -n"), "200\n");
+        assert_prints(run(all_modes[i], "ulimit -n"), "1024\n");
 }
 
 TEST_LOOP(without_processes_it_refuses_and_recovers, 2)

@@ -1,0 +1,1 @@
+unit_tests += {'filter': files('test-filter.c')}
