@@ -14,6 +14,7 @@ sbxctl_sources = files(
   'ctl/audit-reader.c',
   'ctl/complete.c',
   'ctl/ctl.c',
+  'ctl/diagnosis.c',
   'ctl/hints.c',
   'ctl/options.c',
   'ctl/prompt.c',

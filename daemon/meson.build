@@ -8,6 +8,7 @@ sbxd_sources = files(
   'jobs/input.c', 'jobs/job-policy.c', 'jobs/job.c', 'jobs/open-sandbox.c', 'jobs/output.c',
   'jobs/queue.c', 'jobs/run-message.c', 'jobs/run.c', 'jobs/table.c',
   'loop/outbox.c', 'loop/worker.c',
+  'methods/diagnose.c',
   'methods/commands.c', 'methods/plan.c', 'methods/prune.c', 'methods/status.c', 'methods/table.c',
   'rpc/call.c', 'rpc/claim.c', 'rpc/connection.c', 'rpc/dispatch.c', 'rpc/listener.c',
   'rpc/reject.c', 'rpc/send.c',
@@ -21,7 +22,7 @@ init_sources = files('init/commands.c', 'init/control.c', 'init/launch.c', 'init
 if is_linux
   init_sources += files('init/linux/answer.c', 'init/linux/broker.c', 'init/linux/connect.c',
     'init/linux/demand.c', 'init/linux/explain.c', 'init/linux/landlock.c', 'init/linux/owner.c',
-    'init/linux/platform.c', 'init/linux/tree.c')
+    'init/linux/lookup.c', 'init/linux/platform.c', 'init/linux/tree.c')
 else
   init_sources += files('init/platform-portable.c')
 endif

@@ -58,7 +58,7 @@ struct control_config {
     uint32_t pid_max;  /* for the pid namespace, or 0 */
     uint32_t filter_size, root_count, socket_count;
     uint32_t overlay_count; /* then this many paths of tools' overlays */
-    uint32_t port_count; /* each needs an IPv4 socket, then an IPv6 one if there can be any */
+    uint32_t port_count;    /* each needs an IPv4 socket, then an IPv6 one if there can be any */
 };
 
 /* Followed by the directory, the program, the arguments, the environment, and the path and the text
@@ -86,7 +86,7 @@ struct control_exit {
 enum denial_kind {
     DENIAL_HOST_SOCKET,
     DENIAL_ABSTRACT_SOCKET,
-    DENIAL_ADDRESS,
+    DENIAL_ADDRESS, /* for a look-up, a space and the name may follow */
     DENIAL_LOOPBACK,
     DENIAL_WRITE, /* to a file that exists */
     DENIAL_ENTRY, /* creating, removing or renaming one */

@@ -35,7 +35,7 @@ void hints_describe_denial(struct buf *out, const json_t *denial)
 {
     text_escape(out, ctl_text(denial, "kind"));
     buf_putc(out, ' ');
-    text_escape(out, ctl_text(denial, "target"));
+    text_escape(out, ctl_text(denial, *ctl_text(denial, "name") ? "name" : "target"));
     buf_puts(out, " (");
     text_escape(out, ctl_text(denial, "rule"));
     buf_putc(out, ')');
@@ -54,7 +54,96 @@ void hints_describe_change(struct buf *out, const json_t *change)
 
 bool hints_is_name_lookup(const json_t *denial)
 {
-    return strcmp(ctl_text(denial, "rule"), "name_lookup") == 0;
+    return strcmp(ctl_text(denial, "rule"), "name_lookup") == 0 && !*ctl_text(denial, "name");
+}
+
+bool hints_succeeded(const json_t *result)
+{
+    const json_t *code = json_object_get(result, "exit_code");
+    return json_is_integer(code) && json_integer_value(code) == 0 &&
+           strcmp(ctl_text(result, "status"), "exited") == 0;
+}
+
+void hints_describe_keeping(struct buf *out, const json_t *change)
+{
+    if (!*ctl_text(change, "moved_to"))
+        return;
+    buf_puts(out, "to keep it, or if git checked it out, read it and then run outside the "
+                  "sandbox: mv ");
+    show_word(out, ctl_text(change, "moved_to"));
+    buf_putc(out, ' ');
+    show_word(out, ctl_text(change, "path"));
+}
+
+/* Adds `values`, a list or one value, to the list `key` of `object`, without repeats. */
+static void add_values(json_t *object, const char *key, json_t *values)
+{
+    for (size_t i = 0; i < json_array_size(values); i++)
+        add_values(object, key, json_array_get(values, i));
+    if (!json_is_string(values))
+        return;
+    if (!json_object_get(object, key))
+        json_object_set_new(object, key, json_array());
+    json_t *list = json_object_get(object, key);
+    for (size_t i = 0; i < json_array_size(list); i++)
+        if (json_equal(json_array_get(list, i), values))
+            return;
+    json_array_append(list, values);
+}
+
+json_t *hints_combine(const json_t *denials, size_t count)
+{
+    json_t *combined = json_pack("{s:{}}", "network");
+    for (size_t i = 0; i < count; i++) {
+        const char *key = NULL;
+        json_t *value = NULL;
+        json_object_foreach (json_object_get(json_array_get(denials, i), "grant"), key, value) {
+            const bool is_network = strcmp(key, "network") == 0;
+            /* The full network replaces the hosts, and takes no more of them. */
+            if (strcmp(key, "mode") == 0 || (is_network && json_is_string(value)))
+                json_object_set(combined, key, value);
+            else if (is_network)
+                add_values(json_object_get(combined, key), "allow",
+                           json_object_get(value, "allow"));
+            else
+                add_values(combined, key, value);
+        }
+    }
+    return combined;
+}
+
+const char *hints_conflict(const json_t *denials, size_t count, const json_t *network)
+{
+    for (size_t i = 0; i < count; i++) {
+        const json_t *denial = json_array_get(denials, i);
+        const json_t *grant = json_object_get(denial, "grant");
+        if (strcmp(ctl_text(denial, "kind"), "network") != 0 || !json_is_object(grant))
+            continue;
+        if (json_is_string(network))
+            return "--network";
+        if (json_is_object(network) && *ctl_text(grant, "network"))
+            return "--allow-host, --deny-host and --publish";
+    }
+    return NULL;
+}
+
+void hints_conditions(struct strv *lines, const json_t *denials, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const json_t *denial = json_array_get(denials, i);
+        AUTO_BUF struct buf line = {0};
+        if (*ctl_text(denial, "create")) {
+            buf_puts(&line, "before that, run: mkdir -p ");
+            show_word(&line, ctl_text(denial, "create"));
+            strv_add_unique(lines, buf_text(&line));
+        }
+        if (*ctl_text(denial, "risk")) {
+            buf_truncate(&line, 0);
+            buf_puts(&line, "caution: that lets a command run code outside the sandbox: ");
+            text_escape(&line, ctl_text(denial, "risk"));
+            strv_add_unique(lines, buf_text(&line));
+        }
+    }
 }
 
 static void add_lookup_remedy(struct strv *lines, const struct hints_context *context)
@@ -67,33 +156,31 @@ static void add_lookup_remedy(struct strv *lines, const struct hints_context *co
     strv_add_unique(lines, buf_text(&line));
 }
 
-static void add_remedies(struct strv *lines, const json_t *denials, size_t count,
+static void add_remedies(struct strv *lines, const json_t *denials,
                          const struct hints_context *context)
 {
-    AUTO_STRV struct strv flags = {0};
+    const size_t count = json_array_size(denials);
     for (size_t i = 0; i < count; i++) {
         const json_t *grant = json_object_get(json_array_get(denials, i), "grant");
         AUTO_BUF struct buf text = {0};
-        show_grant_flags(&text, grant, context->workspace);
-        if (text.length > 0)
-            strv_add_unique(&flags, text.data);
         if (hints_is_name_lookup(json_array_get(denials, i)))
             add_lookup_remedy(lines, context);
         if (json_object_get(grant, "policy")) {
-            buf_truncate(&text, 0);
             buf_puts(&text, "to allow it, add to the policy file: ");
             show_value(&text, json_object_get(grant, "policy"));
             strv_add_unique(lines, buf_text(&text));
         }
     }
-    if (flags.count == 0)
-        return;
-    struct buf line = {0};
-    buf_puts(&line,
-             context->in_open_sandbox ? "to allow it, open a sandbox with:" : "to allow it, add:");
-    for (size_t i = 0; i < flags.count; i++)
-        buf_puts(&line, flags.items[i]);
-    strv_adopt(lines, buf_take(&line));
+    AUTO_JSON json_t *combined = hints_combine(denials, count);
+    AUTO_BUF struct buf flags = {0};
+    show_grant_flags(&flags, combined, context->workspace);
+    const char *conflict = hints_conflict(denials, count, context->network);
+    if (flags.length > 0 && conflict)
+        strv_addf(lines, "to allow it, drop %s, and add:%s", conflict, flags.data);
+    else if (flags.length > 0)
+        strv_addf(lines, "to allow it, %s:%s",
+                  context->in_open_sandbox ? "open a sandbox with" : "add", flags.data);
+    hints_conditions(lines, denials, count);
 }
 
 /* A masked file reads as empty, so a command that succeeds may still have a wrong result. Many
@@ -113,13 +200,9 @@ static json_t *masked_reads(const json_t *denials)
 
 void hints_denials(struct strv *lines, const json_t *result, const struct hints_context *context)
 {
-    const json_t *code = json_object_get(result, "exit_code");
-    const bool succeeded = json_is_integer(code) && json_integer_value(code) == 0 &&
-                           strcmp(ctl_text(result, "status"), "exited") == 0;
-    const json_t *denials = json_object_get(result, "denials");
-    AUTO_JSON json_t *reads = succeeded && !context->all_denials ? masked_reads(denials) : NULL;
-    if (succeeded && !context->all_denials)
-        denials = reads;
+    json_t *all = json_object_get(result, "denials");
+    AUTO_JSON json_t *denials =
+        hints_succeeded(result) && !context->all_denials ? masked_reads(all) : json_incref(all);
     const size_t total = json_array_size(denials);
     const size_t count = context->all_denials ? total : min_size(total, DENIALS_SHOWN);
     for (size_t i = 0; i < count; i++) {
@@ -129,8 +212,15 @@ void hints_denials(struct strv *lines, const json_t *result, const struct hints_
         strv_adopt(lines, buf_take(&line));
     }
     if (count < total)
-        strv_addf(lines, "denied: %zu more; 'sbxctl log --denied' lists them", total - count);
-    add_remedies(lines, denials, count, context);
+        strv_addf(lines, "denied: %zu more; --explain lists them", total - count);
+    add_remedies(lines, denials, context);
+    size_t index = 0;
+    const json_t *note = NULL;
+    json_array_foreach (json_object_get(result, "notes"), index, note) {
+        struct buf line = {0};
+        text_escape(&line, ctl_text(note, "message"));
+        strv_adopt(lines, buf_take(&line));
+    }
 }
 
 void hints_warnings(struct strv *lines, const json_t *result)
@@ -142,6 +232,9 @@ void hints_warnings(struct strv *lines, const json_t *result)
         buf_puts(&line, "a protected path changed: ");
         hints_describe_change(&line, item);
         strv_adopt(lines, buf_take(&line));
+        hints_describe_keeping(&line, item);
+        if (line.length > 0)
+            strv_adopt(lines, buf_take(&line));
     }
     json_array_foreach (json_object_get(result, "warnings"), index, item) {
         if (json_is_true(json_object_get(item, "repeated")))

@@ -8,6 +8,7 @@ struct hints_context {
     bool all_denials;      /* list denials even when the command succeeded */
     bool in_open_sandbox;  /* its grants were fixed when it was opened */
     const char *workspace; /* prefix for relative grants; NULL if the user is in it */
+    const json_t *network; /* the request's own `network` param, or NULL */
 };
 
 /* Each of these adds lines to `lines`, escaped and without newlines. */
@@ -19,5 +20,20 @@ void hints_warnings(struct strv *lines, const json_t *result);
 void hints_describe_denial(struct buf *out, const json_t *denial);
 void hints_describe_change(struct buf *out, const json_t *change);
 
-/* Whether a denial is of a DNS look-up. That has no `grant`, since the name is unknown. */
+bool hints_succeeded(const json_t *result);
+
+/* One grant that holds those of the first `count` denials, in a form that sbxctl's flags can say.
+ */
+json_t *hints_combine(const json_t *denials, size_t count);
+
+/* Adds what else must be known to follow those grants: directories to make, and risks. */
+void hints_conditions(struct strv *lines, const json_t *denials, size_t count);
+
+/* The flags that must be left out for those grants to be accepted beside `network`, or NULL. */
+const char *hints_conflict(const json_t *denials, size_t count, const json_t *network);
+
+/* How to keep what a change evicted. Nothing for another change. */
+void hints_describe_keeping(struct buf *out, const json_t *change);
+
+/* Whether a denial is of a DNS look-up whose name is unknown, so that it has no `grant`. */
 bool hints_is_name_lookup(const json_t *denial);

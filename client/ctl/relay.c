@@ -19,6 +19,9 @@
  * deadlock. */
 #define COPY_FIRST (64 * KIB)
 
+/* The end of what is in a pipe may be a command's last message, so this much is never spliced. */
+#define MESSAGES_SIZE (8 * KIB)
+
 struct relay relay_to(int to)
 {
     return (struct relay){.from = -1, .to = to, .quota = SIZE_MAX};
@@ -101,6 +104,8 @@ static void flush(struct relay *relay)
 
 void relay_write(struct relay *relay, const char *data, size_t length)
 {
+    if (relay->seen)
+        capture_add(relay->seen, data, length);
     const size_t done =
         relay->error || relay->held.length ? 0 : write_available(relay, data, length);
     if (!relay->error && done < length)
@@ -131,6 +136,8 @@ static void copy(struct relay *relay)
     note_taken(relay, got);
     if (got <= 0)
         return;
+    if (relay->seen)
+        capture_add(relay->seen, room, (size_t)got);
     if (relay->copied < COPY_FIRST) {
         relay->copied += (size_t)got;
         if (relay->copied >= COPY_FIRST && relay->from >= 0)
@@ -140,10 +147,22 @@ static void copy(struct relay *relay)
     flush(relay);
 }
 
-static void splice_once(struct relay *relay)
+/* How many bytes to splice now; 0 to copy instead. */
+static size_t splice_size(const struct relay *relay)
 {
-    const ssize_t moved =
-        system_splice(relay->from, relay->to, min_size(BULK_PIPE_SIZE, relay->quota));
+    int waiting = 0;
+    if (!relay->may_splice || relay->copied < COPY_FIRST)
+        return 0;
+    if (!relay->has_messages)
+        return BULK_PIPE_SIZE;
+    return ioctl(relay->from, FIONREAD, &waiting) == 0 && (size_t)waiting > 2 * MESSAGES_SIZE
+               ? (size_t)waiting - MESSAGES_SIZE
+               : 0;
+}
+
+static void splice_once(struct relay *relay, size_t size)
+{
+    const ssize_t moved = system_splice(relay->from, relay->to, min_size(size, relay->quota));
     if (moved >= 0)
         note_taken(relay, moved);
     else if (errno == EAGAIN)
@@ -154,16 +173,23 @@ static void splice_once(struct relay *relay)
         relay_abandon(relay, errno);
 }
 
+static void take(struct relay *relay)
+{
+    const size_t size = splice_size(relay);
+    if (size > 0)
+        splice_once(relay, size);
+    else
+        copy(relay);
+}
+
 void relay_advance(struct relay *relay)
 {
     if (relay->held.length > 0)
         flush(relay);
     else if (relay->full)
         relay->full = false;
-    else if (relay->from >= 0 && relay->may_splice && relay->copied >= COPY_FIRST)
-        splice_once(relay);
     else if (relay->from >= 0)
-        copy(relay);
+        take(relay);
 }
 
 bool relay_stalled(const struct relay *relay)

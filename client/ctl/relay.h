@@ -3,7 +3,7 @@
  * from its source, so a slow reader slows the source down. */
 #pragma once
 
-#include "src/base/buf.h"
+#include "proto/output.h"
 
 #include <poll.h>
 
@@ -25,9 +25,11 @@ struct relay {
     struct buf held; /* read, and written as far as `sent` */
     size_t sent;
     size_t copied;
-    size_t quota;   /* of bytes still to take from the source */
-    int read_error; /* the errno that ended the source, or 0 */
-    int error;      /* the errno of a failed write, after which everything is dropped */
+    struct capture *seen; /* optional; gets the bytes that are not spliced */
+    bool has_messages;    /* it carries stderr, whose end `seen` must get */
+    size_t quota;         /* of bytes still to take from the source */
+    int read_error;       /* the errno that ended the source, or 0 */
+    int error;            /* the errno of a failed write, after which everything is dropped */
 };
 
 struct relay relay_to(int to);

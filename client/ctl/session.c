@@ -3,6 +3,7 @@
 #include "client/ctl/session.h"
 
 #include "client/ctl/ctl.h"
+#include "client/ctl/diagnosis.h"
 #include "client/ctl/prompt.h"
 #include "client/ctl/relay.h"
 #include "client/ctl/screen.h"
@@ -21,6 +22,7 @@ enum {
     EVENTS_PER_POLL = 64,
     FOREGROUND_CHECK_MS = 200, /* `fg` sends no signal to a job that is running */
     REPEAT_MS = 200,           /* timeout(1) sends its one signal twice */
+    DIAGNOSIS_MS = 5000,       /* after this, hints come from the result alone */
     STALL_MS = 1000,           /* how long an interrupted command's output waits for a reader */
 };
 
@@ -45,6 +47,7 @@ struct session {
 
     bool has_pipes; /* output comes through the command's own pipes, not as events */
     struct relay outputs[2];
+    struct capture seen[2];
     struct stdin_forwarder forwarder;
     struct prompt prompt;
 
@@ -411,7 +414,35 @@ static void set_up(struct session *session, const json_t *params)
         fail_with_errno(session, "catch signals", errno);
 }
 
-void session_run(struct sbx_client *client, const json_t *params, struct session_outcome *outcome)
+static void keep_output(struct session *session, const json_t *params)
+{
+    for (size_t i = 0; i < COUNT_OF(session->outputs); i++) {
+        session->seen[i].limit = DIAGNOSIS_KEPT;
+        session->outputs[i].seen = &session->seen[i];
+    }
+    const bool merged = json_is_true(json_object_get(params, "merge_stderr"));
+    session->outputs[merged ? STREAM_STDOUT : STREAM_STDERR].has_messages = true;
+}
+
+static void ask_diagnosis(struct session *session, const json_t *exec)
+{
+    struct session_outcome *outcome = session->outcome;
+    AUTO_JSON json_t *params = diagnosis_params(
+        exec, outcome->result, session->seen,
+        json_is_true(json_object_get(exec, "explain")) ? DIAGNOSE_ALL : DIAGNOSE_FAILURE);
+    const int64_t id = params ? ctl_send(session->client, "diagnose", params, NULL) : -1;
+    const struct sbx_event *event = NULL;
+    while (id >= 0 && sbx_next(session->client, DIAGNOSIS_MS, &event, NULL) > 0) {
+        if (event->id != id)
+            continue;
+        if (event->kind == SBX_EVENT_RESULT)
+            outcome->diagnosis = json_loads(event->json, 0, NULL);
+        return;
+    }
+}
+
+void session_run(struct sbx_client *client, const json_t *params, bool diagnose,
+                 struct session_outcome *outcome)
 {
     *outcome = (struct session_outcome){0};
     struct session session = {
@@ -421,6 +452,8 @@ void session_run(struct sbx_client *client, const json_t *params, struct session
         .prompt = PROMPT_NONE,
     };
     set_up(&session, params);
+    if (diagnose)
+        keep_output(&session, params);
     if (!outcome->failed)
         session.id = ctl_send(client, "exec", params, &outcome->error);
     outcome->failed |= session.id < 0;
@@ -432,4 +465,8 @@ void session_run(struct sbx_client *client, const json_t *params, struct session
     terminal_restore();
     drop_output(&session);
     forwarder_free(&session.forwarder);
+    if (diagnose && outcome->result && !outcome->failed && outcome->ended_by.number == 0)
+        ask_diagnosis(&session, params);
+    for (size_t i = 0; i < COUNT_OF(session.seen); i++)
+        capture_free(&session.seen[i]);
 }

@@ -1,5 +1,6 @@
 /* sbxctl exec: chooses how to carry the streams, and reports how the command ended. */
 #include "client/ctl/ctl.h"
+#include "client/ctl/diagnosis.h"
 #include "client/ctl/hints.h"
 #include "client/ctl/options.h"
 #include "client/ctl/session.h"
@@ -91,6 +92,7 @@ static void print_hints(const struct args *args, const json_t *params, const jso
     const bool elsewhere = args_has(args, "workspace") || args_has(args, "cwd");
     const struct hints_context context = {
         .all_denials = args_has(args, "explain"),
+        .network = json_object_get(params, "network"),
         .in_open_sandbox = args_has(args, "in"),
         .workspace = elsewhere && !args_has(args, "in") ? workspace : NULL,
     };
@@ -112,7 +114,8 @@ static int report(const struct args *args, const json_t *params,
         if (ctl_print_json(outcome->result) != EXIT_SUCCESS && signal->number == 0)
             return EXIT_REFUSED;
     } else if (outcome->result && !args_has(args, "quiet") && signal->number == 0) {
-        print_hints(args, params, outcome->result);
+        AUTO_JSON json_t *diagnosed = diagnosis_apply(outcome->result, outcome->diagnosis);
+        print_hints(args, params, diagnosed);
     }
     /* Dies of SIGINT instead of exiting: only then does a shell stop its loop or script on
      * Ctrl-C. */
@@ -132,9 +135,10 @@ static int run(const struct args *args)
         ctl_connect(args, !args_has(args, "in"), &outcome.error);
     if (!client)
         return ctl_fail(args, &outcome.error);
-    session_run(client, params, &outcome);
+    session_run(client, params, !args_has(args, "json") && !args_has(args, "quiet"), &outcome);
     const int status = report(args, params, &outcome);
     json_decref(outcome.result);
+    json_decref(outcome.diagnosis);
     return status;
 }
 

@@ -2,6 +2,7 @@
 #include "client/mcp/calls.h"
 
 #include "client/ctl/ctl.h"
+#include "client/ctl/diagnosis.h"
 #include "client/ctl/show.h"
 #include "client/lib/clock.h"
 #include "client/lib/failure.h"
@@ -22,7 +23,9 @@
 struct call {
     struct link link;
     struct reply reply;
-    int64_t exec;
+    int64_t exec;   /* the id of its `exec`, and then of its `diagnose` */
+    json_t *params; /* of the `exec` */
+    json_t *result; /* of the `exec`, once it has ended */
     struct capture streams[2];
 
     json_t *token;
@@ -40,6 +43,8 @@ static void call_free(struct calls *calls, struct call *call)
     capture_free(&call->streams[STREAM_STDOUT]);
     capture_free(&call->streams[STREAM_STDERR]);
     json_decref(call->token);
+    json_decref(call->params);
+    json_decref(call->result);
     buf_free(&call->progress_text);
     free(call);
 }
@@ -105,11 +110,12 @@ static bool connect_once(struct calls *calls, struct sbx_error *error)
     return calls->client != NULL;
 }
 
-/* Returns the request's id, or -1. */
-static int64_t send_exec(struct calls *calls, json_t *arguments, struct sbx_error *error)
+/* Returns the request's id, or -1. The caller releases `*sent`. */
+static int64_t send_exec(struct calls *calls, json_t *arguments, json_t **sent,
+                         struct sbx_error *error)
 {
     struct error err;
-    AUTO_JSON json_t *params = shell_read_call(calls->shell, arguments, &err);
+    json_t *params = *sent = shell_read_call(calls->shell, arguments, &err);
     if (!params)
         failure_format(error, error_name(err.code), "%s", err.text);
     else if (calls->count >= CALLS_MAX)
@@ -129,7 +135,8 @@ void calls_start(struct calls *calls, const struct reply *reply, json_t *argumen
 {
     struct sbx_error error;
     struct call *call = malloc(sizeof(*call));
-    const int64_t exec = call ? send_exec(calls, arguments, &error) : -1;
+    AUTO_JSON json_t *params = NULL;
+    const int64_t exec = call ? send_exec(calls, arguments, &params, &error) : -1;
     if (exec < 0) {
         reply_result(reply, call ? report_failure(error.code, error.message) : NULL);
         free(call);
@@ -138,6 +145,7 @@ void calls_start(struct calls *calls, const struct reply *reply, json_t *argumen
     const struct capture stream = {.limit = calls->shell->max_output};
     *call = (struct call){.reply = reply_keep(reply),
                           .exec = exec,
+                          .params = json_incref(params),
                           .streams = {stream, stream},
                           .token = json_incref(token),
                           .reported_ms = clock_now_ms()};
@@ -176,12 +184,28 @@ static void announce_approval(const struct calls *calls, struct call *call, cons
     ctl_say("%s", buf_text(&call->progress_text));
 }
 
-static json_t *report_of(const struct calls *calls, const struct call *call, const char *json)
+static void finish_with(struct calls *calls, struct call *call, json_t *diagnosis)
 {
-    AUTO_JSON json_t *result = json_loads(json, JSON_ALLOW_NUL, NULL);
-    return result
-               ? report_result(result, call->streams, ctl_text(calls->shell->sandbox, "workspace"))
-               : NULL;
+    call_finish(calls, call,
+                call->result
+                    ? report_result(call->result, diagnosis, call->streams, calls->shell->sandbox)
+                    : NULL);
+}
+
+/* Takes the result of the `exec`, or of the `diagnose` that may follow it. */
+static void on_result(struct calls *calls, struct call *call, const char *json)
+{
+    AUTO_JSON json_t *answer = json_loads(json, JSON_ALLOW_NUL, NULL);
+    if (call->result || !answer) {
+        finish_with(calls, call, answer);
+        return;
+    }
+    call->result = json_incref(answer);
+    AUTO_JSON json_t *params =
+        diagnosis_params(call->params, answer, call->streams, DIAGNOSE_ANY_END);
+    call->exec = params ? ctl_send(calls->client, "diagnose", params, NULL) : -1;
+    if (call->exec < 0)
+        finish_with(calls, call, NULL);
 }
 
 /* Whether the daemon keeps the sandbox open, but will run nothing more in it. */
@@ -212,10 +236,13 @@ static void on_event(struct calls *calls, struct call *call, const struct sbx_ev
 {
     switch (event->kind) {
     case SBX_EVENT_RESULT:
-        call_finish(calls, call, report_of(calls, call, event->json));
+        on_result(calls, call, event->json);
         return;
     case SBX_EVENT_ERROR:
-        fail_call(calls, call, event);
+        if (call->result)
+            finish_with(calls, call, NULL);
+        else
+            fail_call(calls, call, event);
         return;
     case SBX_EVENT_APPROVAL:
         announce_approval(calls, call, event->job);

@@ -2,6 +2,7 @@
 #include "client/mcp/report.h"
 
 #include "client/ctl/ctl.h"
+#include "client/ctl/diagnosis.h"
 #include "client/ctl/hints.h"
 #include "client/ctl/show.h"
 #include "src/base/base64.h"
@@ -96,7 +97,7 @@ static size_t count_alike(const json_t *denials, size_t from, size_t to, const j
 static void put_denial(struct buf *out, const json_t *denial, size_t more, const char *workspace)
 {
     buf_printf(out, "[sandbox] Denied: %s ", ctl_text(denial, "kind"));
-    show_word(out, ctl_text(denial, "target"));
+    show_word(out, ctl_text(denial, *ctl_text(denial, "name") ? "name" : "target"));
     if (more > 0)
         buf_printf(out, " and %zu more", more);
     buf_puts(out, " (");
@@ -121,8 +122,31 @@ static void put_denial(struct buf *out, const json_t *denial, size_t more, const
     buf_putc(out, '\n');
 }
 
-static void put_notes(struct buf *out, const json_t *result, const char *workspace)
+/* What holds for the denials together. */
+static void put_remedies(struct buf *out, const json_t *denials,
+                         const struct hints_context *context)
 {
+    const size_t count = json_array_size(denials);
+    AUTO_JSON json_t *combined = hints_combine(denials, count);
+    AUTO_BUF struct buf all = {0};
+    AUTO_BUF struct buf first = {0};
+    show_grant_flags(&all, combined, context->workspace);
+    show_grant_flags(&first, json_object_get(json_array_get(denials, 0), "grant"),
+                     context->workspace);
+    if (strcmp(buf_text(&all), buf_text(&first)) != 0)
+        buf_printf(out, "[sandbox] The flags together:%s\n", buf_text(&all));
+    const char *conflict = hints_conflict(denials, count, context->network);
+    if (conflict)
+        buf_printf(out, "[sandbox] For the user: drop %s from the present flags\n", conflict);
+    AUTO_STRV struct strv lines = {0};
+    hints_conditions(&lines, denials, count);
+    for (size_t i = 0; i < lines.count; i++)
+        buf_printf(out, "[sandbox] For the user: %s\n", lines.items[i]);
+}
+
+static void put_notes(struct buf *out, const json_t *result, const json_t *sandbox)
+{
+    const char *workspace = ctl_text(sandbox, "workspace");
     size_t i;
     const json_t *item;
     const json_t *denials = json_object_get(result, "denials");
@@ -131,6 +155,14 @@ static void put_notes(struct buf *out, const json_t *result, const char *workspa
             put_denial(out, item, count_alike(denials, i + 1, json_array_size(denials), item),
                        workspace);
     }
+    put_remedies(out, denials,
+                 &(struct hints_context){.workspace = workspace,
+                                         .network = json_object_get(sandbox, "network")});
+    json_array_foreach (json_object_get(result, "notes"), i, item) {
+        buf_puts(out, "[sandbox] Note: ");
+        text_escape(out, ctl_text(item, "message"));
+        buf_putc(out, '\n');
+    }
     json_array_foreach (json_object_get(result, "changes"), i, item) {
         buf_puts(out, "[sandbox] Protected path ");
         show_word(out, ctl_text(item, "path"));
@@ -138,6 +170,8 @@ static void put_notes(struct buf *out, const json_t *result, const char *workspa
         if (*ctl_text(item, "moved_to")) {
             buf_puts(out, ", now at ");
             show_word(out, ctl_text(item, "moved_to"));
+            buf_puts(out, ". For the user: ");
+            hints_describe_keeping(out, item);
         }
         buf_putc(out, '\n');
     }
@@ -157,18 +191,18 @@ static json_t *tool_result(const struct buf *text, bool is_error)
                      is_error);
 }
 
-json_t *report_result(json_t *result, const struct capture streams[2], const char *workspace)
+json_t *report_result(json_t *result, json_t *diagnosis, const struct capture streams[2],
+                      const json_t *sandbox)
 {
     /* The sandbox's notes come before the output, so that a command cannot forge them. */
     AUTO_BUF struct buf text = {0};
     put_status(&text, result);
-    put_notes(&text, result, workspace);
+    AUTO_JSON json_t *diagnosed = diagnosis_apply(result, diagnosis);
+    put_notes(&text, diagnosed, sandbox);
     put_stream(&text, "stdout", &streams[STREAM_STDOUT]);
     put_stream(&text, "stderr", &streams[STREAM_STDERR]);
 
-    const bool succeeded =
-        strcmp(ctl_text(result, "status"), "exited") == 0 && number(result, "exit_code") == 0;
-    json_t *report = tool_result(&text, !succeeded);
+    json_t *report = tool_result(&text, !hints_succeeded(result));
     json_object_set_new(report, "_meta", json_pack("{s:O}", "sbx/result", result));
     return report;
 }

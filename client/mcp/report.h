@@ -3,8 +3,10 @@
 
 #include "proto/output.h"
 
-/* From an `exec` result and its two streams. Both return NULL when memory runs out. */
-json_t *report_result(json_t *result, const struct capture streams[2], const char *workspace);
+/* From an `exec` result and its two streams. Both return NULL when memory runs out.
+ * `diagnosis` may be NULL. `sandbox` holds the params that the server's flags gave. */
+json_t *report_result(json_t *result, json_t *diagnosis, const struct capture streams[2],
+                      const json_t *sandbox);
 json_t *report_failure(const char *code, const char *message);
 
 /* Replaces `line` with the end of the last line in `data` that is not blank, if there is one. */

@@ -9,6 +9,7 @@
 #include "src/plan/command.h"
 #include "src/plan/copies.h"
 #include "src/policy/environment.h"
+#include "src/policy/suggest.h"
 
 #include <string.h>
 
@@ -59,6 +60,7 @@ bool run_message_environment(const struct request *request, const struct job_pol
         temp_dir && !facts->cache_dir ? path_join(temp_dir, ".cache") : NULL;
     AUTO_STRV struct strv entries = {0};
     add_workarounds(sandbox_env, &entries);
+    suggest_no_retries(&policy->rules, &entries);
     const struct environment_input input = {
         .policy = current_policy(),
         .rules = &policy->rules,

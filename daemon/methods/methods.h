@@ -9,6 +9,9 @@ extern const struct rpc_method method_table[];
 rpc_handler method_exec, method_write, method_cancel, method_signal, method_resize, method_jobs;
 rpc_handler method_approvals, method_approve, method_open, method_close;
 
+/* diagnose.c */
+rpc_handler method_diagnose;
+
 /* plan.c */
 rpc_handler method_plan, method_classify;
 

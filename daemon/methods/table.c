@@ -12,6 +12,7 @@ const struct rpc_method method_table[] = {
     {"approvals", method_approvals},
     {"approve", method_approve},
     {"plan", method_plan},
+    {"diagnose", method_diagnose},
     {"classify", method_classify},
     {"sandbox.open", method_open},
     {"sandbox.close", method_close},

@@ -18,6 +18,7 @@
 struct denial {
     const char *kind, *target, *rule;
     json_t *grant;
+    bool is_lookup; /* `target` is as findings_deny_lookup takes it */
     bool withdrawn, in_place;
 };
 
@@ -26,6 +27,8 @@ static void note(const struct sandbox *sandbox, const struct denial *denial,
 {
     if (denial->withdrawn)
         findings_allow(findings, denial->kind, denial->target);
+    else if (denial->is_lookup)
+        findings_deny_lookup(findings, denial->target, sandbox->proxy != NULL);
     else if (denial->rule)
         findings_deny(findings, denial->kind, denial->target, denial->rule,
                       json_incref(denial->grant));
@@ -83,6 +86,8 @@ static struct denial translate(enum denial_kind kind, const char *target, bool h
     case DENIAL_ABSTRACT_SOCKET:
         return (struct denial){"socket", target, "abstract_socket", .grant = NULL};
     case DENIAL_ADDRESS: {
+        if (strchr(target, ' '))
+            return (struct denial){"network", target, .is_lookup = true};
         json_t *grant = NULL;
         const char *rule = findings_direct_rule(target, has_proxy, &grant);
         return (struct denial){"network", target, rule, .grant = grant};

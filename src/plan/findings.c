@@ -3,7 +3,9 @@
 #include "src/base/json.h"
 #include "src/base/path.h"
 #include "src/base/sha256.h"
+#include "src/net/endpoint.h"
 #include "src/plan/layout.h"
+#include "src/plan/risk.h"
 
 #include <string.h>
 
@@ -71,12 +73,36 @@ void findings_mark_repeats(struct findings *findings, const char *workspace, jso
     }
 }
 
+void findings_add_denial(struct findings *findings, json_t *denial)
+{
+    if (!add_once(&findings->denials, denial))
+        findings_warn(findings, "truncated", "there were more denials than are listed");
+}
+
 void findings_deny(struct findings *findings, const char *kind, const char *target,
                    const char *rule, json_t *grant)
 {
-    if (!add_once(&findings->denials, json_pack("{s:s, s:o, s:s, s:o?}", "kind", kind, "target",
-                                                json_text(target), "rule", rule, "grant", grant)))
-        findings_warn(findings, "truncated", "there were more denials than are listed");
+    findings_add_denial(findings, json_pack("{s:s, s:o, s:s, s:o?}", "kind", kind, "target",
+                                            json_text(target), "rule", rule, "grant", grant));
+}
+
+void findings_deny_lookup(struct findings *findings, const char *report, bool has_proxy)
+{
+    const size_t length = strcspn(report, " ");
+    AUTO_FREE char *server = strndup(report, length);
+    const char *name = report + length + (report[length] == ' ');
+    struct endpoint host;
+    if (!server || endpoint_parse_host((struct span){name, strlen(name)}, &host)) {
+        findings_deny(findings, "network", server ? server : "", "name_lookup", NULL);
+        return;
+    }
+    /* With a proxy, the tool ignored it, and no pattern would help. */
+    json_t *grant = !strchr(host.host, '.') ? NULL
+                    : has_proxy             ? json_pack("{s:s}", "network", "full")
+                                            : findings_host_grant(host.host);
+    findings_add_denial(findings, json_pack("{s:s, s:o, s:s, s:s, s:o?}", "kind", "network",
+                                            "target", json_text(server), "name", host.host, "rule",
+                                            "name_lookup", "grant", grant));
 }
 
 void findings_allow(struct findings *findings, const char *kind, const char *target)
@@ -126,6 +152,9 @@ static bool is_own_repository(const struct facts *facts, const struct fact *fact
 static json_t *repository_grant(const struct facts *facts, const char *repository, const char *path)
 {
     for (const char *const *name = facts_git_settings; *name; name++) {
+        /* It does make worktrees and commit in submodules. */
+        if (strcmp(*name, "worktrees") == 0 || strcmp(*name, "modules") == 0)
+            continue;
         AUTO_FREE char *setting = path_join(repository, *name);
         if (setting && path_within(path, setting))
             return path_grant(facts, path_below(path, setting) ? setting : repository);
@@ -145,9 +174,8 @@ static json_t *write_grant(const struct facts *facts, const struct fact *decider
         return path_grant(facts, decider->path);
     AUTO_FREE char *parent = path_parent(path);
     const char *narrowest = in_place ? path : parent;
-    if (!narrowest || strcmp(narrowest, "/") == 0 || facts_is_home_or_above(facts, narrowest) ||
-        path_within(narrowest, "/proc") || path_within(narrowest, "/dev") ||
-        path_within(narrowest, "/sys"))
+    if (!narrowest || risk_is_broad(facts, narrowest) || path_within(narrowest, "/proc") ||
+        path_within(narrowest, "/dev") || path_within(narrowest, "/sys"))
         return NULL;
     return path_grant(facts, narrowest);
 }

@@ -17,6 +17,12 @@ struct findings {
 void findings_deny(struct findings *findings, const char *kind, const char *target,
                    const char *rule, json_t *grant);
 
+/* Adds a whole denial once, and takes it over. */
+void findings_add_denial(struct findings *findings, json_t *denial);
+
+/* Adds the denial of a look-up. `report` is the name server's address, a space and the name. */
+void findings_deny_lookup(struct findings *findings, const char *report, bool has_proxy);
+
 /* Takes a denial back, because a later attempt succeeded. */
 void findings_allow(struct findings *findings, const char *kind, const char *target);
 

@@ -14,6 +14,8 @@ core_sources += files(
   'resolve.c',
   'rules.c',
   'secrets.c',
+  'suggest.c',
+  'symptoms.c',
   'syntax.c',
   'tool-dirs.c',
   'tool-settings.c',

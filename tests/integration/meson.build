@@ -49,7 +49,7 @@ integration_tests = [
   'service',
 ]
 if is_linux
-  foreach part : ['fail-closed', 'limits', 'exhaustion', 'pool', 'denials', 'prepared']
+  foreach part : ['fail-closed', 'limits', 'exhaustion', 'pool', 'denials', 'hints', 'prepared']
     integration_tests += part + '-linux'
   endforeach
 endif

@@ -150,7 +150,7 @@ TEST(sbxctl_hints_only_when_the_command_failed)
     const struct run failed = sbxctl("exec", "--explain", "touch", "node_modules/a");
     assert_exit(failed, 1);
     ck_assert_str_eq(failed.out, "");
-    assert_contains(failed.err, "--allow-write node_modules");
+    assert_contains(failed.err, "--profile npm");
     listen_unix(fmt("%s/db", fx.outside));
     const char *dial = "socat -u /dev/null UNIX-CONNECT:../outside/db 2>/dev/null";
     assert_contains(sbxctl("exec", "-c", dial).err, "sockets");

@@ -114,6 +114,15 @@ scenario("results list denials and changes", async (peer, fx) => {
   assert.equal(changes.length, linux ? 1 : 0);
 });
 
+scenario("a failure is diagnosed", async (peer, fx) => {
+  fx.write("node_modules/a", "x");
+  const exec = fx.exec("touch node_modules/b", { stream: false });
+  const result = await peer.call("exec", exec);
+  const params = { exec, result, output: result.stderr, all: false };
+  const { denials } = await peer.call("diagnose", params);
+  assert.deepEqual(denials[0].grant, { profile: "npm" });
+});
+
 scenario("approvals", async (peer, fx) => {
   const ask = async (command) => {
     const params = { ...shape(fx), command, approval: "unsafe" };

@@ -48,5 +48,9 @@ void broker_answer(const struct intercepted *call);
 /* connect.c: makes the connection for the caller, and returns 0 or an errno. */
 int broker_connect(const struct intercepted *call);
 
+/* lookup.c: if `fd` is a UDP socket, connects it so that its question to the name server `server`
+ * is reported and then fails. False if the caller must still connect it. */
+bool broker_take_lookup(const struct intercepted *call, int fd, const char *server);
+
 /* explain.c: reports a write that the kernel is about to refuse. */
 void broker_explain(const struct intercepted *call);

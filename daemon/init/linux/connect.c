@@ -25,6 +25,8 @@
 /* The kernel's own code for "run the signal handler, then restart or give EINTR". */
 #define ERESTARTSYS 512
 #define PIDFD_OF_THREAD O_EXCL
+#define DNS_PORT 53
+#define TARGET_SIZE (INET6_ADDRSTRLEN + 16)
 
 struct address {
     union {
@@ -192,23 +194,34 @@ static int connect_abstract(const struct intercepted *call, int fd, int type,
     return error;
 }
 
+static unsigned port_of(const struct address *address)
+{
+    return ntohs(address->any.sa_family == AF_INET ? address->four.sin_port
+                                                   : address->six.sin6_port);
+}
+
+static const char *format_target(const struct address *address, char target[TARGET_SIZE])
+{
+    const bool four = address->any.sa_family == AF_INET;
+    char host[INET6_ADDRSTRLEN] = "";
+    inet_ntop(address->any.sa_family,
+              four ? (const void *)&address->four.sin_addr : &address->six.sin6_addr, host,
+              sizeof(host));
+    snprintf(target, TARGET_SIZE, four ? "%s:%u" : "[%s]:%u", host, port_of(address));
+    return target;
+}
+
 /* The network namespace has no route out, so the kernel has already refused. This only reports it.
  */
 static void report_internet(const struct intercepted *call, int fd, const struct address *address,
                             int error)
 {
-    const bool four = address->any.sa_family == AF_INET;
-    const unsigned port = ntohs(four ? address->four.sin_port : address->six.sin6_port);
-    char host[INET6_ADDRSTRLEN] = "";
-    char target[INET6_ADDRSTRLEN + 16];
+    const unsigned port = port_of(address);
+    char target[TARGET_SIZE];
     if (port == 0)
         return;
     if (error == ENETUNREACH || error == EADDRNOTAVAIL) {
-        inet_ntop(address->any.sa_family,
-                  four ? (const void *)&address->four.sin_addr : &address->six.sin6_addr, host,
-                  sizeof(host));
-        snprintf(target, sizeof(target), four ? "%s:%u" : "[%s]:%u", host, port);
-        broker_denied(call, DENIAL_ADDRESS, target);
+        broker_denied(call, DENIAL_ADDRESS, format_target(address, target));
         return;
     }
     /* Loopback answers at once, even to a non-blocking socket. */
@@ -245,8 +258,13 @@ int broker_connect(const struct intercepted *call)
         return address.local.sun_path[0] ? connect_path(call, fd, type, &address)
                                          : connect_abstract(call, fd, type, &address);
     }
+    const bool isolated = (family == AF_INET || family == AF_INET6) && !on_host_network(call);
+    char server[TARGET_SIZE];
+    if (isolated && port_of(&address) == DNS_PORT &&
+        broker_take_lookup(call, fd, format_target(&address, server)))
+        return 0;
     const int error = dial(call, fd, &address);
-    if ((family == AF_INET || family == AF_INET6) && !on_host_network(call))
+    if (isolated)
         report_internet(call, fd, &address, error);
     return error;
 }

@@ -61,7 +61,7 @@ static void assert_reported(const char *rule, const char *part)
 {
     const struct capture streams[2] = {0};
     AUTO_JSON json_t *result = failure_by(rule);
-    AUTO_JSON json_t *report = report_result(result, streams, "/p");
+    AUTO_JSON json_t *report = report_result(result, NULL, streams, NULL);
     const json_t *content = json_array_get(json_object_get(report, "content"), 0);
     assert_has(json_string_value(json_object_get(content, "text")), part);
 }
@@ -73,8 +73,26 @@ START_TEST(the_report_of_a_name_lookup_is_to_grant_the_host)
 }
 END_TEST
 
+START_TEST(the_full_network_is_never_suggested_beside_a_host)
+{
+    AUTO_JSON json_t *full =
+        json_pack("{s:s, s:{s:s}}", "kind", "network", "grant", "network", "full");
+    AUTO_JSON json_t *host = json_pack("{s:s, s:{s:{s:[s]}}}", "kind", "network", "grant",
+                                       "network", "allow", "localhost:1");
+    AUTO_JSON json_t *result = json_pack("{s:[O,O,O]}", "denials", host, full, host);
+    AUTO_JSON json_t *network = _i ? json_object() : NULL;
+    AUTO_STRV struct strv lines = {0};
+    hints_denials(&lines, result, &(struct hints_context){.network = network});
+    ck_assert_str_eq(
+        lines.items[3],
+        _i ? "to allow it, drop --allow-host, --deny-host and --publish, and add: --network full"
+           : "to allow it, add: --network full");
+}
+END_TEST
+
 void unit_register(TCase *tests)
 {
+    tcase_add_loop_test(tests, the_full_network_is_never_suggested_beside_a_host, 0, 2);
     tcase_add_loop_test(tests, an_approval_tells_a_control_character_from_its_escape, 0,
                         COUNT_OF(words));
     tcase_add_loop_test(tests, the_hint_for_a_name_lookup_is_to_grant_the_host, 0, 2);
