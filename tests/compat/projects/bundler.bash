@@ -20,10 +20,10 @@ Gem::Specification.new('$package', '1.0') do |gem|
   gem.summary, gem.authors, gem.files = 'A sample', ['sbx'], ['lib/$package.rb']
 end
 END
-        gem build -C "/tmp/$package" "$package.gemspec" --output "$index/gems/$package-1.0.gem"
-        printf -- '---\n1.0 |checksum:%s\n' "$(sha256_of "$index/gems/$package-1.0.gem")" \
+        (cd "/tmp/$package" && gem build --output "$index/gems/$package-1.0.gem")
+        printf -- '---\n1.0 |checksum:%s\n' "$(digest sha256 "$index/gems/$package-1.0.gem")" \
             >"$index/info/$package"
-        echo "$package 1.0 $(md5sum <"$index/info/$package" | cut -d ' ' -f 1)" >>"$index/versions"
+        echo "$package 1.0 $(digest md5 "$index/info/$package")" >>"$index/versions"
     done
     printf 'source "%s/gems"\ngem "old"\n' "$REGISTRY" >Gemfile
     bundle install

@@ -12,7 +12,7 @@ setup() {
         write "/tmp/$package-1.0.0/src/lib.rs" <<<"pub const NAME: &str = \"the $package package\";"
         manifest "$package" >"/tmp/$package-1.0.0/Cargo.toml"
         tar -C /tmp -czf "$index/$package.crate" "$package-1.0.0"
-        jq -cn --arg name "$package" --arg cksum "$(sha256_of "$index/$package.crate")" \
+        jq -cn --arg name "$package" --arg cksum "$(digest sha256 "$index/$package.crate")" \
             '{$name, vers: "1.0.0", deps: [], $cksum, features: {}, yanked: false}' |
             write "$index/3/${package:0:1}/$package"
     done

@@ -13,7 +13,7 @@ setup() {
         jq -n --arg name "$package" '{$name, version: "1.0", build: "0", build_number: 0,
             depends: [], noarch: "generic", subdir: "noarch"}' >"/tmp/$package/info/index.json"
         tar -C "/tmp/$package" -cjf "$archive" bin info
-        jq --arg sha256 "$(sha256_of "$archive")" --argjson size "$(stat -c %s "$archive")" \
+        jq --arg sha256 "$(digest sha256 "$archive")" --argjson size "$(stat -c %s "$archive")" \
             '{"\(.name)-1.0-0.tar.bz2": (. + {$sha256, $size})}' "/tmp/$package/info/index.json"
     done | jq -s '{info: {subdir: "noarch"}, packages: add}' >"$channel/noarch/repodata.json"
     write "$channel/linux-64/repodata.json" <<<'{"packages": {}}'

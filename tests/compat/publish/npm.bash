@@ -11,7 +11,9 @@ npm_publish() {
     tar -C "$1" --transform 's,^\.,package,' -czf "$REGISTRY_FILES/$tarball" .
     integrity=sha512-$(openssl dgst -sha512 -binary "$REGISTRY_FILES/$tarball" | base64 -w 0)
     jq --arg tarball "$REGISTRY/$tarball" --arg integrity "$integrity" \
-        '.dist = {$tarball, $integrity}' "$1/package.json" >"$REGISTRY_FILES/npm/$name/$version"
+        --arg shasum "$(digest sha1 "$REGISTRY_FILES/$tarball")" \
+        '.dist = {$tarball, $integrity, $shasum}' "$1/package.json" \
+        >"$REGISTRY_FILES/npm/$name/$version"
     jq '{name, "dist-tags": {latest: .version}, versions: {(.version): .},
          time: {(.version): "2020-01-01T00:00:00.000Z"}}' \
         "$REGISTRY_FILES/npm/$name/$version" >"$REGISTRY_FILES/npm/$name/index.json"
