@@ -15,6 +15,7 @@ sbxd_sources = files(
   'sandbox/control-socket.c', 'sandbox/forbidden.c', 'sandbox/launch.c', 'sandbox/network.c', 'sandbox/plan-cache.c',
   'sandbox/plan.c', 'sandbox/pool.c', 'sandbox/reaper.c', 'sandbox/sandbox-entry.c',
   'sandbox/sandbox-state.c', 'sandbox/sandbox-tasks.c', 'sandbox/sandbox.c', 'sandbox/supervisor.c',
+  'sandbox/git-check.c', 'sandbox/git-session.c',
   'sandbox/tasks.c')
 sbxd_sources += files('sandbox/mask-reads.c')
 

@@ -79,13 +79,17 @@ struct plan *plan_make(const struct plan_input *input, struct error *err)
     }
     plan->holds = 1;
     plan->workspace = -1;
+    if (!choose_confinement(input, plan, err)) {
+        free_plan(plan);
+        return NULL;
+    }
     const struct survey_input survey = {.rules = input->rules,
                                         .own = &this_host->own,
                                         .watch = input->watch,
                                         .scan = input->scan,
+                                        .no_mounts = !plan_has_mounts(plan),
                                         .dry = input->purpose == PLAN_TO_SHOW};
-    if (choose_confinement(input, plan, err) && survey_run(&survey, &plan->facts, err) &&
-        list_missing(plan, err) &&
+    if (survey_run(&survey, &plan->facts, err) && list_missing(plan, err) &&
         (!plan_has_mounts(plan) || plan_namespaces(input->rules, plan, err))) {
         if (plan->confinement == CONFINEMENT_SEATBELT)
             copies_warn(&plan->facts);

@@ -6,6 +6,7 @@
 #include "daemon/core/state.h"
 #include "daemon/sandbox/network.h"
 #include "daemon/sandbox/pool.h"
+#include "src/survey/made.h"
 
 #include <signal.h>
 
@@ -104,6 +105,7 @@ static void admit(struct sandbox *sandbox, struct sandbox_use *use)
     }
     sandbox->state = SANDBOX_USED;
     use->admitted = true;
+    use->made_job = made_job_begin(&use->plan->facts);
     use->command = ++sandbox->last_command;
     use_set_state(use, USE_INSIDE);
     findings_free(&sandbox->idle_findings);
@@ -132,7 +134,7 @@ static bool needs_mount_task(const struct sandbox *sandbox, const struct sandbox
     const struct plan *plan = use->plan;
     return plan_has_mounts(plan) && use->task != USE_TASK_DONE &&
            (sandbox->applied_epoch != sandbox->cache->mount_epoch || has_old_overlay(sandbox) ||
-            placeholders_lack_any(&sandbox->placeholders, plan) ||
+            placeholders_lack_any(&sandbox->placeholders, plan) || plan->facts.git.common ||
             (plan != sandbox->plan && !mounts_equal(&plan->mounts, &sandbox->plan->mounts)));
 }
 

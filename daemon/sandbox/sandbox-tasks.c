@@ -42,7 +42,7 @@ static void handle_mount_failure(struct sandbox *sandbox)
 static void run_mount_task(struct work *work)
 {
     struct sandbox *sandbox = CONTAINER_OF(work, struct sandbox, work);
-    mount_task_run(&sandbox->mount, &sandbox->placeholders);
+    mount_task_run(&sandbox->mount, &sandbox->placeholders, &sandbox->git);
 }
 
 static void finish_mount_task(struct work *work)
@@ -74,7 +74,7 @@ void sandbox_start_mount_task(struct sandbox *sandbox, struct plan *plan, enum a
 static void run_cleanup_task(struct work *work)
 {
     struct sandbox *sandbox = CONTAINER_OF(work, struct sandbox, work);
-    cleanup_task_run(&sandbox->cleanup, &sandbox->forbidden, &sandbox->placeholders);
+    cleanup_task_run(&sandbox->cleanup, &sandbox->forbidden, &sandbox->placeholders, &sandbox->git);
 }
 
 static void finish_cleanup_task(struct work *work)
@@ -91,6 +91,6 @@ static void finish_cleanup_task(struct work *work)
 
 void sandbox_start_cleanup_task(struct sandbox *sandbox, bool release)
 {
-    sandbox->cleanup = (struct cleanup_task){.release = release};
+    sandbox->cleanup = (struct cleanup_task){.plan = sandbox->plan, .release = release};
     start_task(sandbox, SANDBOX_TASK_CLEANUP, run_cleanup_task, finish_cleanup_task);
 }

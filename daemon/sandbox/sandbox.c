@@ -5,6 +5,7 @@
 #include "daemon/core/state.h"
 #include "daemon/sandbox/network.h"
 #include "daemon/sandbox/pool.h"
+#include "src/survey/made.h"
 
 #include <stdio.h>
 
@@ -34,7 +35,7 @@ static bool is_occupied(const struct sandbox *sandbox)
 /* Most commands create no forbidden path, and the watch shows that without a worker. */
 static bool needs_cleanup(const struct sandbox *sandbox, bool release)
 {
-    return (release && sandbox->placeholders.count > 0) ||
+    return (release && sandbox->placeholders.count > 0) || git_session_is_open(&sandbox->git) ||
            (forbidden_may_exist(&sandbox->forbidden, NULL) &&
             forbidden_may_exist(&sandbox->forbidden, plan_cache_current(sandbox->cache)));
 }
@@ -229,6 +230,7 @@ void sandbox_abandon(struct sandbox_use *use)
     }
     list_remove(&use->waiter.link);
     overlap_end(&use->overlap);
+    made_job_end(use->made_job);
     list_remove(&use->link);
     use->sandbox = NULL;
     deferred_schedule(&sandbox->step);

@@ -61,9 +61,10 @@ struct sandbox_use {
     struct link link;
     enum use_state state;
     enum use_task task;
-    bool admitted;    /* it has been INSIDE */
-    uint32_t command; /* its number in control messages */
-    pid_t session;    /* of its command, inside the sandbox */
+    bool admitted;     /* it has been INSIDE */
+    uint32_t command;  /* its number in control messages */
+    pid_t session;     /* of its command, inside the sandbox */
+    uint64_t made_job; /* from made_job_begin */
     struct overlap overlap;
     struct plan_waiter waiter;
     struct error *error; /* for `failed` */
@@ -116,6 +117,7 @@ struct sandbox {
     struct cleanup_task cleanup;
     struct placeholders placeholders;
     struct forbidden forbidden;
+    struct git_session git;
 };
 
 /* `name` is NULL for an ordinary sandbox, which ends with its use. NULL without memory. */

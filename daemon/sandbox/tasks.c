@@ -77,18 +77,25 @@ static bool make_mounts(struct mount_task *task, struct placeholders *placeholde
                         &task->report, &task->err);
 }
 
-void mount_task_run(struct mount_task *task, struct placeholders *placeholders)
+void mount_task_run(struct mount_task *task, struct placeholders *placeholders,
+                    struct git_session *git)
 {
     ASSERT_ON_WORKER();
-    task->ok = make_mounts(task, placeholders);
+    task->ok = make_mounts(task, placeholders) &&
+               git_session_update(git, &task->plan->facts, task->namespace, &task->err);
     fd_close(&task->namespace);
 }
 
 void cleanup_task_run(struct cleanup_task *task, const struct forbidden *forbidden,
-                      struct placeholders *placeholders)
+                      struct placeholders *placeholders, struct git_session *git)
 {
     ASSERT_ON_WORKER();
     forbidden_evict(forbidden, &task->findings);
+    if (git_session_is_open(git)) {
+        git_session_settle(git, &task->plan->facts, &task->findings);
+        if (task->release)
+            git_session_close(git);
+    }
     while (task->release && placeholders->count > 0)
         placeholder_release(&placeholders->held[--placeholders->count]);
 }

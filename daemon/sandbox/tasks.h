@@ -3,6 +3,7 @@
 #pragma once
 
 #include "daemon/sandbox/forbidden.h"
+#include "daemon/sandbox/git-session.h"
 #include "src/enforce/apply.h"
 #include "src/enforce/placeholder.h"
 #include "src/plan/findings.h"
@@ -30,14 +31,16 @@ struct mount_task {
     struct error err;
 };
 
-void mount_task_run(struct mount_task *task, struct placeholders *placeholders);
+void mount_task_run(struct mount_task *task, struct placeholders *placeholders,
+                    struct git_session *git);
 
-/* Moves aside whatever has appeared at a forbidden path. */
+/* Moves aside whatever has appeared at a forbidden path, and settles what git has changed. */
 struct cleanup_task {
+    struct plan *plan; /* the latest whose mounts were applied */
     bool release; /* also give up the placeholders; only when no process is left in the sandbox */
 
     struct findings findings;
 };
 
 void cleanup_task_run(struct cleanup_task *task, const struct forbidden *forbidden,
-                      struct placeholders *placeholders);
+                      struct placeholders *placeholders, struct git_session *git);

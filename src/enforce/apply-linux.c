@@ -5,6 +5,8 @@
 #include "src/enforce/apply.h"
 
 #include "src/base/path.h"
+#include "src/enforce/git-copy.h"
+#include "src/enforce/git-mounts-linux.h"
 #include "src/enforce/overlays.h"
 #include "src/enforce/substitute-linux.h"
 #include "src/os/fd.h"
@@ -62,7 +64,7 @@ static bool has_vanished(int error)
 
 static bool build_stage(void)
 {
-    return mount_make_private("/") && mkdir(STAGE, 0) == 0 &&
+    return mount_make_private("/") && mkdir(STAGE, 0) == 0 && mkdir(GIT_COPY_DIRECTORY, 0) == 0 &&
            mknod(STAGE "/file", S_IFREG | 0444, 0) == 0 && mkdir(STAGE "/directory", 0555) == 0 &&
            mknod(STAGE "/closed-file", S_IFREG, 0) == 0 &&
            mkdir(STAGE "/closed-directory", 0) == 0 && mkdir(pin_slots[0], 0) == 0 &&
@@ -212,6 +214,8 @@ static bool add_overlay(const struct applier *applier, const struct mount_step *
 static bool add_scratch(const struct applier *applier, int target)
 {
     const char *const options[] = {"mode", "755", "size", applier->size, NULL};
+    if (applier->step->layered && mount_is_read_only(target))
+        return git_mount_scratch(target, STAGE "/layers", applier->size);
     return !mount_is_read_only(target) || mount_attach(mount_create("tmpfs", options), target);
 }
 

@@ -1,6 +1,8 @@
 core_sources += files('backend.c', 'cgroup.c', 'evict.c', 'placeholder.c', 'remedy.c',
   'remedy-host.c')
+core_sources += files('git-copy.c')
 if is_linux
+  core_sources += files('git-mounts-linux.c')
   core_sources += files('apply-linux.c', 'kernel-linux.c', 'seccomp-linux.c')
   core_sources += files('substitute-linux.c')
 else

@@ -185,6 +185,10 @@ void facts_free(struct facts *facts)
     free(facts->items);
     free(facts->workspace);
     free(facts->cwd);
+    free(facts->git.common);
+    free(facts->git.data);
+    strv_free(&facts->git.configs);
+    strv_free(&facts->git.closed);
     free(facts->home);
     free(facts->gnupg_home);
     free(facts->cache_dir);

@@ -85,6 +85,13 @@ struct tool_place {
     bool mirrored;  /* its overlay is mounted in the workspace's cache too */
 };
 
+/* The repository that git-commit opens, where there are mounts; otherwise all zero. */
+struct git_facts {
+    char *common, *data; /* as in struct repository */
+    struct strv configs; /* the read-only config files of which commands get a private copy */
+    struct strv closed;  /* the identities of the entries whose settings are read-only */
+};
+
 struct facts {
     char *workspace, *cwd; /* resolved */
     char *home;            /* resolved, or NULL */
@@ -92,7 +99,8 @@ struct facts {
     char *gnupg_home;      /* for the `sign` profile, or NULL */
     bool superuser;        /* the daemon runs as root */
     bool git_writable;     /* a repository's index can be written */
-    struct fact *items;    /* by path_compare, then by role */
+    struct git_facts git;
+    struct fact *items; /* by path_compare, then by role */
     size_t count, capacity;
     struct tool_place *tools;
     size_t tool_count;

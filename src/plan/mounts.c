@@ -136,7 +136,10 @@ static void add_protection(struct mounts *mounts, const struct facts *facts,
                      .action = MOUNT_WRITABLE, .device = fact->device, .inode = fact->inode},
                  fact->path, length);
     else if (fact->role == FACT_SCRATCH && placement->before == EXPOSURE_READ)
-        add(mounts, MOUNT_SCRATCH, fact->path);
+        add_step(mounts,
+                 (struct mount_step){.action = MOUNT_SCRATCH,
+                                     .layered = fact->origin == ORIGIN_REPOSITORY},
+                 fact->path, length);
     else if (is_mounted(placement) && fact->role == FACT_SUBSTITUTE)
         add_step(mounts,
                  (struct mount_step){

@@ -33,6 +33,7 @@ struct mount_step {
     bool pinned;            /* some directory above it is pinned */
     size_t root_length;     /* for MOUNT_PIN: how much of `path` is its outermost writable root */
     size_t tool;  /* for MOUNT_TOOL: the row; a second mount has the cache as `root_length` */
+    bool layered; /* for MOUNT_SCRATCH: what the directory holds stays visible */
     bool dormant; /* the path is missing, and is protected if the host creates it */
 };
 

@@ -21,7 +21,7 @@ static void take_word(struct git_config *config, const char *more)
 static bool take_header(struct git_config *config)
 {
     buf_truncate(&config->name, 0);
-    config->at++;
+    config->header = config->at++;
     take_word(config, "-.");
     config->at += strspn(config->at, BLANKS);
     if (*config->at == '"') {
@@ -38,7 +38,7 @@ static bool take_header(struct git_config *config)
     config->section = config->name.length;
     if (*config->at != ']')
         return false;
-    config->at++;
+    config->header_end = ++config->at;
     return true;
 }
 
@@ -77,6 +77,7 @@ static bool take_value(struct git_config *config)
 
 static bool take_setting(struct git_config *config)
 {
+    config->start = config->at;
     buf_truncate(&config->name, config->section);
     buf_truncate(&config->value, 0);
     take_word(config, "-");
@@ -106,6 +107,17 @@ bool git_config_next(struct git_config *config)
             config->malformed = true;
     }
     return false;
+}
+
+void git_config_get(const char *text, const char *name, struct buf *value)
+{
+    AUTO_GIT_CONFIG struct git_config config = {.at = text};
+    while (git_config_next(&config)) {
+        if (strcmp(config.name.data, name) == 0) {
+            buf_truncate(value, 0);
+            buf_puts(value, buf_text(&config.value));
+        }
+    }
 }
 
 void git_config_free(struct git_config *config)

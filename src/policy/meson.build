@@ -5,6 +5,7 @@ core_sources += files(
   'environment.c',
   'field.c',
   'git-config.c',
+  'git-merge.c',
   'locate.c',
   'paths.c',
   'permit.c',

@@ -2,6 +2,9 @@
 #include "src/survey/trust.h"
 
 #include "src/base/path.h"
+#include "src/survey/made.h"
+
+#include <string.h>
 
 /* Reading needs no pointer back to the checkout, if no command could have written the way there.
  * A pointer can name any directory, so it must at least look like a repository. */
@@ -15,6 +18,49 @@ static bool reveal(struct survey *survey, const struct found *directory,
         survey_reveal(survey, directory, trusted ? trusted : trust_path(survey, directory, NULL),
                       ORIGIN_REPOSITORY);
     return true;
+}
+
+/* Even `git status` has git-lfs store a changed file, so its directory takes throwaway writes.
+ * Scratch space lets commands open the FIFOs beside it, and so needs a trusted repository. */
+static bool add_lfs_scratch(struct survey *survey, const struct repository *repository)
+{
+    AUTO_FOUND struct found lfs = {0};
+    if (!survey_find(survey, repository->common, "lfs", &lfs))
+        return false;
+    if (found_is_directory(&lfs) && found_is_direct(&lfs) && !survey->input->no_mounts &&
+        trust_repository(survey, repository).common)
+        survey_close(survey, &lfs, CLOSE_SCRATCH, ORIGIN_REPOSITORY);
+    return true;
+}
+
+/* Whether the user has granted this very directory, however the grant spells it. */
+static bool is_granted(const struct survey *survey, const struct found *directory)
+{
+    for (size_t i = 0; i < survey->openings.count; i++) {
+        const struct fact *fact = &survey->openings.items[i];
+        if (fact->role == FACT_WRITABLE && fact->origin == ORIGIN_GRANT &&
+            strcmp(fact->path, directory->path) == 0)
+            return true;
+    }
+    return false;
+}
+
+/* Whether a command made the repository, or the one of which it is a submodule. */
+static bool is_disposable(struct survey *survey, const struct repository *repository)
+{
+    const char *inner = repository->pointed.path ? strstr(repository->data->path, "/.git/") : NULL;
+    if (!inner)
+        return made_repository(survey, &repository->entry);
+    AUTO_FREE char *outer =
+        strndup(repository->data->path, (size_t)(inner - repository->data->path));
+    AUTO_FOUND struct found checkout = {0};
+    AUTO_FOUND struct found entry = {0};
+    struct error err;
+    return outer && path_below(outer, survey->facts->workspace) &&
+           path_below(repository->checkout->path, outer) &&
+           resolve_path(survey->watch, NULL, outer, &checkout, &err) &&
+           resolve_path(survey->watch, &checkout, ".git", &entry, &err) &&
+           made_repository(survey, &entry);
 }
 
 bool survey_repository(struct survey *survey, const struct found *checkout, bool own)
@@ -38,6 +84,15 @@ bool survey_repository(struct survey *survey, const struct found *checkout, bool
         survey->facts->git_writable |= own && survey->rules->mode == MODE_WORKSPACE_WRITE;
         return true;
     }
+    /* A repository that a suspect pointer leads to stays closed if another checkout uses it. */
+    const bool committing =
+        !own && survey->committing && strv_contains(&survey->named, survey->committing);
+    if (!own && path_below(checkout->path, survey->facts->workspace) &&
+        ((committing && strv_contains(&survey->removable, repository.data->path)) ||
+         is_disposable(survey, &repository))) {
+        strv_add(&survey->disposable, checkout->path);
+        return true;
+    }
     const bool complete =
         found_is_directory(repository.data) && found_is_directory(repository.common);
     if (complete && !survey_hooks(survey, &repository))
@@ -46,6 +101,20 @@ bool survey_repository(struct survey *survey, const struct found *checkout, bool
     if (own && complete && survey->rules->git_commit &&
         !facts_is_home_or_above(survey->facts, checkout->path))
         return survey_allow_commits(survey, &repository);
+    if (committing && strv_contains(&survey->entries, repository.data->path)) {
+        survey_close(survey, &repository.entry, CLOSE_WRITES, ORIGIN_REPOSITORY);
+        return true;
+    }
+    if (complete && !add_lfs_scratch(survey, &repository))
+        return false;
+    /* A commit in a worktree writes its entry too, so a grant of the repository covers that. */
+    if (repository.shared.path && is_granted(survey, repository.common) &&
+        path_below(repository.data->path, repository.common->path)) {
+        const struct trusted_repository trusted = trust_repository(survey, &repository);
+        survey_name(survey, own ? trusted.common : NULL);
+        survey_name(survey,
+                    strv_contains(&survey->named, repository.common->path) ? trusted.data : NULL);
+    }
 
     const struct found *parts[] = {&repository.entry, &repository.pointed, &repository.shared};
     for (size_t i = 0; i < COUNT_OF(parts); i++) {

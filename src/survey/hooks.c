@@ -122,12 +122,17 @@ static bool close_configured(struct survey *survey, const struct repository *rep
     return ok && close_hooks(survey, repository->checkout, &hooks);
 }
 
-bool survey_hooks(struct survey *survey, const struct repository *repository)
+bool survey_linked_hooks(struct survey *survey, const struct repository *repository)
 {
     AUTO_FOUND struct found found = {0};
     return survey_close_if_linked(survey, repository->common, "config", ORIGIN_REPOSITORY,
                                   &found) &&
            survey_close_if_linked(survey, repository->common, "hooks", ORIGIN_REPOSITORY, &found) &&
-           survey_close_linked_entries(survey, &found, ORIGIN_REPOSITORY) &&
+           survey_close_linked_entries(survey, &found, ORIGIN_REPOSITORY);
+}
+
+bool survey_hooks(struct survey *survey, const struct repository *repository)
+{
+    return survey_linked_hooks(survey, repository) &&
            (survey->rules->mode != MODE_WORKSPACE_WRITE || close_configured(survey, repository));
 }

@@ -35,6 +35,9 @@ struct survey {
     struct strv stores;     /* credential stores and sbx's own directories */
     struct strv user_hooks; /* core.hooksPath in the user's and the system's git settings */
     char *committing;       /* the repository that git-commit must leave writable, or NULL */
+    struct strv entries;    /* its worktree and submodule entries that take commits */
+    struct strv removable;  /* those of them whose settings are not closed either */
+    struct strv disposable; /* nested checkouts that commands made, and may remove */
 };
 
 /* close.c */

@@ -23,13 +23,7 @@ static void parse_git_file(const char *text, struct buf *path)
 
 static void parse_core_worktree(const char *text, struct buf *path)
 {
-    AUTO_GIT_CONFIG struct git_config config = {.at = text};
-    while (git_config_next(&config)) {
-        if (strcmp(config.name.data, "core.worktree") == 0) {
-            buf_truncate(path, 0);
-            buf_puts(path, buf_text(&config.value));
-        }
-    }
+    git_config_get(text, "core.worktree", path);
 }
 
 bool repository_read(struct survey *survey, const struct found *checkout, struct repository *out)

@@ -40,6 +40,13 @@ bool survey_repository(struct survey *survey, const struct found *checkout, bool
 /* hooks.c: closes what git would run or obey from outside the repository's directory. */
 bool survey_hooks(struct survey *survey, const struct repository *repository);
 
+/* hooks.c: the part of that which needs no checkout: hooks and a config that are links. */
+bool survey_linked_hooks(struct survey *survey, const struct repository *repository);
+
+/* made.c: after the masks, frees the .env files that were found to hold no secret, in the checkouts
+ * that commands may remove. Always true. */
+bool survey_release_disposable(struct survey *survey);
+
 /* commits.c: opens the repository less its settings, or fails. */
 bool survey_allow_commits(struct survey *survey, const struct repository *repository);
 

@@ -5,6 +5,7 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -221,6 +222,21 @@ bool resolve_path(struct watch *watch, const struct found *from, const char *pat
                   struct found *found, struct error *err)
 {
     return walk_path(watch, from, from, path, found, err);
+}
+
+bool resolve_identity(const char *path, char identity[RESOLVE_IDENTITY_SIZE])
+{
+    struct found found = {0};
+    struct walk walk = {.found = &found};
+    buf_puts(&walk.done, path);
+    const bool ok = !walk.done.failed && describe(&walk) == 0;
+    buf_free(&walk.done);
+    identity[0] = '\0';
+    if (ok)
+        snprintf(identity, RESOLVE_IDENTITY_SIZE, "%llx%c%llx", (unsigned long long)found.inode,
+                 found.born ? '-' : RESOLVE_NO_BIRTH,
+                 (unsigned long long)(found.born ? found.born : found.device));
+    return ok;
 }
 
 bool resolve_contents(struct watch *watch, const struct found *file, size_t limit, struct buf *text)

@@ -44,6 +44,12 @@ bool resolve_pointer(struct watch *watch, const struct found *from, const char *
 bool resolve_contents(struct watch *watch, const struct found *file, size_t limit,
                       struct buf *text);
 
+/* Names the file at `path`, without following it, in a way that survives a rename: by inode number
+ * and birth time, or without that by RESOLVE_NO_BIRTH and the device. Empty on failure. */
+#define RESOLVE_IDENTITY_SIZE 40
+#define RESOLVE_NO_BIRTH '@'
+bool resolve_identity(const char *path, char identity[RESOLVE_IDENTITY_SIZE]);
+
 static inline bool found_is_directory(const struct found *found)
 {
     return found->kind == FILE_DIRECTORY && !found->blocked;

@@ -160,8 +160,9 @@ static bool confine(struct survey *survey, const struct found *workspace, const 
         survey_reveal(survey, cwd, trust_path(survey, cwd, NULL), ORIGIN_GRANT);
     facts_merge(survey->facts, &survey->openings, &survey->named);
     tool_places_decide(survey->facts);
-    return survey_hard_links(survey) && survey_masks(survey) && check_complete(survey) &&
-           survey_confirm_commits(survey) && check_cwd(survey) && survey_record_writable(survey);
+    return survey_hard_links(survey) && survey_masks(survey) && survey_release_disposable(survey) &&
+           check_complete(survey) && survey_confirm_commits(survey) && check_cwd(survey) &&
+           survey_record_writable(survey);
 }
 
 static bool run(struct survey *survey)
@@ -204,6 +205,9 @@ bool survey_run(const struct survey_input *input, struct facts *facts, struct er
     strv_free(&survey.stores);
     strv_free(&survey.user_hooks);
     free(survey.committing);
+    strv_free(&survey.entries);
+    strv_free(&survey.removable);
+    strv_free(&survey.disposable);
     if (!done)
         facts_free(facts);
     return done;

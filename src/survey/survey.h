@@ -20,6 +20,7 @@ struct survey_input {
     const struct survey_own *own;
     struct watch *watch; /* or NULL */
     struct scan *scan;   /* kept between surveys of the same rules */
+    bool no_mounts;      /* the platform has none, as on macOS */
     bool dry;            /* creates no directory */
 };
 

@@ -4,6 +4,7 @@
 #include "src/base/path.h"
 #include "src/plan/layout.h"
 #include "src/policy/secrets.h"
+#include "src/survey/git-entries.h"
 #include "src/survey/written.h"
 
 #include <errno.h>
@@ -135,6 +136,19 @@ const struct trusted *trust_checkout(const struct survey *survey,
     return trusted_if(entry && !is_written(survey, entry, WRITTEN_ANY), repository->checkout);
 }
 
+/* A job that commits can add an entry that names any checkout. That proves nothing if a command
+ * could have written the checkout's `.git` as well. */
+static bool could_have_forged(const struct survey *survey, const struct repository *repository)
+{
+    const char *state_dir = survey->input->own->state_dir;
+    const char *data = repository->data->path;
+    AUTO_FREE char *pointer = path_join(data, "gitdir");
+    /* The job records the entry before it removes its notice, so the order matters. */
+    return !trust_checkout(survey, repository) && state_dir &&
+           (!pointer || git_entry_is_unchecked(state_dir, data, repository->checkout->path) ||
+            written_covers(state_dir, pointer, WRITTEN_AS_ENTRY));
+}
+
 struct trusted_repository trust_repository(struct survey *survey,
                                            const struct repository *repository)
 {
@@ -145,7 +159,7 @@ struct trusted_repository trust_repository(struct survey *survey,
         common->hops.count == 0 ||
         (strv_contains(&survey->named, common->path) && path_within(data->path, common->path)) ||
         (repository_follow_back(survey, repository, &back) && back.path &&
-         !first_written(survey, &back, back.inherited));
+         !first_written(survey, &back, back.inherited) && !could_have_forged(survey, repository));
     return (struct trusted_repository){trusted_if(belongs, common), trusted_if(belongs, data)};
 }
 

@@ -18,7 +18,10 @@
 static const struct {
     enum written_kind kind;
     const char *suffix;
-} suffixes[] = {{WRITTEN_BUT_GIT, ""}, {WRITTEN_AS_REPOSITORY, ".git"}, {WRITTEN_WHOLE, ".all"}};
+} suffixes[] = {{WRITTEN_BUT_GIT, ""},
+                {WRITTEN_AS_REPOSITORY, ".git"},
+                {WRITTEN_WHOLE, ".all"},
+                {WRITTEN_AS_ENTRY, ".entry"}};
 
 /* Adds the marks that would record the directory as any of `kinds`. A device's number can change
  * at a reboot, so it counts only on a file system that keeps no birth times. */
@@ -48,10 +51,11 @@ bool written_record(const char *state_dir, const struct fact *directory, enum wr
     return ok;
 }
 
-/* The kinds of directory in which commands could write `relative`. */
+/* The kinds of directory in which commands could write `relative`. What they can add to a
+ * repository's `worktrees` and `modules` is accounted for in git-entries.h. */
 static unsigned kinds_that_open(const char *relative)
 {
-    unsigned kinds = WRITTEN_ANY;
+    unsigned kinds = WRITTEN_ANY | WRITTEN_AS_ENTRY;
     if (strcmp(relative, ".git") == 0)
         kinds &= ~(unsigned)WRITTEN_BUT_GIT;
     for (const char *const *name = facts_git_settings; *name; name++)

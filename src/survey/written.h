@@ -10,6 +10,8 @@ enum written_kind {
     WRITTEN_BUT_GIT = 1,       /* its `.git`, as in a workspace */
     WRITTEN_AS_REPOSITORY = 2, /* its settings: it is a repository that was opened for commits */
     WRITTEN_WHOLE = 4,         /* nothing */
+    /* Nothing, and it is a worktree's entry; see git-entries.h. Only its pointer is in doubt. */
+    WRITTEN_AS_ENTRY = 8,
 };
 
 #define WRITTEN_ANY (WRITTEN_BUT_GIT | WRITTEN_AS_REPOSITORY | WRITTEN_WHOLE)

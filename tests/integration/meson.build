@@ -49,6 +49,7 @@ integration_tests = [
   'service',
 ]
 if is_linux
+  integration_tests += ['git-work-linux', 'git-walls-linux']
   foreach part : ['fail-closed', 'limits', 'exhaustion', 'pool', 'denials', 'hints', 'prepared']
     integration_tests += part + '-linux'
   endforeach

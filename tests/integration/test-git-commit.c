@@ -25,6 +25,15 @@ static struct run committing(const char *command)
     return run_with(WORKSPACE_WRITE, command, PROFILE);
 }
 
+/* `probe` succeeds after `change` has run unconfined, and not after it has run with the profile. */
+static void assert_not_saved(const char *change, const char *probe)
+{
+    ck_assert_ptr_nonnull(committing(change).result);
+    assert_exit(unconfined(probe), 1);
+    sh(change);
+    assert_ok(unconfined(probe));
+}
+
 TEST_EACH(add_and_commit_work, checkouts)
 {
     check_out(_i);
@@ -47,8 +56,8 @@ TEST(the_policy_can_grant_it_to_every_command)
 TEST_EACH(hooks_and_config_stay_read_only, checkouts)
 {
     check_out(_i);
-    assert_denied_with(WORKSPACE_WRITE, "git config a.b c", PROFILE);
-    assert_denied_with(WORKSPACE_WRITE, "echo >> " COMMON "/config", PROFILE);
+    assert_not_saved("git config a.b c", "git config a.b");
+    assert_not_saved("echo '[d] e = f' >> " COMMON "/config", "git config d.e");
     assert_denied_with(WORKSPACE_WRITE, "touch " COMMON "/hooks/post-commit", PROFILE);
     assert_denied_with(WORKSPACE_WRITE, "cd " COMMON " && mv hooks old && mv old hooks", PROFILE);
     assert_denied_with(WORKSPACE_WRITE, "cd " COMMON " && mv config old && mv old config", PROFILE);
@@ -90,10 +99,11 @@ TEST(a_submodules_hooks_and_config_stay_read_only)
     check_out(0);
     sh("git -c protocol.file.allow=always submodule -q add \"$PWD/../outside/main\" sub");
     assert_ok(committing("git commit -m second"));
-    assert_denied_with(WORKSPACE_WRITE, "git -C sub config a.b c", PROFILE);
+    assert_not_saved("git -C sub config a.b c", "git -C sub config a.b");
     assert_denied_with(WORKSPACE_WRITE, "touch .git/modules/sub/hooks/post-commit", PROFILE);
     sh("git submodule -q deinit -f sub");
-    assert_denied_with(WORKSPACE_WRITE, "echo >> .git/modules/sub/config", PROFILE);
+    assert_not_saved("echo '[d] e = f' >> .git/modules/sub/config",
+                     "grep -F '[d]' .git/modules/sub/config");
 }
 
 static const char *const stagings[] = {

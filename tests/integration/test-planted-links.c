@@ -187,7 +187,10 @@ TEST(a_repository_kept_in_the_workspace_under_another_name_takes_commits)
     sh("git init -q --separate-git-dir .store");
     for (int i = 0; i < 2; i++)
         assert_ok(run_with(WORKSPACE_WRITE, EMPTY_COMMIT, committing_in(".")));
-    assert_denied_with(WORKSPACE_WRITE, "echo >> .store/config", committing_in("."));
+    ck_assert_ptr_nonnull(
+        run_with(WORKSPACE_WRITE, "echo '[a] b' >> .store/config", committing_in(".")).result);
+    ck_assert(!file_contains(".store/config", "[a]"));
+    assert_denied_with(WORKSPACE_WRITE, "touch .store/hooks/post-commit", committing_in("."));
 }
 
 static const struct {

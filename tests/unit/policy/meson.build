@@ -4,3 +4,4 @@ foreach name : ['environment', 'params', 'policy-file', 'rules', 'schemas']
   unit_tests += {name: [files('test-@0@.c'.format(name)), policy_support]}
 endforeach
 unit_tests += {'git-config': files('test-git-config.c') + tree}
+unit_tests += {'git-merge': files('test-git-merge.c') + tree}

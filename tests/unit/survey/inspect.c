@@ -15,7 +15,7 @@ static const char *with_tree(const char *text)
 }
 
 static struct inspection run(const char *workspace, const char *policy, const char *request,
-                             bool dry)
+                             bool dry, bool no_mounts)
 {
     struct inspection inspection = {0};
     const char *text = strict(with_tree(fmt("{'version':1%s%s}", *policy ? "," : "", policy)));
@@ -27,21 +27,28 @@ static struct inspection run(const char *workspace, const char *policy, const ch
                                    .state_dir = in_tree("state"),
                                    .socket = in_tree("state/socket")};
     CLEANUP(scan_free) struct scan scan = {0};
-    inspection.ok =
-        survey_run(&(struct survey_input){.rules = rules, .own = &own, .scan = &scan, .dry = dry},
-                   &inspection.facts, &inspection.err);
+    inspection.ok = survey_run(
+        &(struct survey_input){
+            .rules = rules, .own = &own, .scan = &scan, .dry = dry, .no_mounts = no_mounts},
+        &inspection.facts, &inspection.err);
     policy_free(parsed);
     return inspection;
 }
 
 struct inspection inspect(const char *workspace, const char *policy, const char *request)
 {
-    return run(workspace, policy, request, false);
+    return run(workspace, policy, request, false, false);
 }
 
 struct inspection inspect_dry(const char *workspace, const char *policy, const char *request)
 {
-    return run(workspace, policy, request, true);
+    return run(workspace, policy, request, true, false);
+}
+
+struct inspection inspect_without_mounts(const char *workspace, const char *policy,
+                                         const char *request)
+{
+    return run(workspace, policy, request, true, true);
 }
 
 enum exposure exposure_at(const struct facts *facts, const char *path)

@@ -22,6 +22,10 @@ struct inspection inspect(const char *workspace, const char *policy, const char 
 /* The same, without recording anything. */
 struct inspection inspect_dry(const char *workspace, const char *policy, const char *request);
 
+/* As inspect_dry, for a platform such as macOS. */
+struct inspection inspect_without_mounts(const char *workspace, const char *policy,
+                                         const char *request);
+
 /* What a command could do at absolute, resolved `path`. */
 enum exposure exposure_at(const struct facts *facts, const char *path);
 

@@ -4,7 +4,7 @@ endforeach
 
 # These rely on the tree being under /tmp, which a Linux sandbox hides.
 if is_linux
-  foreach name : ['survey', 'trust']
+  foreach name : ['commits', 'survey', 'trust']
     unit_tests += {name: files('test-@0@.c'.format(name), 'inspect.c', '../policy/support.c') + tree}
   endforeach
 endif
