@@ -59,12 +59,16 @@ static bool add_those_at(struct survey *survey, struct checkouts *checkouts, con
     if (!survey_find(survey, NULL, path, &root) || !survey_find(survey, &root, ".hg", &mercurial) ||
         !survey_find(survey, &root, ".jj", &jj) || !repository_read(survey, &root, &git))
         return false;
+    const bool vacant = survey_is_vacant(&git.entry, NULL);
+    /* A workspace whose missing `.git` is granted is about to get a repository. */
+    const bool awaits_git = vacant && !*nearest && strcmp(path, survey->facts->workspace) == 0 &&
+                            survey_is_lifted(survey, git.entry.path);
+    const bool has_git = awaits_git || (!vacant && found_is_directory(git.common));
     return (!found_is_directory(&mercurial) ||
             add(survey, checkouts, VCS_MERCURIAL, &root, &mercurial, "store", nearest)) &&
            (!found_is_directory(&jj) ||
             add(survey, checkouts, VCS_JJ, &root, &jj, "repo/store/git/objects", nearest)) &&
-           (!found_is_directory(git.common) || survey_is_vacant(&git.entry, NULL) ||
-            add(survey, checkouts, VCS_GIT, &root, git.common, "objects", nearest));
+           (!has_git || add(survey, checkouts, VCS_GIT, &root, git.common, "objects", nearest));
 }
 
 bool checkouts_around(struct survey *survey, struct checkouts *checkouts, const char *path,

@@ -171,6 +171,14 @@ TEST(git_never_records_the_deletion_of_a_masked_directory)
     assert_prints(unconfined("git show HEAD:.env.d/key"), "hush\n");
 }
 
+TEST(a_first_commit_does_not_record_a_mask)
+{
+    name_the_user();
+    sh("echo hush > .env");
+    assert_denied_with(WORKSPACE_WRITE, "git init -q && git add -A", "{'allow_write':['.git']}");
+    assert_prints(unconfined("git show :.env"), "hush\n");
+}
+
 TEST(without_an_info_directory_a_mask_is_unreadable)
 {
     make_git_project("--template=");
