@@ -124,7 +124,7 @@ static bool has_old_overlay(const struct sandbox *sandbox)
 {
     const struct mounts *mounts = &sandbox->plan->mounts;
     for (size_t i = 0; sandbox->state == SANDBOX_USED && i < mounts->count; i++)
-        if (mounts->steps[i].action == MOUNT_OVERLAY)
+        if (mounts->steps[i].action == MOUNT_OVERLAY || mounts->steps[i].action == MOUNT_TOOL)
             return event_now_ms() - sandbox->applied_at > OVERLAY_AGE_MAX_MS;
     return false;
 }

@@ -145,29 +145,36 @@ static bool forget_all(struct overlays *overlays)
     return task.forgot;
 }
 
-/* A volatile overlay leaves a mark in `work` that would refuse the next mount. */
+/* Makes no parent, so that a cache which is being pruned does not come back. */
+static bool make_directory(const char *path)
+{
+    return path && (mkdir(path, 0700) == 0 || errno == EEXIST);
+}
+
+/* A volatile overlay leaves a mark in `work` that would refuse the next mount. A command may have
+ * changed the mode of `upper`, which is the overlay's root. */
 static bool make_place(const char *place)
 {
     AUTO_FREE char *upper = path_join(place, "upper");
     AUTO_FREE char *work = path_join(place, "work");
     AUTO_FREE char *merged = path_join(place, "merged");
-    if (!upper || !work || !merged)
-        return false;
-    file_remove_tree(work);
-    return file_make_directories(upper) && chmod(upper, 0700) == 0 && file_make_directories(work) &&
-           file_make_directories(merged);
+    if (work)
+        file_remove_tree(work);
+    return make_directory(place) && make_directory(upper) && chmod(upper, 0700) == 0 &&
+           make_directory(work) && make_directory(merged);
 }
 
 static char *prepare_place(const struct overlays *overlays, const char *directory,
                            const struct mount_step *step)
 {
     AUTO_BUF struct buf place = {0};
-    buf_printf(&place, "%s/%s-%llu", directory, tool_dirs[step->tool].name,
-               (unsigned long long)step->inode);
-    return !place.failed &&
-                   (strv_contains(&overlays->mounted, place.data) || make_place(place.data))
-               ? buf_take(&place)
-               : NULL;
+    buf_printf(&place, "%s/", directory);
+    for (const char *letter = tool_dirs[step->tool].name; *letter; letter++)
+        buf_putc(&place, (char)(*letter == '/' ? '_' : *letter));
+    buf_printf(&place, "-%llu", (unsigned long long)step->inode);
+    if (place.failed || (!strv_contains(&overlays->mounted, place.data) && !make_place(place.data)))
+        return NULL;
+    return buf_take(&place);
 }
 
 static bool mount_all(struct overlays *overlays, const struct mounts *mounts, int sandbox,
@@ -198,7 +205,7 @@ static bool mount_all(struct overlays *overlays, const struct mounts *mounts, in
 static struct overlays *hold(const char *path, bool create)
 {
     struct stat info;
-    if (!path || (create && mkdir(path, 0700) != 0 && errno != EEXIST))
+    if (!path || (create && !make_directory(path)))
         return NULL;
     AUTO_CLOSE int directory = open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     if (directory < 0 || fstat(directory, &info) != 0)

@@ -41,6 +41,8 @@ static void decide(const struct facts *facts, const struct placement *placements
     const struct fact *protector = layout_decider(facts, place->path);
     const bool is_protected = protector && protector->role != FACT_HIDDEN;
     place->access = facts->overlay_dir && !is_protected ? TOOL_OVERLAID : TOOL_READ_ONLY;
+    for (size_t i = 0; i < facts->tool_programs.count; i++)
+        place->mirrored &= !path_below(facts->tool_programs.items[i], place->path);
     for (const struct placement *at = placements; at->fact; at++) {
         if (!path_within(at->fact->path, place->path))
             continue;

@@ -42,9 +42,11 @@ const struct tool_dir tool_dirs[] = {
     /* Java */
     {"maven", TOOL_STORE, ".m2/repository", "MAVEN_OPTS=-Dmaven.repo.local="},
     {"maven-user", TOOL_STORE, ".m2/wrapper", "MAVEN_USER_HOME", "/wrapper"},
-    {"gradle", TOOL_STORE, ".gradle", "GRADLE_USER_HOME"},
+    {"gradle", TOOL_STORE, ".gradle", "GRADLE_USER_HOME", NULL, NULL,
+     "gradle.properties:init.gradle:init.gradle.kts:init.d"},
     /* .NET */
-    {"dotnet", TOOL_STORE, ".dotnet", "DOTNET_CLI_HOME", "/.dotnet", "tools"},
+    {"dotnet", TOOL_STORE, ".dotnet", "DOTNET_CLI_HOME", "/.dotnet", "tools",
+     ".nuget/NuGet/NuGet.Config"},
     {"nuget", TOOL_STORE, ".nuget/packages", "NUGET_PACKAGES"},
     {"nuget-data", TOOL_STORE, ".local/share/NuGet"},
     {"nuget-http", TOOL_STORE, ".local/share/NuGet/http-cache", "NUGET_HTTP_CACHE_PATH"},

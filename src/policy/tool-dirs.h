@@ -31,6 +31,9 @@ struct tool_dir {
     const char *variable;
     const char *within;   /* what the tool appends to the variable's value, or NULL */
     const char *programs; /* a directory inside that is meant for PATH, and so stays read-only */
+    /* The user's settings that the variable would move too, relative to its value and separated by
+     * ":". The workspace's cache gets a symlink to each, so that they hold there as well. */
+    const char *settings;
 };
 
 extern const struct tool_dir tool_dirs[];

@@ -15,6 +15,7 @@
 #include <unistd.h>
 
 #define MARKER "workspace"
+#define REMOVAL_TRIES 8
 
 static void mark(const char *directory, const char *workspace)
 {
@@ -43,6 +44,22 @@ char *cache_overlay_directory(const char *cache)
     return buf_take(&directory);
 }
 
+void cache_add_link(const char *cache, const char *name, const char *target)
+{
+    const int flags = O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC;
+    AUTO_FREE char *way = strdup(name);
+    AUTO_CLOSE int directory = way ? open(cache, flags) : -1;
+    char *rest = way;
+    while (directory >= 0) {
+        const char *part = strsep(&rest, "/");
+        if (!rest && symlinkat(target, directory, part) == 0)
+            return;
+        AUTO_CLOSE int parent = fd_take(&directory);
+        if (rest && (mkdirat(parent, part, 0700) == 0 || errno == EEXIST))
+            directory = openat(parent, part, flags);
+    }
+}
+
 static bool prune_one(const char *directory, const char *only, struct cache_pruning *pruning)
 {
     AUTO_FREE char *marker = path_join(directory, MARKER);
@@ -60,8 +77,10 @@ static bool prune_one(const char *directory, const char *only, struct cache_prun
         strv_add(&pruning->in_use, workspace);
         return true;
     }
-    if (!file_remove_tree(directory))
-        return false;
+    /* A sandbox that is being built ahead may still be making its overlays' directories. */
+    for (int tries = 1; !file_remove_tree(directory); tries++)
+        if (tries == REMOVAL_TRIES)
+            return false;
     strv_add(&pruning->removed, workspace);
     return true;
 }

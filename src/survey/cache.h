@@ -12,6 +12,10 @@ char *cache_directory(const char *root, const char *workspace, bool writes, bool
 /* Where the overlays of that cache keep their files: beside it, out of the reach of commands. */
 char *cache_overlay_directory(const char *cache);
 
+/* Makes a symlink at the relative path `name` in a cache, unless something is there. Commands write
+ * the cache, so nothing on the way is followed. */
+void cache_add_link(const char *cache, const char *name, const char *target);
+
 struct cache_pruning {
     const char *workspace;  /* only this one, or NULL */
     uint64_t older_than_ms; /* 0 for any age */

@@ -54,6 +54,30 @@ static void list_programs(struct facts *facts, const struct tool_dir *tool,
     }
 }
 
+/* `directory` is where the host has the tool's directory, or would have it. A link shows only what
+ * the sandbox shows at its target, so a masked file stays masked. */
+static bool link_settings(struct survey *survey, const struct tool_dir *tool, const char *directory)
+{
+    AUTO_STRV struct strv names = {0};
+    split(tool->settings, &names);
+    AUTO_FREE char *base = path_join(survey->home.path, directory);
+    if (!base || names.failed)
+        return error_no_memory(survey->err);
+    base[strlen(base) - (tool->within ? strlen(tool->within) : 0)] = '\0';
+    for (size_t i = 0; i < names.count && survey->facts->cache_dir && !survey->input->dry; i++) {
+        AUTO_FOUND struct found found = {0};
+        AUTO_FREE char *target = path_join(base, names.items[i]);
+        AUTO_FREE char *name = path_join(tool->name, names.items[i]);
+        if (!target || !name)
+            return error_no_memory(survey->err);
+        if (!resolve_path(survey->watch, NULL, target, &found, survey->err))
+            return false;
+        if (found.kind != FILE_MISSING && !found.blocked)
+            cache_add_link(survey->facts->cache_dir, name, target);
+    }
+    return true;
+}
+
 static bool find_tool(struct survey *survey, size_t row, const struct strv *search_path)
 {
     struct facts *facts = survey->facts;
@@ -61,7 +85,8 @@ static bool find_tool(struct survey *survey, size_t row, const struct strv *sear
     list_candidates(&tool_dirs[row], &candidates);
     for (size_t i = 0; i < candidates.count; i++) {
         AUTO_FOUND struct found found = {0};
-        if (!resolve_path(survey->watch, &survey->home, candidates.items[i], &found, survey->err))
+        if (!link_settings(survey, &tool_dirs[row], candidates.items[i]) ||
+            !resolve_path(survey->watch, &survey->home, candidates.items[i], &found, survey->err))
             return false;
         if (!is_usable(survey, &found))
             continue;

@@ -86,6 +86,14 @@ TEST_EACH(scratch_writes_never_reach_the_hosts_node_modules, modules)
         assert_contains(assert_denied(WORKSPACE_WRITE, *change).err, "Read-only file system");
 }
 
+TEST(a_policy_adds_scratch_space_to_the_defaults)
+{
+    make_directory("node_modules");
+    daemon_start(.policy = "{'version':1,'scratch':{'add':['node_modules/.mine']}}");
+    assert_ok(run(WORKSPACE_WRITE, "touch node_modules/{.mine,.tmp,.vite}/a"));
+    ck_assert_str_eq(sh("ls -A node_modules"), "");
+}
+
 TEST(a_scratch_name_that_is_a_link_opens_nothing)
 {
     write_file("node_modules/package/index.js", "original\n");

@@ -120,6 +120,40 @@ TEST(what_the_host_downloads_later_is_seen)
     }
 }
 
+TEST(an_open_sandbox_sees_later_downloads_and_hides_later_credentials)
+{
+    make_directory(at_home(".cargo/registry/a"));
+    struct client *client = client_open();
+    const char *sandbox = client_sandbox(client, WORKSPACE_WRITE, NULL);
+    const char *command = "cd ~/.cargo; cat registry/a/new credentials.toml 2>/dev/null; true";
+    assert_prints(client_run_in(client, sandbox, command), "");
+    write_file(at_home(".cargo/registry/a/new"), "new\n");
+    WAIT_FOR(strcmp(client_run_in(client, sandbox, command).out, "new\n") == 0);
+    write_file(at_home(".cargo/credentials.toml"), SECRET);
+    assert_prints(client_run_in(client, sandbox, command), "new\n");
+    assert_contains(unconfined(command).out, SECRET);
+}
+
+TEST(settings_follow_a_tool_into_the_cache)
+{
+    write_file(at_home(".nuget/NuGet/NuGet.Config"), "<configuration/>\n");
+    assert_prints(run(WORKSPACE_WRITE, "mkdir $DOTNET_CLI_HOME/.dotnet && "
+                                       "grep -c configuration $DOTNET_CLI_HOME/.nuget/NuGet/*"),
+                  "1\n");
+    assert_ok(run(WORKSPACE_WRITE, fmt("ln -s %s $XDG_CACHE_HOME/gradle", fx.outside)));
+    write_file(at_home(".gradle/init.gradle"), "");
+    assert_ok(run(WORKSPACE_WRITE, "test -e $GRADLE_USER_HOME/init.gradle"));
+    ck_assert(!exists("../outside/init.gradle"));
+}
+
+TEST(the_gpu_profile_runs_without_a_gpu_and_next_opens_its_directory)
+{
+    make_directory(".next");
+    assert_ok(
+        run_with(WORKSPACE_WRITE, "rm -r .next && mkdir .next", "{'profile':['gpu','next']}"));
+    assert_denied(WORKSPACE_WRITE, "touch .next/a");
+}
+
 TEST(a_directory_that_the_host_replaces_starts_afresh)
 {
     write_file(at_home(".npm/old"), "");

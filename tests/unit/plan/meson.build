@@ -5,3 +5,4 @@ unit_tests += {
   'suggestions': files('test-suggestions.c'),
   'findings': files('test-findings.c', 'sketch.c'),
 }
+unit_tests += {'tool-dirs': files('test-tool-dirs.c', 'sketch.c')}

@@ -158,6 +158,7 @@ static const struct {
     {FULL_ACCESS ",'network':'none'", "`network` other than"},
     {FULL_ACCESS ",'network':{'allow':['a.test']}", "`network` other than"},
     {FULL_ACCESS ",'profile':'p'", "`profile` with `deny_read`"},
+    {FULL_ACCESS ",'profile':'private-home'", "private-home cannot be enforced"},
     {READ_ONLY ",'allow_write':['a']", "`allow_write` cannot be used in read_only"},
     {"'deny_read':['*.pem']", "`deny_read` has \"*.pem\": a pattern"},
     {"'deny_read':['$HOME/a']", "`deny_read` has \"$HOME/a\": variables"},
