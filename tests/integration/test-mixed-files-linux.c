@@ -38,6 +38,28 @@ TEST(npm_obeys_the_settings)
                   "true\nhttps://registry.test/\n");
 }
 
+TEST(pip_obeys_the_settings)
+{
+    SKIP_UNLESS(unconfined("python3 -m pip --version").exit_code == 0, "needs pip");
+    write_file("../home/.config/pip/pip.conf",
+               "[global]\r\nextra-index-url = https://a.test\r\n  https://me:" SECRET "@b.test");
+    assert_prints(run(WORKSPACE_WRITE, "python3 -m pip config get global.extra-index-url"),
+                  "https://a.test\nhttps://b.test\n");
+}
+
+TEST(maven_obeys_the_settings)
+{
+    SKIP_UNLESS(unconfined("command -v mvn").exit_code == 0, "needs Maven");
+    write_file("../home/.m2/settings.xml",
+               "<settings xmlns='http://maven.apache.org/SETTINGS/1.0.0'><offline>true</offline>"
+               "<mirrors><mirror><id>corp</id><mirrorOf>*</mirrorOf><url>file:///nowhere</url>"
+               "</mirror></mirrors><servers><server><id>corp</id><password>" SECRET
+               "</password></server></servers></settings>");
+    assert_contains(
+        run(WORKSPACE_WRITE, "export MAVEN_OPTS+=\" -Duser.home=$HOME\"; mvn -B a:b:1:c").out,
+        "corp (file:///nowhere) in offline mode");
+}
+
 TEST(the_copy_is_the_users_and_cannot_be_changed_or_planned)
 {
     write_file(NPMRC, SETTINGS LOGIN);
@@ -78,6 +100,8 @@ TEST(allow_read_shows_it_whole_and_deny_read_hides_it_whole)
     assert_hidden_with(READ_ONLY, "cat ~/.npmrc", "{'deny_read':['~/.npmrc']}", "registry");
     assert_hidden_with(READ_ONLY, "cat ~/.npmrc", "{'deny_read':['~']}", "registry");
     assert_prints(run_with(READ_ONLY, "cat ~/.npmrc", "{'profile':'private-home'}"), SETTINGS);
+    assert_prints(run_with(READ_ONLY, "cat ~/.npmrc", "{'allow_read':['~/.npmrc']}"),
+                  SETTINGS LOGIN);
     daemon_reload("{'version':1,'allow_read':['~/.npmrc']}");
     assert_prints(run(READ_ONLY, "cat ~/.npmrc"), SETTINGS LOGIN);
 }
