@@ -20,8 +20,10 @@ const shape = (fx) => ({
   workspace: fx.workspace,
   env: { ADDED: "1", TERM: null },
   limits: { cpu_time: "60s", file_size: "1G" },
+  process: { umask: 0o27, nice: 19, rlimits: { core: [0, null] } },
   allow_write: [fx.outside],
   deny_read: ["private"],
+  allow_read: [".env"],
   network: { allow: ["allowed.test:443"], deny: ["denied.test"] },
   profile: ["git-commit"],
   approval: "never",
@@ -44,7 +46,7 @@ scenario("rpc.discover serves the file, and the daemon describes itself", async 
   assert.equal((await peer.call("status")).version, document.info.version);
   const place = { cwd: fx.workspace, workspace: fx.workspace, env: { TZ: "UTC" } };
   assert.equal((await peer.call("classify", { command: ["ls"], ...place })).verdict, "safe");
-  assert.equal((await peer.call("classify", { command: "rm x" })).verdict, "unsafe");
+  assert.equal((await peer.call("classify", { command: "rm x", process: {} })).verdict, "unsafe");
 });
 
 scenario("exec and plan take every param", async (peer, fx) => {
