@@ -275,6 +275,10 @@ bool survey_masks(struct survey *survey)
         if (ok && nearest && fact.origin == ORIGIN_ENV_FILE && fact.kind == FILE_REGULAR &&
             !is_closed_otherwise(survey, fact.path) && compared++ < COMPARED_MAX)
             ok = show_if_stored(survey, nearest, &fact);
+        /* It is about to be released, and mounts in `info` would keep its repository in place. */
+        if (fact.role == FACT_SUBSTITUTE && fact.origin == ORIGIN_ENV_FILE &&
+            survey_holder(&survey->disposable, fact.path))
+            nearest = NULL;
         for (struct checkout *checkout = nearest; ok && checkout; checkout = checkout->outer)
             ok = keep_out(survey, checkout, &fact);
         facts->items[i] = fact;
