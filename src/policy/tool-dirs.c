@@ -52,6 +52,7 @@ const struct tool_dir tool_dirs[] = {
     {"nuget-http", TOOL_STORE, ".local/share/NuGet/http-cache", "NUGET_HTTP_CACHE_PATH"},
     /* Ruby */
     {"gems", TOOL_HOME, "", "GEM_HOME"},
+    {"gems-user", TOOL_HOME, ".gem:.local/share/gem:gems"},
     {"gem-specs", TOOL_STORE, ".cache/gem/specs:.local/share/gem/specs:.gem/specs",
      "GEM_SPEC_CACHE"},
     {"bundler", TOOL_STORE, ".bundle/cache", "BUNDLE_USER_CACHE"},
