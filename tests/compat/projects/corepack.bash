@@ -20,5 +20,6 @@ setup() {
 steps() {
     offline "host's downloads" - 'corepack pnpm --version' 'corepack pnpm --version'
     use "$TOOLS/yarn1/node_modules/yarn"
-    online 'fresh install' npm 'corepack install' 'COREPACK_ENABLE_NETWORK=0 corepack yarn --version'
+    online 'fresh install' npm 'corepack install' \
+        'COREPACK_ENABLE_NETWORK=0 corepack yarn --version'
 }

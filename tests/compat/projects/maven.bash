@@ -33,8 +33,10 @@ setup() {
 <settings>
   <mirrors><mirror>
     <id>loopback</id><mirrorOf>*</mirrorOf><url>$REGISTRY/maven</url>
-    </mirror></mirrors>
-  <servers><server><id>other</id><username>me</username><password>made-up</password></server></servers>
+  </mirror></mirrors>
+  <servers><server>
+    <id>other</id><username>me</username><password>made-up</password>
+  </server></servers>
 </settings>
 END
     use old

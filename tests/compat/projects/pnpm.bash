@@ -10,6 +10,6 @@ setup() {
 
 steps() {
     # pnpm records its store in node_modules, and objects when that moves.
-    offline "the host's node_modules" npm 'pnpm install --offline' 'pnpm exec node main.js old'
+    offline "host's node_modules" npm 'pnpm install --offline' 'pnpm exec node main.js old'
     npm_steps 'pnpm install --offline' 'pnpm add' 'pnpm exec node'
 }
