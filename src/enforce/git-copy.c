@@ -2,6 +2,7 @@
 
 #include "src/base/path.h"
 #include "src/os/fd.h"
+#include "src/os/file.h"
 #include "src/policy/git-config.h"
 #include "src/policy/git-merge.h"
 
@@ -12,28 +13,11 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#ifdef O_PATH
-#define FOR_WALKING (O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
-#else
-#define FOR_WALKING (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
-#endif
 #define CAUTIOUSLY (O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC)
 
 #define LOCK_TRIES 100
 #define LOCK_PAUSE_US 10000
 #define NAMES_MAX 20 /* in one warning */
-
-/* Opens the directory that holds resolved `path`, without following a symlink. */
-static int open_parent(const char *path)
-{
-    AUTO_FREE char *parent = path_parent(path);
-    int directory = parent ? open("/", FOR_WALKING) : -1;
-    for (char *rest = parent, *name; directory >= 0 && (name = strsep(&rest, "/"));) {
-        AUTO_CLOSE int above = directory;
-        directory = openat(above, name[0] ? name : ".", FOR_WALKING);
-    }
-    return directory;
-}
 
 /* Fails unless it is a regular file with one name, no NUL and at most GIT_COPY_MAX bytes. */
 static bool read_config(int fd, struct buf *text)
@@ -91,7 +75,7 @@ bool git_copy_refresh(struct git_copy *copy, int directory)
     char lock_name[sizeof(copy->name) + sizeof(".lock")];
     AUTO_BUF struct buf real = {0};
     AUTO_BUF struct buf held = {0};
-    AUTO_CLOSE int parent = open_parent(copy->path);
+    AUTO_CLOSE int parent = file_open_parent(copy->path);
     if (!read_at(parent, path_name(copy->path), &real) ||
         (copy->written && same_text(&real, &copy->base)))
         return copy->written;
@@ -146,7 +130,7 @@ static const char *save(const char *path, const struct buf *base, const struct b
 {
     AUTO_BUF struct buf current = {0};
     AUTO_BUF struct buf merged = {0};
-    AUTO_CLOSE int parent = open_parent(path);
+    AUTO_CLOSE int parent = file_open_parent(path);
     AUTO_CLOSE int lock = parent < 0 ? -1 : take_lock(parent);
     if (lock < 0)
         return errno == EEXIST ? "config.lock exists; if no git is running, remove it"
@@ -192,7 +176,7 @@ bool git_copy_filter(const char *path, struct buf *worktree, struct findings *fi
     AUTO_BUF struct buf text = {0};
     AUTO_BUF struct buf kept = {0};
     AUTO_STRV struct strv dropped = {0};
-    AUTO_CLOSE int parent = open_parent(path);
+    AUTO_CLOSE int parent = file_open_parent(path);
     AUTO_CLOSE int fd = openat(parent, path_name(path), O_RDWR | CAUTIOUSLY);
     /* It is rewritten even if nothing is dropped, so that git reads only what was understood. */
     if (!read_config(fd, &text) || !git_filter_clone(buf_text(&text), &kept, &dropped) ||

@@ -13,9 +13,26 @@
 
 #define REMOVE_DEPTH_MAX 256
 
-bool file_read(const char *path, size_t limit, struct buf *out)
+#define FOR_READING (O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY)
+#ifdef O_PATH
+#define FOR_WALKING (O_PATH | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+#else
+#define FOR_WALKING (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+#endif
+
+int file_open_parent(const char *path)
 {
-    AUTO_CLOSE int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK | O_NOCTTY);
+    AUTO_FREE char *parent = path_parent(path);
+    int directory = parent ? open("/", FOR_WALKING) : -1;
+    for (char *rest = parent, *name; directory >= 0 && (name = strsep(&rest, "/"));) {
+        AUTO_CLOSE int above = directory;
+        directory = openat(above, name[0] ? name : ".", FOR_WALKING);
+    }
+    return directory;
+}
+
+static bool read_regular(int fd, size_t limit, struct buf *out)
+{
     struct stat info;
     if (fd < 0 || fstat(fd, &info) != 0)
         return false;
@@ -33,6 +50,23 @@ bool file_read(const char *path, size_t limit, struct buf *out)
     }
     errno = EFBIG;
     return false;
+}
+
+bool file_read(const char *path, size_t limit, struct buf *out)
+{
+    AUTO_CLOSE int fd = open(path, FOR_READING);
+    return read_regular(fd, limit, out);
+}
+
+bool file_read_direct(const char *path, size_t limit, struct buf *out)
+{
+#ifdef O_NOFOLLOW_ANY
+    AUTO_CLOSE int fd = open(path, FOR_READING | O_NOFOLLOW_ANY);
+#else
+    AUTO_CLOSE int parent = file_open_parent(path);
+    AUTO_CLOSE int fd = parent < 0 ? -1 : openat(parent, path_name(path), FOR_READING | O_NOFOLLOW);
+#endif
+    return read_regular(fd, limit, out);
 }
 
 bool file_write(const char *path, const char *text)

@@ -7,6 +7,12 @@
  * FIFO. */
 bool file_read(const char *path, size_t limit, struct buf *out);
 
+/* The same for a resolved path. Fails if a symlink has since been put anywhere in it. */
+bool file_read_direct(const char *path, size_t limit, struct buf *out);
+
+/* Opens the directory that holds resolved `path`, without following a symlink. */
+int file_open_parent(const char *path);
+
 /* Writes to a file that exists, such as a kernel setting. */
 bool file_write(const char *path, const char *text);
 

@@ -242,7 +242,7 @@ bool resolve_identity(const char *path, char identity[RESOLVE_IDENTITY_SIZE])
 bool resolve_contents(struct watch *watch, const struct found *file, size_t limit, struct buf *text)
 {
     watch_file(watch, file->path, true);
-    return file_read(file->path, limit, text);
+    return file_read_direct(file->path, limit, text);
 }
 
 bool resolve_pointer(struct watch *watch, const struct found *from, const char *name,

@@ -77,11 +77,28 @@ START_TEST(a_closed_directory_is_named_instead_of_what_is_in_it)
     ck_assert_str_eq(found.path, in_tree(found.blocked ? "a" : "a/b"));
 }
 
+static const char *const swaps[] = {"ln -sf ../secret/f a/f", "rm -r a; ln -s secret a"};
+
+/* What is read may be shown to commands, and a running one can make the swap. */
+START_TEST(contents_are_not_read_through_a_link_that_came_after_the_lookup)
+{
+    AUTO_BUF struct buf text = {0};
+    shell("mkdir a secret; echo plain > a/f; echo key > secret/f");
+    AUTO_FOUND struct found found = look_up(in_tree(""), "a/f");
+    ck_assert(resolve_contents(NULL, &found, KIB, &text));
+    shell(swaps[_i]);
+    ck_assert(!resolve_contents(NULL, &found, KIB, &text));
+    ck_assert_str_eq(buf_text(&text), "plain\n");
+    ck_assert_str_eq(contents(found.path), "key\n");
+}
+
 void unit_register(TCase *tests)
 {
     tree_use(tests);
     tcase_add_loop_test(tests, a_path_resolves_as_the_kernel_would_resolve_it, 0, COUNT_OF(paths));
     tcase_add_test(tests, it_notes_each_link_and_the_files_identity);
+    tcase_add_loop_test(tests, contents_are_not_read_through_a_link_that_came_after_the_lookup, 0,
+                        COUNT_OF(swaps));
     tcase_add_test(tests, nothing_is_above_the_root);
     tcase_add_test(tests, a_closed_directory_is_named_instead_of_what_is_in_it);
 }
