@@ -39,6 +39,15 @@ static bool matches(const char *const *patterns, const char *name)
     return *patterns != NULL;
 }
 
+static bool is_denied(const struct survey *survey, const struct found *store, const char *path)
+{
+    const struct strv *denied = &survey->policy_deny_read;
+    for (size_t i = 0; i < denied->count; i++)
+        if (path_within(path, denied->items[i]) && !path_below(store->path, denied->items[i]))
+            return true;
+    return survey_holder(&survey->request_deny_read, path) != NULL;
+}
+
 /* Shows one file of a credential store, unless `deny_read` names it or it holds a private key. */
 static bool show_public(struct survey *survey, const struct found *store, const char *name)
 {
@@ -47,9 +56,7 @@ static bool show_public(struct survey *survey, const struct found *store, const 
     AUTO_BUF struct buf text = {0};
     if (!survey_find(survey, store, name, &found))
         return false;
-    const char *denied = survey_holder(&survey->policy_deny_read, found.path);
-    if (found.kind != FILE_REGULAR || survey_holder(&survey->request_deny_read, found.path) ||
-        (denied && path_within(denied, store->path)) ||
+    if (found.kind != FILE_REGULAR || is_denied(survey, store, found.path) ||
         (matches(public_ssh_files, name) &&
          (!resolve_contents(survey->watch, &found, RESOLVE_CONFIG_MAX, &text) ||
           strstr(buf_text(&text), "PRIVATE KEY"))))
@@ -159,7 +166,7 @@ static bool open_gpg_agent(struct survey *survey, const struct found *store)
     }
     const struct trusted *trusted = trust_path(survey, &found, NULL);
     buf_printf(&text, "# %s %s\n", store->path, socket.path);
-    if (found.kind == FILE_REGULAR && trusted)
+    if (found.kind == FILE_REGULAR && trusted && !is_denied(survey, store, found.path))
         resolve_contents(survey->watch, &found, RESOLVE_CONFIG_MAX, &text);
     buf_puts(&text, "\nlock-never\nno-autostart\nno-auto-check-trustdb\nno-random-seed-file\n");
     char hash[SHA256_HEX_SIZE];

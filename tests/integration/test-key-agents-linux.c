@@ -39,6 +39,12 @@ TEST(a_commit_is_signed_with_a_gpg_key_that_cannot_be_exported)
                        "{'profile':'sign'}", "PRIVATE KEY");
     assert_hidden_with(WORKSPACE_WRITE, "cat ~/.gnupg/private-keys-v1.d/*", "{'profile':'sign'}",
                        "(ecc");
+    write_file("../home/.gnupg/gpg.conf", "# private remark\n");
+    const char *settings = "cat ${GNUPGHOME:-~/.gnupg}/gpg.conf";
+    assert_contains(run_with(WORKSPACE_WRITE, settings, "{'profile':'sign'}").out, "remark");
+    assert_hidden_with(WORKSPACE_WRITE, settings,
+                       fmt("{'profile':'sign','deny_read':['%s/.gnupg/gpg.conf']}", fx.home),
+                       "remark");
     sh("gpgconf --kill gpg-agent");
 }
 
