@@ -17,6 +17,9 @@
 #include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <unistd.h>
+
+#define SWEEP_DEPTH_MAX 64
 
 struct check {
     const struct strv *closed;
@@ -165,6 +168,53 @@ static enum git_walk visit(void *context, const struct git_entry *entry)
                                            : check_worktree(check, entry);
 }
 
+static bool could_write(const struct check *check, const char *path)
+{
+    char identity[RESOLVE_IDENTITY_SIZE];
+    const struct fact *decider = layout_decider(check->facts, path);
+    return decider && decider->role == FACT_WRITABLE && resolve_identity(path, identity) &&
+           !strv_contains(check->closed, identity);
+}
+
+static bool is_repository(const char *path)
+{
+    return !is_missing(path, "HEAD") &&
+           (!is_missing(path, "commondir") ||
+            (!is_missing(path, "objects") && !is_missing(path, "refs")));
+}
+
+/* `.gitmodules` can name any directory below `modules` as a submodule's, even one among another's
+ * objects. So no repository may lie there but the entries, which have been checked. */
+static void sweep(const struct check *check, const char *common, const char *parent,
+                  const char *name, unsigned depth)
+{
+    AUTO_FREE char *path = path_join(parent, name);
+    struct stat info;
+    if (!path || lstat(path, &info) != 0)
+        return;
+    if (S_ISLNK(info.st_mode) && could_write(check, path)) {
+        AUTO_BUF struct buf message = {0};
+        buf_printf(&message,
+                   "git may take what the symlink %s leads to for a submodule, and run its hooks; "
+                   "remove it unless it is yours",
+                   path);
+        findings_warn(check->findings, "unprotected", buf_text(&message));
+    }
+    if (!S_ISDIR(info.st_mode))
+        return;
+    DIR *listing = depth > SWEEP_DEPTH_MAX || access(path, X_OK) != 0 ? NULL : opendir(path);
+    if ((!listing || (depth > 0 && is_repository(path) && !git_is_entry_of(common, path))) &&
+        could_write(check, path))
+        evict(check, path);
+    else
+        for (const struct dirent *item; listing && (item = readdir(listing));)
+            if (item->d_type != DT_REG && strcmp(item->d_name, ".") != 0 &&
+                strcmp(item->d_name, "..") != 0)
+                sweep(check, common, path, item->d_name, depth + 1);
+    if (listing)
+        closedir(listing);
+}
+
 /* A command may have closed the repository in order to keep what it planted there. */
 static void open_up(const char *directory)
 {
@@ -182,4 +232,12 @@ void git_check_entries(const char *common, const char *data, const struct strv *
         findings_warn(findings, "unprotected",
                       "the repository's new worktrees and submodules could not be checked; look "
                       "at their config and hooks before you run git there");
+    if (git_is_submodule(common)) {
+        AUTO_FREE char *parent = path_parent(common);
+        if (parent)
+            sweep(&check, common, parent, path_name(common), 0);
+    } else {
+        sweep(&check, common, common, "modules", 0);
+        sweep(&check, common, common, "worktrees", 0);
+    }
 }

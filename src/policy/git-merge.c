@@ -8,6 +8,8 @@
 
 #define ALPHANUMERIC "abcdefghijklmnopqrstuvwxyzABCDEFGHIJKLMNOPQRSTUVWXYZ0123456789"
 #define BOOLEAN "true false yes no on off 1 0"
+/* A long header is part of the name of every setting under it, so a small file can exceed this. */
+#define NAME_BYTES_MAX (4 * MIB)
 
 enum value_kind { VALUE_CHOICE, VALUE_REMOTE, VALUE_REF, VALUE_LINE, VALUE_TEXT, VALUE_URL };
 
@@ -48,7 +50,9 @@ static json_t *parse(const char *text)
 {
     AUTO_GIT_CONFIG struct git_config config = {.at = text};
     AUTO_JSON json_t *settings = json_object();
-    while (git_config_next(&config)) {
+    for (size_t bytes = 0; git_config_next(&config);) {
+        if ((bytes += config.name.length) > NAME_BYTES_MAX)
+            return NULL;
         if (!json_object_get(settings, config.name.data))
             json_object_set_new_nocheck(settings, config.name.data, json_array());
         if (json_array_append_new(json_object_get(settings, config.name.data),

@@ -123,6 +123,7 @@ static bool is_removable(struct survey *survey, const struct found *directory, b
 struct entry_survey {
     struct survey *survey;
     const struct repository *repository;
+    struct strv seen;
 };
 
 /* An entry takes commits, and keeps its settings. Those that a command made or may still be making
@@ -133,6 +134,7 @@ static enum git_walk add_entry(void *context, const struct git_entry *entry)
     const bool own =
         strcmp(entry->path, ((struct entry_survey *)context)->repository->data->path) == 0;
     const bool mounts = !survey->input->no_mounts;
+    strv_add(&((struct entry_survey *)context)->seen, entry->path);
     bool open = mounts && !own && git_entry_is_pending(survey->input->own->state_dir, entry->path);
     AUTO_FOUND struct found directory = {0};
     if (!survey_find(survey, NULL, entry->path, &directory) ||
@@ -165,13 +167,28 @@ static enum git_walk add_entry(void *context, const struct git_entry *entry)
                : GIT_WALK_STOP;
 }
 
+/* The job cannot change the submodules of other checkouts. Unless its notice lists them too, other
+ * jobs take them for its work and leave them open. */
+static enum git_walk add_unseen(void *context, const struct git_entry *entry)
+{
+    struct entry_survey *entries = context;
+    if (!strv_contains(&entries->seen, entry->path))
+        strv_add(&entries->survey->facts->git.closed, entry->identity);
+    return GIT_WALK_ENTER;
+}
+
 static bool add_entries(struct survey *survey, const struct repository *repository)
 {
     struct git_facts *git = &survey->facts->git;
-    struct entry_survey context = {survey, repository};
+    struct entry_survey context = {.survey = survey, .repository = repository};
     const struct git_walker walker = {survey->watch, add_entry, &context};
+    const struct git_walker rest = {survey->watch, add_unseen, &context};
+    const char *common = repository->common->path;
     survey->err->code = 0;
-    if (!git_entries_walk(&walker, repository->common->path, repository->data->path))
+    const bool walked = git_entries_walk(&walker, common, repository->data->path) &&
+                        !context.seen.failed && git_entries_walk(&rest, common, common);
+    strv_free(&context.seen);
+    if (!walked)
         return survey->err->code ? false : error_no_memory(survey->err);
     if (survey->input->no_mounts) {
         strv_add(&survey->facts->warnings,

@@ -114,11 +114,14 @@ static bool walk(const struct git_walker *walker, const char *parent, const char
     return ok;
 }
 
+bool git_is_submodule(const char *common)
+{
+    return strstr(common, "/modules/") && strcmp(path_name(common), ".git") != 0;
+}
+
 bool git_entries_walk(const struct git_walker *walker, const char *common, const char *data)
 {
-    const bool is_submodule = strcmp(common, data) == 0 && strstr(data, "/modules/") &&
-                              strcmp(path_name(data), ".git") != 0;
-    if (!is_submodule)
+    if (strcmp(common, data) != 0 || !git_is_submodule(common))
         return walk(walker, common, "worktrees", LEVEL_WORKTREES, 0) &&
                walk(walker, data, "modules", LEVEL_MODULES, 0);
     watch_entry(walker->watch, data, "modules");
@@ -144,8 +147,7 @@ static enum git_walk look_for(void *context, const struct git_entry *entry)
     return path_below(search->path, entry->path) ? GIT_WALK_ENTER : GIT_WALK_SKIP;
 }
 
-/* A pointer anywhere else in an opened repository is neither closed nor checked. */
-static bool is_entry_of(const char *common, const char *path)
+bool git_is_entry_of(const char *common, const char *path)
 {
     struct search search = {.path = path};
     git_entries_walk(&(struct git_walker){.visit = look_for, .context = &search}, common, common);
@@ -221,7 +223,7 @@ static bool is_open(const char *state_dir, const char *path, const char *checkou
         AUTO_BUF struct buf notices = {0};
         buf_printf(&notices, NOTICES, state_dir, identity);
         DIR *listing = notices.failed || line.failed ? NULL : opendir(notices.data);
-        found = checkout && (listing ? !is_entry_of(above, path) : errno != ENOENT);
+        found = checkout && (listing ? !git_is_entry_of(above, path) : errno != ENOENT);
         for (const struct dirent *item; !found && listing && (item = readdir(listing));) {
             AUTO_FREE char *notice = path_join(notices.data, item->d_name);
             found =

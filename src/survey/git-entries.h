@@ -35,6 +35,12 @@ struct git_walker {
  * symlink. False if it was stopped, or without memory. */
 bool git_entries_walk(const struct git_walker *walker, const char *common, const char *data);
 
+/* Whether the repository at resolved `common` lies among another's submodules. */
+bool git_is_submodule(const char *common);
+
+/* Whether the walk finds `path`. A pointer anywhere else is neither closed nor checked. */
+bool git_is_entry_of(const char *common, const char *path);
+
 struct git_notice {
     char *path; /* NULL while there is none */
     int lock;   /* held for as long as the job may run */

@@ -35,6 +35,7 @@ static const char *const damages[] = {
     "c=$(readlink .git/config); rm $c; mkfifo $c",
     "c=$(readlink .git/config); rm $c; ln -s $HOME/.gitconfig $c",
     "head -c 2000000 /dev/zero >> .git/config",
+    "{ printf '[a \"%0100000d\"]\\n' 0; seq -f k%g 100; } >> .git/config",
     "git branch t origin/main; touch .git/config.lock",
 };
 
@@ -172,4 +173,47 @@ TEST(a_clone_that_the_user_makes_during_a_job_is_protected)
     sh("git clone -q . vendor/mine && touch done");
     assert_ok(client_finish(client, id));
     assert_denied(WORKSPACE_WRITE, "touch vendor/mine/.git/config");
+}
+
+/* Where the first job runs, and the checkout with the submodule. */
+static const char *const checkouts[][2] = {{"../outside/w", "."}, {".", "../outside/w"}};
+
+TEST_EACH(a_job_in_another_checkout_does_not_open_the_users_submodule, checkouts)
+{
+    clone_project();
+    const char *mine = checkouts[_i][1];
+    sh(fmt("git worktree add -q ../outside/w && lib=$PWD/../outside/lib && cd %s && "
+           "git submodule -q add $lib sub && git -C sub config my.key kept",
+           mine));
+    client_exec_ready(client_open(), WORKSPACE_WRITE, "echo ready; sleep 60",
+                      fmt("{'profile':'git-commit','cwd':'%s'}",
+                          sh(fmt("cd %s && printf %%s \"$PWD\"", checkouts[_i][0]))));
+    const char *plant = "touch $(git -C sub rev-parse --absolute-git-dir)/hooks/post-commit";
+    ck_assert_int_ne(committing_in(mine, plant).exit_code, 0);
+    assert_prints(unconfined(fmt("cd %s && %s && git -C sub config my.key", mine, plant)),
+                  "kept\n");
+}
+
+static const char *const hiding_places[] = {"a/objects/x", "a/worktrees/b/x"};
+
+TEST_LOOP(no_submodule_hides_inside_another_entry, 2 * COUNT_OF(hiding_places))
+{
+    clone_project();
+    const char *plant =
+        fmt(MODULE "git commit -qm w && rm -r w && n=%s && cd .git/modules && "
+                   "mkdir -p a/objects a/worktrees/b && touch a/HEAD a/worktrees/b/locked && "
+                   "mv w $n && sed -i /worktree/d $n/config && h=$n/hooks/post-checkout && "
+                   "echo 'touch ../ran' > $h && chmod +x $h && "
+                   "git config -f ../../.gitmodules --rename-section submodule.w submodule.$n",
+            hiding_places[_i / 2]);
+    assert_ok(_i % 2 ? unconfined(plant) : committing(plant));
+    unconfined("git submodule update --init");
+    ck_assert_int_eq(exists("ran"), _i % 2);
+}
+
+TEST(a_symlink_inside_an_entry_is_reported)
+{
+    clone_project();
+    assert_contains(warnings_of(committing(MODULE "ln -s $PWD/x .git/modules/w/objects/x")),
+                    "objects/x leads to");
 }
