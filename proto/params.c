@@ -248,6 +248,29 @@ bool params_close(json_t *params, const char **sandbox, struct error *err)
     return valid;
 }
 
+static bool read_object(const struct field *field, void *out)
+{
+    *(json_t **)out = field->value;
+    return json_is_object(field->value) || field_expected(field, "an object");
+}
+
+bool params_diagnose(json_t *params, struct diagnose_params *out, struct error *err)
+{
+    static const struct field_key members[] = {
+        {"exec", read_object, offsetof(struct diagnose_params, exec), 0},
+        {"result", read_object, offsetof(struct diagnose_params, result), 0},
+        {"output", field_text, offsetof(struct diagnose_params, output), 0},
+        {"all", field_boolean, offsetof(struct diagnose_params, all), 0},
+        {0},
+    };
+    const struct field_source source = {.err = err};
+    const struct field top = {.value = params, .source = &source};
+    *out = (struct diagnose_params){.output = ""};
+    return (!params || field_object(&top, members, out)) &&
+           params_require(&top, "exec", "the params of an `exec`") &&
+           params_require(&top, "result", "what `exec` returned");
+}
+
 bool params_prune(json_t *params, const char **workspace, uint64_t *older_than_ms,
                   struct error *err)
 {

@@ -38,6 +38,15 @@ bool params_close(json_t *params, const char **sandbox, struct error *err);
 bool params_prune(json_t *params, const char **workspace, uint64_t *older_than_ms,
                   struct error *err);
 
+/* Everything here points into `params`. */
+struct diagnose_params {
+    json_t *exec, *result;
+    const char *output;
+    bool all;
+};
+
+bool params_diagnose(json_t *params, struct diagnose_params *out, struct error *err);
+
 /* For methods that take none. */
 bool params_none(json_t *params, struct error *err);
 

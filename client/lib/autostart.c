@@ -12,6 +12,7 @@
 #include "src/os/file.h"
 #include "src/os/process.h"
 #include "src/policy/environment.h"
+#include "src/policy/tool-dirs.h"
 #include "src/policy/toolchain.h"
 
 #include <errno.h>
@@ -65,6 +66,12 @@ static bool daemon_inherits(const char *entry)
     const size_t length = strcspn(entry, "=");
     if (is_one_of(entry, length, general) || strncmp(entry, "XDG_", 4) == 0)
         return true;
+    /* The daemon must know where the user has moved a tool's directory, to protect what is in it.
+     */
+    for (const struct tool_dir *tool = tool_dirs; tool < tool_dirs + tool_dir_count; tool++)
+        if (tool_dir_has_path_variable(tool) &&
+            is_one_of(entry, length, (const char *const[]){tool->variable, NULL}))
+            return true;
     return !is_one_of(entry, length, private) && !environment_allows(entry, length) &&
            !toolchain_passes(entry);
 }

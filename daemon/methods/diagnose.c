@@ -155,23 +155,17 @@ static const char *search_path_of(const struct job_policy *policy)
 
 static bool read_params(struct diagnose_task *task, struct error *err)
 {
-    json_t *exec = NULL;
-    json_t *result = NULL;
-    const char *output = "";
-    int all = 0;
-    json_error_t why;
-    if (json_unpack_ex(task->params, &why, JSON_STRICT, "{s:o, s:o, s?s, s?b}", "exec", &exec,
-                       "result", &result, "output", &output, "all", &all) != 0)
-        return error_set(err, ERROR_INVALID_PARAMS,
-                         "the params are `exec`, `result`, and optionally `output` and `all`: %s",
-                         why.text);
+    struct diagnose_params params;
+    if (!params_diagnose(task->params, &params, err))
+        return false;
+    const json_t *result = params.result;
     if (!are_denials(json_object_get(result, "denials")))
         return error_set(err, ERROR_INVALID_PARAMS,
                          "`result` has no valid `denials`; pass what `exec` returned");
-    if (strlen(output) > SYMPTOMS_OUTPUT_MAX)
+    if (strlen(params.output) > SYMPTOMS_OUTPUT_MAX)
         return error_set(err, ERROR_INVALID_PARAMS,
                          "`output` is longer than 256 KiB; pass its end");
-    if (!params_request(exec, REQUEST_EXEC, &task->request, err) ||
+    if (!params_request(params.exec, REQUEST_EXEC, &task->request, err) ||
         !job_policy_resolve(&task->request, &task->policy, err))
         return false;
     task->policy.open_sandbox = NULL;
@@ -180,12 +174,12 @@ static bool read_params(struct diagnose_task *task, struct error *err)
         .request = &task->request,
         .rules = &task->policy.rules,
         .denials = json_object_get(result, "denials"),
-        .output = output,
+        .output = params.output,
         .search_path = search_path_of(&task->policy),
         .failed = !json_is_integer(code) || json_integer_value(code) != 0,
         .crashed = json_integer_value(json_object_get(result, "signal")) == SIGSEGV ||
                    json_integer_value(code) == EXIT_SIGNAL_BASE + SIGSEGV,
-        .all = all};
+        .all = params.all};
     return true;
 }
 

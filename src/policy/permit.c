@@ -56,7 +56,7 @@ static const char *find_forbidden(const struct policy *policy, const struct netw
 
 static bool grants_writes(const struct profile *profile)
 {
-    return profile->git_commit || profile->writable_roots.count > 0;
+    return profile->git_commit || profile->writable_roots.count + profile->fallback_roots.count > 0;
 }
 
 static bool only_tightens(const struct profile *profile)

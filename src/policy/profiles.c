@@ -9,7 +9,7 @@
 static const struct built_in {
     const char *name;
     const char *hosts[8];
-    const char *writable[4];
+    const char *writable[4], *without_overlay[4];
     const char *devices[24];
     bool private_home;
     bool git_commit, ssh, sign;
@@ -25,7 +25,7 @@ static const struct built_in {
     {.name = "pypi", .hosts = {"pypi.org:443", "files.pythonhosted.org:443"}},
     {.name = "crates",
      .hosts = {"crates.io:443", "index.crates.io:443", "static.crates.io:443"},
-     .writable = {"~/.cargo/registry", "~/.cargo/git"}},
+     .without_overlay = {"~/.cargo/registry", "~/.cargo/git"}},
     {.name = "go", .hosts = {"proxy.golang.org:443", "sum.golang.org:443"}},
     {.name = "maven",
      .hosts = {"repo.maven.apache.org:443", "repo1.maven.org:443", "plugins.gradle.org:443",
@@ -66,7 +66,11 @@ static bool add_built_in(struct policy *policy, const struct built_in *from, str
     for (const char *const *path = from->writable; *path; path++)
         if (**path != '~' || policy->home)
             strv_adopt(&profile->writable_roots, paths_expand(*path, policy->home));
-    return !(profile->writable_roots.failed || profile->devices.failed) || error_no_memory(err);
+    for (const char *const *path = from->without_overlay; *path && policy->home; path++)
+        strv_adopt(&profile->fallback_roots, paths_expand(*path, policy->home));
+    return !(profile->fallback_roots.failed || profile->writable_roots.failed ||
+             profile->devices.failed) ||
+           error_no_memory(err);
 }
 
 bool profiles_read_network(const struct field *field, void *out)
@@ -168,6 +172,7 @@ void profile_free(struct profile *profile)
 {
     free(profile->name);
     strv_free(&profile->writable_roots);
+    strv_free(&profile->fallback_roots);
     strv_free(&profile->deny_read);
     strv_free(&profile->allow_read);
     strv_free(&profile->sockets);

@@ -53,6 +53,7 @@ static bool merge_network(struct network *to, const struct network *from, struct
 static bool apply_profile(struct rules *rules, const struct profile *profile, struct error *err)
 {
     merge(&rules->writable_roots, &profile->writable_roots);
+    merge(&rules->fallback_roots, &profile->fallback_roots);
     for (size_t i = 0; i < profile->deny_read.count; i++) {
         const char *path = profile->deny_read.items[i];
         strv_adopt(&rules->deny_read, make_absolute(rules, path));

@@ -23,6 +23,7 @@
     FIELD(scratch, LIST, KEYED | SHOWN)                                                            \
     FIELD(allow_write, LIST, KEYED | SHOWN)                                                        \
     FIELD(writable_roots, LIST, KEYED | SHOWN)                                                     \
+    FIELD(fallback_roots, LIST, KEYED)                                                             \
     FIELD(git_commit, VALUE, KEYED)                                                                \
     FIELD(deny_read, LIST, KEYED | SHOWN)                                                          \
     FIELD(deny_inside, LIST, KEYED)                                                                \
@@ -117,6 +118,7 @@ void rules_drop_writes(struct rules *rules)
 {
     strv_free(&rules->allow_write);
     strv_free(&rules->writable_roots);
+    strv_free(&rules->fallback_roots);
     strv_free(&rules->guarded);
     rules->git_commit = false;
 }

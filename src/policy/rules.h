@@ -26,7 +26,9 @@ struct rules {
      * Entries that were relative stay relative, since they must resolve inside the workspace. */
     struct strv allow_write;    /* from the request: must exist if outside the workspace */
     struct strv writable_roots; /* from the policy and profiles: skipped if they cannot exist */
-    bool git_commit;            /* the repository is writable, less its hooks and config */
+    struct strv
+        fallback_roots; /* a tool's directories: writable only where no overlay can be had */
+    bool git_commit;    /* the repository is writable, less its hooks and config */
 
     struct strv deny_read;   /* the policy's; `allow_read` can reopen parts */
     struct strv deny_inside; /* relative; those entries of `deny_read` as they were given */

@@ -14,6 +14,7 @@ struct profile {
     char *name;
     bool built_in, private_home;
     struct strv writable_roots, deny_read; /* absolute, or relative to the workspace */
+    struct strv fallback_roots;            /* see struct rules */
     struct strv allow_read, sockets, devices;
     struct network network;
     bool git_commit, nested_userns;

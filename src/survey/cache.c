@@ -13,6 +13,10 @@
 #include <sys/stat.h>
 #include <time.h>
 #include <unistd.h>
+#ifdef __linux__
+#include <linux/magic.h>
+#include <sys/vfs.h>
+#endif
 
 #define MARKER "workspace"
 #define REMOVAL_TRIES 8
@@ -35,6 +39,19 @@ char *cache_directory(const char *root, const char *workspace, bool writes, bool
     if (path && create && file_make_directories(path))
         mark(directory.data, workspace);
     return path;
+}
+
+bool cache_takes_overlays(const char *root)
+{
+#ifdef __linux__
+    struct statfs system;
+    const uint32_t type = root && statfs(root, &system) == 0 ? (uint32_t)system.f_type : 0;
+    return type == EXT4_SUPER_MAGIC || type == XFS_SUPER_MAGIC || type == BTRFS_SUPER_MAGIC ||
+           type == F2FS_SUPER_MAGIC;
+#else
+    (void)root;
+    return false;
+#endif
 }
 
 char *cache_overlay_directory(const char *cache)

@@ -12,6 +12,9 @@ char *cache_directory(const char *root, const char *workspace, bool writes, bool
 /* Where the overlays of that cache keep their files: beside it, out of the reach of commands. */
 char *cache_overlay_directory(const char *cache);
 
+/* Whether the file system of `root`, which may be NULL, is known to take an overlay's writes. */
+bool cache_takes_overlays(const char *root);
+
 /* Makes a symlink at the relative path `name` in a cache, unless something is there. Commands write
  * the cache, so nothing on the way is followed. */
 void cache_add_link(const char *cache, const char *name, const char *target);

@@ -163,6 +163,9 @@ bool survey_grants(struct survey *survey)
         ok = grant(survey, rules->allow_write.items[i], true);
     for (size_t i = 0; ok && i < rules->writable_roots.count; i++)
         ok = grant(survey, rules->writable_roots.items[i], false);
+    for (size_t i = 0; ok && i < rules->fallback_roots.count; i++)
+        ok = cache_takes_overlays(survey->input->own->cache_dir) ||
+             grant(survey, rules->fallback_roots.items[i], false);
     for (size_t i = 0; ok && i < rules->sockets.count; i++)
         ok = grant_socket(survey, rules->sockets.items[i]);
     for (size_t i = 0; ok && i < rules->devices.count; i++)

@@ -181,7 +181,8 @@ TEST_EACH(a_nested_repository_is_protected, depths)
 TEST_EACH(a_workspace_deeper_than_the_bound_is_warned_of, sandboxed_modes)
 {
     write_file("1/2/3/4/5/6/.env", SECRET);
-    assert_quiet(assert_hidden(sandboxed_modes[_i], "cat 1/2/3/4/5/6/.env", SECRET));
+    assert_json(assert_hidden(sandboxed_modes[_i], "cat 1/2/3/4/5/6/.env", SECRET).result,
+                "{'changes':[],'warnings':[],'denials':[{'kind':'read'}]}");
     make_directory("1/2/3/4/5/6/7");
     const json_t *result = run(sandboxed_modes[_i], "true").result;
     assert_json(result, "{'exit_code':0,'warnings':[{'code':'scan_depth'}]}");

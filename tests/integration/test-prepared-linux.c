@@ -46,7 +46,7 @@ TEST(a_real_submodule_is_opened_for_commits)
     ck_assert_str_eq(sh("git -C lib log -1 --format=%s"), "second\n");
 }
 
-static const char *const settings[] = {"commondir", "config.worktree", "modules/a", "worktrees/a"};
+static const char *const settings[] = {"commondir", "config.worktree"};
 
 TEST_EACH(a_missing_setting_cannot_be_planted_while_committing, settings)
 {

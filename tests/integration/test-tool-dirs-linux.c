@@ -1,6 +1,8 @@
 /* Tools see what the host has downloaded, and their writes go to the workspace's cache. */
 #include "tests/integration/boundary/checks.h"
 
+#include "src/survey/cache.h"
+
 #include "src/policy/tool-dirs.h"
 
 #include <stdlib.h>
@@ -224,13 +226,20 @@ TEST(a_tool_directory_that_holds_sbxs_cache_gets_no_overlay)
     assert_denied(WORKSPACE_WRITE, "touch ~/.cache/a");
 }
 
-TEST(grants_still_write_the_hosts_directories)
+TEST(a_grant_writes_the_hosts_directory)
 {
-    make_directory(at_home(".cargo"));
     make_directory(at_home(".gradle"));
-    assert_ok(run_with(WORKSPACE_WRITE, "touch $CARGO_HOME/registry/a $GRADLE_USER_HOME/a",
-                       "{'profile':'crates','allow_write':['~/.gradle']}"));
-    ck_assert(exists(at_home(".cargo/registry/a")) && exists(at_home(".gradle/a")));
+    assert_ok(
+        run_with(WORKSPACE_WRITE, "touch $GRADLE_USER_HOME/a", "{'allow_write':['~/.gradle']}"));
+    ck_assert(exists(at_home(".gradle/a")));
+}
+
+TEST(the_crates_profile_writes_the_hosts_directory_only_without_overlays)
+{
+    make_directory(at_home(".cargo/registry"));
+    assert_ok(run_with(WORKSPACE_WRITE, "touch $CARGO_HOME/registry/a", "{'profile':'crates'}"));
+    assert_ok(run(WORKSPACE_WRITE, "test -e $CARGO_HOME/registry/a"));
+    ck_assert(exists(at_home(".cargo/registry/a")) != cache_takes_overlays(fx.cache));
 }
 
 TEST(the_rest_of_the_home_directory_stays_closed)

@@ -152,6 +152,8 @@ static struct error refuse_unknown_param(const char *method)
         params_close(params, &(const char *){0}, &err);
     else if (strcmp(method, "cache.prune") == 0)
         params_prune(params, &(const char *){0}, &(uint64_t){0}, &err);
+    else if (strcmp(method, "diagnose") == 0)
+        params_diagnose(params, &(struct diagnose_params){0}, &err);
     else
         params_none(params, &err);
     return err;
