@@ -64,7 +64,9 @@ static bool run(enum settings_format format, struct filter filter)
     }
     if (text.failed)
         return filter_no_memory(&filter);
-    return formats[format](&filter) && (!filter.out->failed || filter_no_memory(&filter));
+    *filter.fault = (struct filter_fault){0};
+    return formats[format](&filter) && !filter.fault->reason &&
+           (!filter.out->failed || filter_no_memory(&filter));
 }
 
 bool filter_settings(const struct mixed_file *file, const char *data, size_t length,

@@ -65,7 +65,7 @@ static bool keeps_npm(const struct filter *filter, const char *key, const char *
     const char *name = colon ? colon + 1 : key;
     if (colon && key[0] != '@' && (strcmp(name, "cafile") != 0 || strchr(key, '@')))
         return false;
-    return rule_keeps(filter->rule, "", name, value, kept) && !strstr(name, "key[]");
+    return rule_keeps(filter, "", name, value, kept) && !strstr(name, "key[]");
 }
 
 static bool read_npm_value(struct buf *value, bool *quoted)
@@ -217,7 +217,7 @@ bool filter_pip(const struct filter *filter)
         filter_trim(&key, start, separator);
         filter_trim(&value, separator + 1, end);
         end = read_continuation(end, indent, &value);
-        if (rule_keeps(filter->rule, "", buf_text(&key), buf_text(&value), &kept))
+        if (rule_keeps(filter, "", buf_text(&key), buf_text(&value), &kept))
             buf_printf(filter->out, "%s = %s\n", buf_text(&key), buf_text(&kept));
     }
     return !(key.failed || value.failed) || filter_no_memory(filter);

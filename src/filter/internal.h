@@ -32,6 +32,6 @@ bool filter_yaml(const struct filter *filter);
 
 bool rule_keeps_group(enum settings_rule rule, const char *parent, const char *name);
 
-/* Sets `kept` to the value without its logins. */
-bool rule_keeps(enum settings_rule rule, const char *parent, const char *name, const char *value,
-                struct buf *kept);
+/* Sets `kept` to the value without its logins. If one cannot be taken out, sets the fault. */
+bool rule_keeps(const struct filter *filter, const char *parent, const char *name,
+                const char *value, struct buf *kept);

@@ -81,7 +81,7 @@ bool filter_properties(const struct filter *filter)
             return filter_fail(filter, start, "it has a bad \\u escape");
         /* A name without a value may be a line of a key that lost its backslashes. */
         if (value.length > 0 && !strpbrk(buf_text(&key), "=:#!") &&
-            rule_keeps(filter->rule, "", buf_text(&key), buf_text(&value), &kept))
+            rule_keeps(filter, "", buf_text(&key), buf_text(&value), &kept))
             buf_printf(filter->out, "%s=%s\n", buf_text(&key), buf_text(&kept));
     }
     return !(line.failed || key.failed || value.failed) || filter_no_memory(filter);

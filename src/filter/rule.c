@@ -114,8 +114,8 @@ bool rule_keeps_group(enum settings_rule rule, const char *parent, const char *n
            (is_one_of(labelled, parent) || !credentials_name_is_secret(name));
 }
 
-bool rule_keeps(enum settings_rule rule, const char *parent, const char *name, const char *value,
-                struct buf *kept)
+bool rule_keeps(const struct filter *filter, const char *parent, const char *name,
+                const char *value, struct buf *kept)
 {
     buf_truncate(kept, 0);
     const bool proxy = strcasestr(name, "proxy") || strcasestr(parent, "proxy");
@@ -124,6 +124,12 @@ bool rule_keeps(enum settings_rule rule, const char *parent, const char *name, c
     /* A switch is no secret. But one that insists on a login would only fail without it. */
     if (is_boolean(value))
         return !ends_with(name, "auth");
-    return rule_keeps_group(rule, parent, name) &&
-           (is_trivial(value) || rule_allows(rule, parent, name, value));
+    if (!rule_keeps_group(filter->rule, parent, name) ||
+        !(is_trivial(value) || rule_allows(filter->rule, parent, name, value)))
+        return false;
+    if (!credentials_login_remains(buf_text(kept)))
+        return true;
+    /* To drop a registry in silence would send its private names to the public one. */
+    *filter->fault = (struct filter_fault){"it has a login that is not in a plain URL", 0};
+    return false;
 }

@@ -121,7 +121,7 @@ static bool copy_scalar(struct reader *reader, const struct name *name, bool *ke
         reader->at += length;
         quote = "";
     }
-    *keep = !name->dropped && rule_keeps(reader->filter->rule, buf_text(&name->parent),
+    *keep = !name->dropped && rule_keeps(reader->filter, buf_text(&name->parent),
                                          buf_text(&name->last), buf_text(&value), &kept);
     buf_printf(reader->filter->out, "%s%s%s", quote, buf_text(&kept), quote);
     reader->filter->out->failed |= value.failed;

@@ -61,7 +61,7 @@ static bool write_attributes(const struct filter *filter, const char *parent,
         const bool is_key = strcmp(attributes[0], "key") == 0;
         const bool is_value = key && strcmp(attributes[0], "value") == 0;
         const char *name = is_value ? key : is_key ? "" : attributes[0];
-        if (rule_keeps(filter->rule, is_value ? parent : "", name, attributes[1], &kept)) {
+        if (rule_keeps(filter, is_value ? parent : "", name, attributes[1], &kept)) {
             buf_printf(filter->out, " %s=\"", attributes[0]);
             append_escaped(filter->out, buf_text(&kept));
             buf_putc(filter->out, '"');
@@ -109,7 +109,7 @@ static void on_end(void *context, const char *name)
     filter_trim(&value, text, text + reader->text.length);
     const bool keep = element->has_children
                           ? rule_keeps_group(rule, parent, name)
-                          : rule_keeps(rule, parent, name, buf_text(&value), &kept);
+                          : rule_keeps(reader->filter, parent, name, buf_text(&value), &kept);
     if (element->has_children)
         buf_printf(out, "\n%*s", (int)reader->depth * 2, "");
     append_escaped(out, buf_text(&kept));

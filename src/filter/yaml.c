@@ -82,7 +82,7 @@ static bool copy_node(struct copier *copier, yaml_event_t *start, struct place p
     const yaml_event_type_t type = start->type;
     AUTO_BUF struct buf kept = {0};
     place.keep &= type == YAML_SCALAR_EVENT
-                      ? rule_keeps(rule, place.parent, place.name, text_of(start), &kept)
+                      ? rule_keeps(copier->filter, place.parent, place.name, text_of(start), &kept)
                       : rule_keeps_group(rule, place.parent, place.name);
     if (place.keep && place.key && !emit(copier, place.key))
         return false;

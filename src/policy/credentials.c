@@ -7,6 +7,7 @@
 #include <strings.h>
 
 #define SPACE " \t\r\n"
+#define UPPER "ABCDEFGHIJKLMNOPQRSTUVWXYZ"
 #define TOKEN_LENGTH_MIN 16 /* after its prefix */
 
 static const char *const secret_parts[] = {"passw",      "passphrase", "secret",      "token",
@@ -21,6 +22,9 @@ static const char *const token_prefixes[] = {"ghp_",        "gho_",      "ghu_",
 
 static bool is_secret(const char *name, size_t length)
 {
+    /* npm's lists are named "NAME[]". */
+    if (length >= 2 && memcmp(name + length - 2, "[]", 2) == 0)
+        length -= 2;
     for (const char *const *part = secret_parts; *part; part++)
         for (size_t at = 0; at + strlen(*part) <= length; at++)
             if (strncasecmp(name + at, *part, strlen(*part)) == 0)
@@ -42,14 +46,26 @@ static bool is_name_byte(char byte)
     return isalnum((unsigned char)byte) || byte == '_' || byte == '-' || byte == '.';
 }
 
-/* Whether some "NAME=" in the text has a secret name. */
+/* Whether what follows `name`, from `rest` on, gives it a value: "NAME=", CMake's "NAME:TYPE=" or
+ * "--NAME VALUE". */
+static bool takes_value(const char *name, const char *rest)
+{
+    if (*rest == ':')
+        return rest[1 + strspn(rest + 1, UPPER)] == '=';
+    if (*rest && strchr(SPACE, *rest) && text_starts_with(name, "--"))
+        return !strchr("-", rest[strspn(rest, SPACE)]);
+    return *rest == '=';
+}
+
+/* Whether the text gives a value to a secret name. */
 static bool assigns_secret(const char *text, size_t length)
 {
     for (size_t start = 0, at = 0; at < length; at++) {
-        if (text[at] == '=' && is_secret(text + start, at - start))
+        if (is_name_byte(text[at]))
+            continue;
+        if (takes_value(text + start, text + at) && is_secret(text + start, at - start))
             return true;
-        if (!is_name_byte(text[at]))
-            start = at + 1;
+        start = at + 1;
     }
     return false;
 }
@@ -120,21 +136,65 @@ static const char *url_end(const char *start)
     return end;
 }
 
-/* Appends a URL from its host on. Anaconda's servers take a token as "/t/TOKEN" after the host. */
+/* The length of the "t/TOKEN" at `at`, or 0. conda takes one at any depth of a channel's path. */
+static size_t conda_token_length(const char *at)
+{
+    if (!text_starts_with(at, "t/"))
+        return 0;
+    size_t length = 0;
+    while (isalnum((unsigned char)at[2 + length]) || at[2 + length] == '-' || at[2 + length] == '_')
+        length++;
+    return length >= TOKEN_LENGTH_MIN ? 2 + length : 0;
+}
+
+/* Appends a URL from its host on. */
 static void append_location(const char *host, const char *end, struct buf *out)
 {
     const char *query = memchr(host, '?', (size_t)(end - host));
     if (query && assigns_secret(query, (size_t)(end - query)))
         end = query;
-    const char *path = memchr(host, '/', (size_t)(end - host));
-    const char *rest = path && end - path > 3 && text_starts_with(path, "/t/") ? path + 3 : NULL;
-    const char *slash = rest ? memchr(rest, '/', (size_t)(end - rest)) : NULL;
-    const char *after = slash ? slash : end;
-    if (rest && after - rest >= TOKEN_LENGTH_MIN) {
-        buf_append(out, host, (size_t)(path - host));
-        host = after;
+    for (const char *at = host; at < end; at++) {
+        const size_t token = *at == '/' ? conda_token_length(at + 1) : 0;
+        if (token == 0)
+            buf_putc(out, *at);
+        at += token;
     }
-    buf_append(out, host, (size_t)(end - host));
+}
+
+static bool ends_in_web_scheme(const char *text, const char *end)
+{
+    return (end - text >= 4 && strncasecmp(end - 4, "http", 4) == 0) ||
+           (end - text >= 5 && strncasecmp(end - 5, "https", 5) == 0);
+}
+
+/* Tools read URLs loosely: with any number of slashes or backslashes, with spaces in the password,
+ * or with no scheme. So any "@" between a colon and the next slash counts. */
+bool credentials_login_remains(const char *text)
+{
+    const bool is_file = *text && strchr("/~.", *text);
+    bool in_authority = false;
+    bool after_colon = false;
+    for (const char *at = text; *at; at++) {
+        if ((*at == '@' && (in_authority || after_colon)) ||
+            (!is_file && (at == text || at[-1] == '/') && conda_token_length(at) > 0))
+            return true;
+        if (*at == ':' && ends_in_web_scheme(text, at)) {
+            in_authority = true;
+            at += strspn(at + 1, "/\\");
+        } else if (*at == ':' && text_starts_with(at, "://")) {
+            in_authority = true;
+            at += 2;
+        } else if (*at == ':') {
+            /* Neither a list of files nor npm's alias "npm:NAME@VERSION" is a login. */
+            after_colon =
+                !(is_file && text[1] != '/') && !(at - text == 3 && text_starts_with(text, "npm"));
+        } else if (*at == '/' || *at == '\n') {
+            in_authority = after_colon = false;
+        } else if (strchr(SPACE, *at)) {
+            after_colon = false;
+        }
+    }
+    return false;
 }
 
 bool credentials_scrub(const char *value, bool bare, struct buf *out)
@@ -156,5 +216,6 @@ bool credentials_scrub(const char *value, bool bare, struct buf *out)
 bool credentials_are_absent(const char *value)
 {
     AUTO_BUF struct buf scrubbed = {0};
-    return credentials_scrub(value, false, &scrubbed) && strcmp(buf_text(&scrubbed), value) == 0;
+    return credentials_scrub(value, false, &scrubbed) && strcmp(buf_text(&scrubbed), value) == 0 &&
+           !credentials_login_remains(value);
 }

@@ -11,5 +11,8 @@ bool credentials_name_is_secret(const char *name);
  * holds a credential, such as "-Dpassword=..." or a token of a well-known form. */
 bool credentials_scrub(const char *value, bool bare, struct buf *out);
 
-/* Whether credentials_scrub would leave the value as it is. */
+/* Whether a scrubbed value may still hold a login, in a spelling that has no sure end. */
+bool credentials_login_remains(const char *text);
+
+/* Whether credentials_scrub would leave the value as it is, and no login remains in it. */
 bool credentials_are_absent(const char *value);

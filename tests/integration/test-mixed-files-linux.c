@@ -29,6 +29,23 @@ TEST_EACH(every_file_keeps_its_settings_and_loses_its_password, sandboxed_modes)
                   fmt("%zu\n", count));
 }
 
+TEST(a_login_in_a_loose_url_hides_the_file)
+{
+    write_file(NPMRC, "registry=https://me:" SECRET " a@registry.test/\n");
+    assert_hidden(WORKSPACE_WRITE, "cat ~/.npmrc", SECRET);
+    assert_contains(sbxctl("exec", "--", "true").err, "not in a plain URL");
+}
+
+TEST(a_variable_that_holds_a_credential_is_not_sent)
+{
+    daemon_ensure();
+    const char *set = "export CMAKE_ARGS=-DTOKEN:STRING=" SECRET " GOPROXY=me:" SECRET "@a.test "
+                      "MAVEN_ARGS='--password " SECRET "' PYTHONPATH=/a:b@1;";
+    const char *count = "env | grep -c -e " SECRET " -e b@1";
+    assert_prints(unconfined(fmt("%s %s", set, count)), "4\n");
+    assert_prints(unconfined(fmt("%s sbxctl exec -- %s", set, count)), "1\n");
+}
+
 TEST(npm_obeys_the_settings)
 {
     write_file(NPMRC, SETTINGS LOGIN);

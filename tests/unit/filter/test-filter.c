@@ -45,6 +45,11 @@ static const struct {
      "proxy = me:HUSH@a.test:1\n[install]\nuser = true\n",
      "[global]\nindex-url = https://a.test/simple\nextra-index-url = \n    https://b.test\n"
      "    https://c.test\nproxy = a.test:1\n[install]\nuser = true\n"},
+    {".npmrc", "_auth[]=HUSH\n_password=a:b@HUSH\nemail=a@a.test\na=npm:b@1\n",
+     "email=a@a.test\na=npm:b@1\n"},
+    {".gemrc", "gem: --key HUSH\ninstall: --no-user --quiet\n", "install: --no-user --quiet\n"},
+    {".condarc", "a: https://a.test/api/repo/t/HUSH-HUSH-HUSH-HUSH/main\n",
+     "a: https://a.test/api/repo/main\n"},
     {".condarc", "channels:\n- https://a.test/t/HUSH-HUSH-HUSH-HUSH/main\n- defaults\n",
      "channels:\n- https://a.test/main\n- defaults\n"},
     {".gradle/gradle.properties",
@@ -84,6 +89,11 @@ static const struct {
 } refused[] = {
     {".npmrc", "a=b\n//a.test/:_authToken=\nHUSH\n", 3},
     {".npmrc", "key=\"-----BEGIN\nHUSH=\n\"\n", 1},
+    {".npmrc", "registry=https://me:HUSH HUSH@a.test\n", 0},
+    {".npmrc", "registry=https:HUSH@a.test\n", 0},
+    {".npmrc", "registry=https:\\/\\/me:HUSH@a.test\n", 0},
+    {".bunfig.toml", "[install]\nregistry = 'me:HUSH@https://a.test'\n", 0},
+    {".condarc", "channels: [a.test/t/HUSH-HUSH-HUSH-HUSH/main]\n", 0},
     {".yarnrc", "a b HUSH\n", 1},
     {".yarnrc.yml", "a: &b HUSH\nnpmAuthToken: *b\n", 2},
     {".yarnrc.yml", "HUSH\n", 1},
