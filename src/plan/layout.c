@@ -89,3 +89,12 @@ const struct fact *layout_decider(const struct facts *facts, const char *path)
     }
     return decider;
 }
+
+enum exposure layout_exposure(const struct placement *placements, const char *path)
+{
+    enum exposure exposure = layout_private_root(path) ? EXPOSURE_PRIVATE : EXPOSURE_READ;
+    for (const struct placement *at = placements; at->fact; at++)
+        if (at->after != at->before && path_within(path, at->fact->path))
+            exposure = at->after;
+    return exposure;
+}

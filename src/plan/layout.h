@@ -20,6 +20,9 @@ struct placement {
 /* One placement for each of the sorted facts, then a zeroed one. Allocated, or NULL. */
 struct placement *layout_place(const struct facts *facts);
 
+/* What commands can do at `path`. */
+enum exposure layout_exposure(const struct placement *placements, const char *path);
+
 /* The private directory that holds `path`, or NULL. */
 const char *layout_private_root(const char *path);
 

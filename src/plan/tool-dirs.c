@@ -5,15 +5,6 @@
 
 #include <string.h>
 
-static enum exposure exposure_of(const struct placement *placements, const char *path)
-{
-    enum exposure exposure = layout_private_root(path) ? EXPOSURE_PRIVATE : EXPOSURE_READ;
-    for (const struct placement *at = placements; at->fact; at++)
-        if (at->after != at->before && path_within(path, at->fact->path))
-            exposure = at->after;
-    return exposure;
-}
-
 /* An overlay shows none of the mounts under it, and those that bubblewrap made cannot be made
  * again on top. It may also miss a secret that appears in one of its subdirectories. */
 static bool rules_out_overlay(const struct placement *placement, const char *root)
@@ -31,7 +22,7 @@ static bool rules_out_overlay(const struct placement *placement, const char *roo
 static void decide(const struct facts *facts, const struct placement *placements,
                    struct tool_place *place)
 {
-    const enum exposure exposure = exposure_of(placements, place->path);
+    const enum exposure exposure = layout_exposure(placements, place->path);
     place->overlay = place->row;
     place->mirrored = tool_dirs[place->row].kind == TOOL_CACHE;
     if (exposure != EXPOSURE_READ) {

@@ -92,6 +92,19 @@ static bool is_listed(const json_t *denials, const char *path)
     return false;
 }
 
+/* The command chose the path, and may read the hint. So it must not learn where a link leads that
+ * it cannot see itself. */
+static bool follows_unseen_link(const struct facts *facts, const struct found *found)
+{
+    AUTO_FREE struct placement *placements = layout_place(facts);
+    for (size_t i = 0; placements && i < found->hops.count; i++) {
+        const enum exposure exposure = layout_exposure(placements, found->hops.items[i]);
+        if (exposure == EXPOSURE_HIDDEN || exposure == EXPOSURE_PRIVATE)
+            return true;
+    }
+    return !placements;
+}
+
 /* Whether the plan explains the symptom, if it is about `given`. */
 static bool confirm(struct diagnosis *diagnosis, const struct symptom *symptom, const char *given)
 {
@@ -101,7 +114,8 @@ static bool confirm(struct diagnosis *diagnosis, const struct symptom *symptom, 
     AUTO_FREE char *joined = path_join(by_git ? facts->workspace : facts->cwd, given);
     AUTO_FOUND struct found found = {0};
     struct error err;
-    if (!joined || !resolve_path(NULL, NULL, joined, &found, &err) || found.blocked)
+    if (!joined || !resolve_path(NULL, NULL, joined, &found, &err) || found.blocked ||
+        follows_unseen_link(facts, &found))
         return false;
     const char *path = found.path;
     if (!is_refused(facts, path)) {

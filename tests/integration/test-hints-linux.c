@@ -233,6 +233,17 @@ TEST(an_mcp_reply_has_the_same_hints)
     assert_ok(process_finish(server));
 }
 
+TEST(a_hint_does_not_tell_where_a_hidden_link_leads)
+{
+    sh(fmt("mkdir ~/.ssh ~/open && ln -s %s/far ~/.ssh/a && cp -P ~/.ssh/a ~/open", fx.outside));
+    static const char claim[] =
+        "echo \"touch: cannot touch '$HOME/%s/a': Read-only file system\"; false";
+    assert_contains(unconfined("readlink ~/.ssh/a").out, "/far");
+    assert_contains(exec_with("", fmt(claim, "open")).err, "/far");
+    ck_assert_ptr_null(strstr(exec_with("", fmt(claim, ".ssh")).err, "/far"));
+    ck_assert_ptr_null(strstr(exec_with("--profile private-home", fmt(claim, "open")).err, "/far"));
+}
+
 static const char *const bad_results[] = {"1", "{}", "{'denials':[1]}",
                                           "{'denials':[{'kind':'write','target':1,'rule':''}]}"};
 
