@@ -2,6 +2,9 @@
 #include "daemon/jobs/job-policy.h"
 
 #include "daemon/core/current-policy.h"
+#include "src/policy/tool-dirs.h"
+
+extern char **environ;
 
 static bool inherit_rules(const struct request *request, struct job_policy *policy,
                           struct error *err)
@@ -42,6 +45,14 @@ static void apply_gate(struct job_policy *policy)
     }
 }
 
+const struct tool_reach *job_policy_tools(void)
+{
+    static struct tool_reach reach;
+    if (reach.writable.count == 0)
+        tool_dirs_reach(environ, &reach);
+    return &reach;
+}
+
 bool job_policy_resolve(const struct request *request, struct job_policy *policy, struct error *err)
 {
     *policy = (struct job_policy){.generation = current_policy_generation()};
@@ -56,6 +67,7 @@ bool job_policy_resolve(const struct request *request, struct job_policy *policy
                                                                : request->workspace,
                                          .cwd = resolved ? policy->rules.cwd : request->cwd,
                                          .env = &policy->env,
+                                         .tools = job_policy_tools(),
                                          .terminal = request->tty.rows > 0};
     classify(&input, &policy->verdict);
     if (resolved)

@@ -26,3 +26,6 @@ struct job_policy {
 bool job_policy_resolve(const struct request *request, struct job_policy *policy,
                         struct error *err);
 void job_policy_free(struct job_policy *policy);
+
+/* For the classifier. It follows from the daemon's environment, so it is made once. */
+const struct tool_reach *job_policy_tools(void);

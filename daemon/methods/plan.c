@@ -168,7 +168,8 @@ bool method_classify(struct call *call, json_t *params, struct error *err)
                                       .argv = &request.argv,
                                       .workspace = request.workspace,
                                       .cwd = request.cwd,
-                                      .env = &request.env},
+                                      .env = &request.env,
+                                      .tools = job_policy_tools()},
              &verdict);
     return call_reply(call, describe_verdict(&verdict));
 }

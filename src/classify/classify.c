@@ -28,7 +28,7 @@ static bool judge_input(struct judge *judge, const struct classify_input *input)
 
 void classify(const struct classify_input *input, struct verdict *verdict)
 {
-    struct judge judge = {.verdict = verdict, .terminal = input->terminal};
+    struct judge judge = {.verdict = verdict, .terminal = input->terminal, .tools = input->tools};
     *verdict = (struct verdict){.reason = "only reads the workspace"};
     verdict->safe = judge_input(&judge, input);
     for (size_t i = 0; i < judge.place_count; i++)

@@ -4,6 +4,8 @@
 
 #include "src/base/strv.h"
 
+struct tool_reach;
+
 struct classify_input {
     const char *script;      /* a string for `bash -c`, or NULL */
     const struct strv *argv; /* used when `script` is NULL */
@@ -11,6 +13,7 @@ struct classify_input {
     const char *cwd;         /* absolute, or NULL for the workspace itself */
     const struct strv *env;  /* the request's "NAME=value" and "NAME" entries, or NULL */
     bool terminal;           /* the request has `tty` */
+    const struct tool_reach *tools; /* what commands can write besides the workspace, or NULL */
 };
 
 struct verdict {

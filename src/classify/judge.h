@@ -40,6 +40,7 @@ struct judge {
     const char *root; /* the workspace, folded; "" when it is unknown or is "/" */
     bool root_is_top; /* the workspace is "/" */
     bool terminal;
+    const struct tool_reach *tools;
     char *home;                 /* the request's HOME, folded, or NULL */
     const char *planted_config; /* a variable that moves users' settings into the workspace */
     char *places[JUDGE_PLACES_MAX];

@@ -5,6 +5,7 @@
 #include "src/base/text.h"
 #include "src/classify/paths.h"
 #include "src/policy/environment.h"
+#include "src/policy/tool-dirs.h"
 #include "src/policy/toolchain.h"
 
 #include <stdio.h>
@@ -56,15 +57,21 @@ static bool check_plain(struct judge *judge, const char *name, const char *value
     return judge_refuse(judge, name, "in the environment could change what runs");
 }
 
+static bool is_writable(const struct judge *judge, const char *path)
+{
+    return !path || paths_may_be_planted(judge, path) ||
+           (judge->tools && tool_reach_holds(judge->tools, path));
+}
+
 static bool may_be_planted(const struct judge *judge, const char *directory)
 {
     AUTO_FREE char *tidy = path_tidy(directory);
-    if (!tidy || paths_may_be_planted(judge, tidy))
+    if (is_writable(judge, tidy))
         return true;
     if (!strstr(tidy, ".."))
         return false;
     AUTO_FREE char *folded = path_fold(tidy);
-    return !folded || paths_may_be_planted(judge, folded);
+    return is_writable(judge, folded);
 }
 
 static bool check_search_path(struct judge *judge, const char *name, const char *value)
@@ -76,7 +83,8 @@ static bool check_search_path(struct judge *judge, const char *name, const char 
         return judge_refuse(judge, NULL, "out of memory");
     for (char *rest = copy; rest;) {
         if (may_be_planted(judge, strsep(&rest, ":")))
-            return judge_refuse(judge, name, "has an entry that is relative or in the workspace");
+            return judge_refuse(judge, name,
+                                "has an entry that is relative or in the workspace or its caches");
     }
     return true;
 }

@@ -1,6 +1,9 @@
 /* The table of tools' directories, and the variables that follow from it. */
 #include "src/policy/tool-dirs.h"
 
+#include "src/base/path.h"
+#include "src/base/text.h"
+
 #include <string.h>
 
 #define CONDA_PACKAGES                                                                             \
@@ -131,4 +134,73 @@ void tool_dirs_environment(const char *cache_dir, const struct tool_paths *paths
         else if (tool->variable)
             lead_to_cache(tool, cache_dir, env);
     }
+}
+
+static const char *look_up(char *const *env, const char *name)
+{
+    for (; env && *env; env++)
+        if (text_starts_with(*env, name) && (*env)[strlen(name)] == '=')
+            return *env + strlen(name) + 1;
+    return NULL;
+}
+
+static void add_place(const char *base, const char *rest, struct strv *places)
+{
+    if (!base || base[0] != '/')
+        return;
+    AUTO_BUF struct buf place = {0};
+    buf_printf(&place, "%s/%s", base, rest);
+    strv_adopt(places, place.failed ? NULL : path_fold(place.data));
+}
+
+/* `name` is relative to the home directory. */
+static void add_places(char *const *env, const char *name, struct strv *places)
+{
+    add_place(look_up(env, "HOME"), name, places);
+    if (path_below(name, ".cache"))
+        add_place(look_up(env, "XDG_CACHE_HOME"), name + strlen(".cache"), places);
+    if (path_below(name, ".local/share"))
+        add_place(look_up(env, "XDG_DATA_HOME"), name + strlen(".local/share"), places);
+}
+
+static void add_entries(const char *list, struct strv *entries)
+{
+    for (; list && *(list += strspn(list, ":")); list += strcspn(list, ":"))
+        strv_adopt(entries, strndup(list, strcspn(list, ":")));
+}
+
+void tool_dirs_reach(char *const *env, struct tool_reach *reach)
+{
+    struct strv *writable = &reach->writable;
+    for (const struct tool_dir *tool = tool_dirs; tool < tool_dirs + tool_dir_count; tool++) {
+        const size_t first = writable->count;
+        AUTO_STRV struct strv names = {0};
+        add_entries(tool->paths, &names);
+        for (size_t i = 0; i < names.count; i++)
+            add_places(env, names.items[i], writable);
+        if (tool_dir_has_path_variable(tool))
+            add_place(look_up(env, tool->variable), tool->within ? tool->within : "", writable);
+        for (size_t i = first; tool->programs && i < writable->count; i++)
+            add_place(writable->items[i], tool->programs, &reach->programs);
+        writable->failed |= names.failed;
+    }
+    add_places(env, ".cache/sbx", writable);
+    AUTO_STRV struct strv search_path = {0};
+    add_entries(look_up(env, "PATH"), &search_path);
+    for (size_t i = 0; i < search_path.count; i++)
+        add_place(search_path.items[i], "", &reach->programs);
+}
+
+bool tool_reach_holds(const struct tool_reach *reach, const char *path)
+{
+    for (size_t i = 0; i < reach->writable.count; i++) {
+        const char *place = reach->writable.items[i];
+        bool holds = path_within(path, place);
+        for (size_t j = 0; holds && j < reach->programs.count; j++)
+            holds = !path_below(reach->programs.items[j], place) ||
+                    !path_within(path, reach->programs.items[j]);
+        if (holds)
+            return true;
+    }
+    return reach->writable.failed;
 }

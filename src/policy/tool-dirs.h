@@ -52,3 +52,15 @@ bool tool_dir_has_path_variable(const struct tool_dir *tool);
 
 /* Appends the variables that lead tools to `cache_dir`, or to `paths`, which may be NULL. */
 void tool_dirs_environment(const char *cache_dir, const struct tool_paths *paths, struct strv *env);
+
+/* Where commands can leave files outside the workspace with no grant, judged by text alone. */
+struct tool_reach {
+    struct strv writable; /* sbx's cache, and each place where a tool's directory may be */
+    struct strv programs; /* these stay read-only in such a place */
+};
+
+/* `env` is the daemon's environment. */
+void tool_dirs_reach(char *const *env, struct tool_reach *reach);
+
+/* `path` is folded. */
+bool tool_reach_holds(const struct tool_reach *reach, const char *path);

@@ -209,6 +209,20 @@ TEST(programs_on_the_path_do_not_change)
     assert_denied(WORKSPACE_WRITE, "touch ~/.gradle/jdk/bin/java");
 }
 
+TEST(a_search_path_that_a_command_can_write_is_unsafe)
+{
+    make_directory(at_home(".conda/envs/a/bin"));
+    make_directory(at_home(".cargo/bin"));
+    assert_ok(run(WORKSPACE_WRITE, "cp /bin/echo ~/.conda/envs/a/bin/ls"));
+    assert_prints(unconfined("PATH=~/.conda/envs/a/bin:$PATH sbxctl exec -- ls own"), "own\n");
+    const char *const *entries = ARGS("PATH=~/.conda/envs/a/bin:$PATH", "PYTHONPATH=~/a/../.npm",
+                                      "LD_LIBRARY_PATH=~/.cache/sbx/workspaces/a");
+    for (; *entries; entries++)
+        assert_contains(unconfined(fmt("%s sbxctl classify -- ls", *entries)).out, "unsafe");
+    assert_contains(unconfined("PATH=~/.cargo/bin:~/bin:$PATH sbxctl classify -- ls").out,
+                    "only reads");
+}
+
 TEST(a_link_in_the_cache_does_not_aim_a_mount)
 {
     assert_ok(
