@@ -26,6 +26,22 @@ static bool is_git_placeholder_around(const struct fact *fact, const char *works
     return !directory || path_within(workspace, directory);
 }
 
+static void add_git_settings(const struct facts *facts, struct strv *entries)
+{
+    bool has_copy = false;
+    for (size_t i = 0; i < facts->count; i++)
+        has_copy |=
+            facts->items[i].role == FACT_SUBSTITUTE && facts->items[i].origin == ORIGIN_ENV_FILE;
+    /* A copy of a .env file has an inode of its own. Git would take it for changed, and `reset
+     * --hard` would fail to replace it. And `gc` would fail to write into the read-only `info` the
+     * list of refs that only a server without git needs. */
+    if (has_copy || facts->git_writable)
+        strv_addf(entries, "GIT_CONFIG_PARAMETERS=%s%s%s",
+                  has_copy ? "'core.checkstat=minimal'" : "",
+                  has_copy && facts->git_writable ? " " : "",
+                  facts->git_writable ? "'repack.updateserverinfo=false'" : "");
+}
+
 static void add_workarounds(const struct sandbox_env *sandbox_env, struct strv *entries)
 {
     const struct facts *facts = sandbox_env->facts;
@@ -37,11 +53,7 @@ static void add_workarounds(const struct sandbox_env *sandbox_env, struct strv *
         return;
     /* The cache is a mount of its own, so uv's hard links fail, with a warning each time. */
     strv_add(entries, "UV_LINK_MODE=copy");
-    /* A copy of a .env file has an inode of its own. Git would take it for changed, and `reset
-     * --hard` would fail to replace it. */
-    for (size_t i = 0; i < facts->count; i++)
-        if (facts->items[i].role == FACT_SUBSTITUTE && facts->items[i].origin == ORIGIN_ENV_FILE)
-            strv_add_unique(entries, "GIT_CONFIG_PARAMETERS='core.checkstat=minimal'");
+    add_git_settings(facts, entries);
     /* Go takes any directory named .git for a repository, and then fails to describe it. */
     for (size_t i = 0; i < facts->count; i++)
         if (is_git_placeholder_around(&facts->items[i], facts->workspace))

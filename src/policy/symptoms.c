@@ -125,6 +125,8 @@ static enum symptom_action action_of(const char *line)
         return ACTION_GIT_UPDATE;
     if (text_starts_with(line, "warning: unable to unlink '"))
         return ACTION_GIT_REMOVE;
+    if (text_starts_with(line, "error: could not lock config file "))
+        return ACTION_GIT_CONFIGURE;
     if (has_any(line, WORDS("mkdir", "create director", "leading directories", "work tree dir")))
         return ACTION_MAKE_DIRECTORY;
     return has_any(line, WORDS("move ", "rename", "unlink", "rmdir")) ? ACTION_MOVE : ACTION_WRITE;
@@ -142,7 +144,7 @@ static void read_line(const struct strv *lines, bool failed, struct symptoms *sy
         return;
     struct symptom symptom = {.kind = marker->kind, .action = action_of(line)};
     const bool by_git = symptom.action == ACTION_GIT_UPDATE || symptom.action == ACTION_GIT_REMOVE;
-    if ((!failed && !by_git) ||
+    if ((!failed && !by_git && symptom.action != ACTION_GIT_CONFIGURE) ||
         (symptom.kind == SYMPTOM_GROUP && !has_any(line, WORDS("chgrp", "chown", "ownership"))))
         return;
     add_quoted(line, &symptom.paths);

@@ -22,6 +22,7 @@ enum symptom_action {
     ACTION_MAKE_DIRECTORY,
     ACTION_MOVE, /* renaming or removing it */
     ACTION_GIT_UPDATE,
+    ACTION_GIT_CONFIGURE, /* git saves a setting, and may exit 0 without it */
     ACTION_GIT_REMOVE,
 };
 

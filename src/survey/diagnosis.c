@@ -131,6 +131,10 @@ static bool confirm(struct diagnosis *diagnosis, const struct symptom *symptom, 
         note_stale(diagnosis, path, symptom->action);
         return true;
     }
+    if (symptom->action == ACTION_GIT_CONFIGURE && !diagnosis->input->rules->git_commit)
+        findings_warn(diagnosis->findings, "git_config",
+                      "git could not save a setting, because the repository is read-only; for a "
+                      "branch's upstream, run it again with --profile git-commit");
     if (symptom->action == ACTION_MAKE_DIRECTORY)
         strv_add(&diagnosis->directories, path);
     if (diagnosis->input->failed && !is_listed(diagnosis->findings->denials, path))

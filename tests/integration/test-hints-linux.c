@@ -71,6 +71,18 @@ TEST_EACH(the_hint_for_a_refused_write_works, writes)
     ck_assert_msg((strstr(said, CAUTION) != NULL) == writes[_i].risky, "%s", said);
 }
 
+TEST(an_upstream_that_was_not_saved_is_named_though_git_exits_0)
+{
+    sh(REPOSITORY EMPTY_COMMIT "; git init -q --bare remote; git remote add origin $PWD/remote");
+    const struct run pushed = exec_with("", "git push -u origin main");
+    assert_ok(pushed);
+    assert_contains(pushed.err, "--profile git-commit");
+    const struct run again = exec_with("--profile git-commit", "git push -u origin main && git gc");
+    assert_ok(again);
+    assert_lacks(again.err, "error");
+    assert_prints(unconfined("git config branch.main.remote"), "origin\n");
+}
+
 static const char *const without_a_grant[] = {
     "touch ~/.local/share/a.txt",
     "touch ../a",
