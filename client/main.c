@@ -9,9 +9,10 @@
 
 /* In the order of --help. */
 static const struct verb *const verbs[] = {
-    &verb_exec,  &verb_plan,    &verb_classify, &verb_ps,      &verb_cancel, &verb_open,
-    &verb_close, &verb_approve, &verb_log,      &verb_status,  &verb_stop,   &verb_bridge,
-    &verb_mcp,   &verb_cache,   &verb_doctor,   &verb_service, NULL,
+    &verb_exec,    &verb_plan,       &verb_classify, &verb_history, &verb_diff,   &verb_undo,
+    &verb_redo,    &verb_checkpoint, &verb_ps,       &verb_cancel,  &verb_open,   &verb_close,
+    &verb_approve, &verb_log,        &verb_status,   &verb_stop,    &verb_bridge, &verb_mcp,
+    &verb_cache,   &verb_doctor,     &verb_service,  NULL,
 };
 
 /* Opens any of descriptors 0 to 2 that is closed. Otherwise the daemon's socket could become
@@ -38,7 +39,7 @@ static int print_overview(void)
     buf_puts(&out, "Usage: sbxctl VERB [OPTION...] [ARG...]\n\n"
                    "Runs commands in a sandbox, through the sbxd daemon.\n\nVerbs:\n");
     for (size_t i = 0; verbs[i]; i++)
-        buf_printf(&out, "  %-10s%s\n", verbs[i]->name, verbs[i]->summary);
+        buf_printf(&out, "  %-12s%s\n", verbs[i]->name, verbs[i]->summary);
     buf_puts(&out, "\nExamples:\n"
                    "  sbxctl exec -- make test\n"
                    "  sbxctl exec -m read_only -c 'grep -r TODO . | wc -l'\n"

@@ -14,7 +14,7 @@
 struct position {
     const struct verb *verb;
     const struct flag *flag; /* waiting for its value */
-    const char *socket;
+    const char *socket, *cwd;
     size_t operands;
     size_t command; /* the number of the word that starts it, or 0 */
     bool flags_ended;
@@ -64,7 +64,7 @@ static void offer_profiles(struct offers *offers)
 static void offer_work(struct offers *offers, const struct position *at, bool jobs)
 {
     const bool waiting = jobs && strcmp(at->verb->name, "approve") == 0;
-    AUTO_JSON json_t *work = ctl_peek(at->socket, "jobs");
+    AUTO_JSON json_t *work = ctl_peek(at->socket, "jobs", NULL);
     size_t index = 0;
     const json_t *item = NULL;
     json_array_foreach (json_object_get(work, jobs ? "jobs" : "sandboxes"), index, item) {
@@ -72,6 +72,21 @@ static void offer_work(struct offers *offers, const struct position *at, bool jo
         show_command(&description, json_object_get(item, jobs ? "command" : "workspace"));
         if (!waiting || strcmp(ctl_text(item, "state"), "approval") == 0)
             offer(offers, ctl_text(item, jobs ? "job" : "sandbox"), buf_text(&description));
+    }
+}
+
+/* The newest checkpoints of the workspace, from a daemon that is running. */
+static void offer_checkpoints(struct offers *offers, const struct position *at)
+{
+    AUTO_FREE char *cwd = dirs_absolute(at->cwd ? at->cwd : ".");
+    AUTO_JSON json_t *params = json_pack("{s:s}", "cwd", cwd);
+    AUTO_JSON json_t *history = params ? ctl_peek(at->socket, "history", params) : NULL;
+    size_t index = 0;
+    const json_t *item = NULL;
+    json_array_foreach (json_object_get(history, "checkpoints"), index, item) {
+        AUTO_BUF struct buf description = {0};
+        text_escape(&description, ctl_text(item, *ctl_text(item, "command") ? "command" : "kind"));
+        offer(offers, ctl_text(item, "id"), buf_text(&description));
     }
 }
 
@@ -88,6 +103,8 @@ static const char *offer_values(struct offers *offers, const struct position *at
         offer_each(offers, "HUP|INT|QUIT|KILL|USR1|USR2|TERM|STOP|CONT", "|");
     else if (strcmp(kind, "PROFILE") == 0)
         offer_profiles(offers);
+    else if (strcmp(kind, "ID") == 0 || (strcmp(kind, "[ID]") == 0 && at->operands == 0))
+        offer_checkpoints(offers, at);
     else if (strstr(kind, "JOB") || strstr(kind, "SANDBOX"))
         offer_work(offers, at, strstr(kind, "JOB") != NULL);
     else if (kind[0] >= 'a' && kind[0] <= 'z' && (at->flag || at->operands == 0))
@@ -145,6 +162,8 @@ static void pass_word(struct position *at, const struct verb *const *verbs, cons
     }
     if (at->flag && value && strcmp(at->flag->name, "socket") == 0)
         at->socket = value;
+    if (at->flag && value && strcmp(at->flag->name, "cwd") == 0)
+        at->cwd = value;
     if (value)
         at->flag = NULL;
 }

@@ -92,11 +92,11 @@ int ctl_call_each(const struct args *args, const char *method, const char *key, 
     return status;
 }
 
-json_t *ctl_peek(const char *socket, const char *method)
+json_t *ctl_peek(const char *socket, const char *method, const json_t *params)
 {
     AUTO_CLIENT struct sbx_client *client = sbx_connect(socket, 0, NULL);
     const struct sbx_event *event = NULL;
-    if (!client || sbx_send(client, method, NULL, NULL) < 0 ||
+    if (!client || ctl_send(client, method, params, NULL) < 0 ||
         sbx_next(client, PEEK_MS, &event, NULL) <= 0 || event->kind != SBX_EVENT_RESULT)
         return NULL;
     return json_loads(event->json, 0, NULL);

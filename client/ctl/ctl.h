@@ -41,7 +41,7 @@ int ctl_present(const struct args *args, const json_t *result,
 int ctl_call_each(const struct args *args, const char *method, const char *key, json_t *params);
 
 /* Calls `method` without starting a daemon. NULL if none answers within a second. */
-json_t *ctl_peek(const char *socket, const char *method);
+json_t *ctl_peek(const char *socket, const char *method, const json_t *params);
 
 /* Writes "sbxctl: …" and a newline to stderr, with control characters escaped. */
 void ctl_say(const char *format, ...) PRINTF_LIKE(1, 2);

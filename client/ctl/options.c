@@ -46,6 +46,13 @@ const struct flag options_command_flags[] = {
 const struct flag options_job_flags[] = {
     {"timeout", 't', "DURATION", "end it after this long, such as 30s (default: never)"},
     {"in", 0, "SANDBOX", "run in a sandbox from 'sbxctl open'"},
+    {"no-undo", 0, NULL, "save nothing, so that it cannot be undone"},
+    {"undo-on-failure", 0, NULL, "revert its changes unless it exits with 0"},
+    {0},
+};
+
+const struct flag options_checkpoint_flags[] = {
+    {"cwd", 'C', "DIR", "a directory in the workspace (default: here)"},
     {0},
 };
 
@@ -377,13 +384,53 @@ static bool check_not_fixed(const struct args *args, struct error *err)
     return true;
 }
 
+static bool add_switch(const struct args *args, const char *flag, json_t *params, const char *key,
+                       bool value, struct error *err)
+{
+    return !args_has(args, flag) || put(params, key, json_boolean(value), err);
+}
+
+static bool add_undo(const struct args *args, json_t *params, struct error *err)
+{
+    if (args_has(args, "no-undo") && args_has(args, "undo-on-failure"))
+        return USAGE(err, "give --no-undo or --undo-on-failure, not both");
+    return add_switch(args, "no-undo", params, "undo", false, err) &&
+           add_switch(args, "undo-on-failure", params, "undo_on_failure", true, err);
+}
+
 json_t *options_job(const struct args *args, struct error *err)
 {
     uint64_t timeout_ms = 0;
     AUTO_JSON json_t *params = check_not_fixed(args, err) ? options_params(args, err) : NULL;
     const bool complete =
-        params && options_add_command(args, params, err) &&
+        params && options_add_command(args, params, err) && add_undo(args, params, err) &&
         args_duration(args, "timeout", &timeout_ms, err) &&
         put(params, "timeout", allocated(json_integer((json_int_t)timeout_ms), err), err);
+    return complete ? json_incref(params) : NULL;
+}
+
+static bool check_checkpoint(const struct args *args, struct error *err)
+{
+    size_t position = 0;
+    for (const char *path; (path = args_next(args, "path", &position));)
+        if (!*path)
+            return USAGE(err, "--path needs a path, and it is empty");
+    return args->operand_count <= 1 || USAGE(err, "give one ID; 'sbxctl history' lists them");
+}
+
+json_t *options_checkpoint(const struct args *args, struct error *err)
+{
+    const char *cwd = args_value(args, "cwd");
+    const char *id = args->operands[0];
+    const char *since = args_value(args, "since");
+    AUTO_JSON json_t *params = check_checkpoint(args, err) ? allocated(json_object(), err) : NULL;
+    const bool complete =
+        params && put(params, "cwd", options_path("--cwd", cwd ? cwd : ".", err), err) &&
+        (!id || put(params, "id", options_string("the ID", id, err), err)) &&
+        (!since || put(params, "since", options_string("--since", since, err), err)) &&
+        add_each(args, "--path", params, "path", err) &&
+        add_switch(args, "stat", params, "stat", true, err) &&
+        add_switch(args, "dry-run", params, "dry_run", true, err) &&
+        add_switch(args, "force", params, "force", true, err);
     return complete ? json_incref(params) : NULL;
 }

@@ -4,6 +4,7 @@
 #include "client/ctl/hints.h"
 #include "client/ctl/options.h"
 #include "client/ctl/session.h"
+#include "client/ctl/show-files.h"
 #include "client/ctl/terminal.h"
 #include "client/ctl/verbs.h"
 
@@ -104,6 +105,18 @@ static void print_hints(const struct args *args, const json_t *params, const jso
         ctl_say("%s", lines.items[i]);
 }
 
+static void say_undone(const json_t *result)
+{
+    AUTO_BUF struct buf files = {0};
+    AUTO_BUF struct buf unsaved = {0};
+    show_files_briefly(&files, json_object_get(result, "files"));
+    show_unsaved_briefly(&unsaved, json_object_get(result, "files"));
+    ctl_say("the command failed, so its changes were undone (%s); 'sbxctl redo' brings them back",
+            buf_text(&files));
+    if (unsaved.length > 0)
+        ctl_say("not undone: %s", buf_text(&unsaved));
+}
+
 static int report(const struct args *args, const json_t *params,
                   const struct session_outcome *outcome)
 {
@@ -117,6 +130,8 @@ static int report(const struct args *args, const json_t *params,
         AUTO_JSON json_t *diagnosed = diagnosis_apply(outcome->result, outcome->diagnosis);
         print_hints(args, params, diagnosed);
     }
+    if (json_is_true(json_object_get(outcome->result, "undone")) && !args_has(args, "json"))
+        say_undone(outcome->result);
     /* Dies of SIGINT instead of exiting: only then does a shell stop its loop or script on
      * Ctrl-C. */
     if (signal->number == SIGINT && signal->from_terminal)

@@ -100,7 +100,7 @@ static bool find_log(const struct args *args, struct listing *listing, struct er
     const char *given = args_value(args, "file");
     if (given && access(given, R_OK) != 0)
         return USAGE(err, "cannot read --file '%s': %s", given, strerror(errno));
-    AUTO_JSON json_t *status = given ? NULL : ctl_peek(args_value(args, "socket"), "status");
+    AUTO_JSON json_t *status = given ? NULL : ctl_peek(args_value(args, "socket"), "status", NULL);
     const char *known = given ? given : ctl_text(json_object_get(status, "audit"), "path");
     AUTO_FREE char *state = *known ? NULL : dirs_state();
     listing->path = *known ? strdup(known) : state ? path_join(state, "audit.jsonl") : NULL;

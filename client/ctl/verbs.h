@@ -7,6 +7,11 @@
 extern const struct verb verb_exec;
 extern const struct verb verb_plan;
 extern const struct verb verb_classify;
+extern const struct verb verb_history;
+extern const struct verb verb_diff;
+extern const struct verb verb_undo;
+extern const struct verb verb_redo;
+extern const struct verb verb_checkpoint;
 extern const struct verb verb_ps;
 extern const struct verb verb_cancel;
 extern const struct verb verb_open;

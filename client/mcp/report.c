@@ -4,6 +4,7 @@
 #include "client/ctl/ctl.h"
 #include "client/ctl/diagnosis.h"
 #include "client/ctl/hints.h"
+#include "client/ctl/show-files.h"
 #include "client/ctl/show.h"
 #include "src/base/base64.h"
 
@@ -184,6 +185,18 @@ static void put_notes(struct buf *out, const json_t *result, const json_t *sandb
     }
 }
 
+static void put_files(struct buf *out, const json_t *files)
+{
+    AUTO_BUF struct buf changed = {0};
+    AUTO_BUF struct buf unsaved = {0};
+    show_files_briefly(&changed, files);
+    show_unsaved_briefly(&unsaved, files);
+    if (changed.length > 0)
+        buf_printf(out, "[sandbox] Files: %s\n", buf_text(&changed));
+    if (unsaved.length > 0)
+        buf_printf(out, "[sandbox] Not saved for undo: %s\n", buf_text(&unsaved));
+}
+
 static json_t *tool_result(const struct buf *text, bool is_error)
 {
     AUTO_JSON json_t *string = text->failed ? NULL : json_text(buf_text(text));
@@ -199,6 +212,7 @@ json_t *report_result(json_t *result, json_t *diagnosis, const struct capture st
     put_status(&text, result);
     AUTO_JSON json_t *diagnosed = diagnosis_apply(result, diagnosis);
     put_notes(&text, diagnosed, sandbox);
+    put_files(&text, json_object_get(result, "files"));
     put_stream(&text, "stdout", &streams[STREAM_STDOUT]);
     put_stream(&text, "stderr", &streams[STREAM_STDERR]);
 
