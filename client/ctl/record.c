@@ -3,6 +3,7 @@
 
 #include "client/ctl/ctl.h"
 #include "client/ctl/hints.h"
+#include "client/ctl/show-files.h"
 #include "client/ctl/show.h"
 #include "src/base/path.h"
 
@@ -107,6 +108,11 @@ static void show_details(struct buf *out, const json_t *record)
         buf_puts(out, "\n    changed: ");
         hints_describe_change(out, item);
     }
+    AUTO_BUF struct buf files = {0};
+    show_files_briefly(&files, json_object_get(record, "files"));
+    if (files.length > 0)
+        buf_printf(out, "\n    files: %s%s", buf_text(&files),
+                   json_is_true(json_object_get(record, "undone")) ? " (undone)" : "");
 }
 
 void record_show(struct buf *out, const json_t *record)

@@ -26,6 +26,7 @@ integration_tests = [
   'cli-manual',
   'cli-terminal',
   'cli-tmux',
+  'cli-undo',
   'library',
 
   # Policy, approvals and audit

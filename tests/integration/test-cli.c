@@ -58,7 +58,7 @@ END_TEST
 TEST(help_and_version_need_no_daemon)
 {
     assert_prints(program(fx.sbxctl, "--version"), "sbxctl " SBX_VERSION "\n");
-    assert_contains(sh("sbxctl --help"), "\n  exec      Run a command");
+    assert_contains(sh("sbxctl --help"), "\n  exec        Run a command");
     assert_contains(sh("sbxctl exec --help"), "-t, --timeout DURATION");
     ck_assert_str_eq(sh("sbxctl --help | sed -En '/^Verbs:/,/^$/ { /^  [a-z]+ +[^A-Z ]/p; }'"), "");
     ck_assert_str_eq(sh("sbxctl help exec"), sh("sbxctl exec -h"));

@@ -152,6 +152,17 @@ linuxTest("a planted agent setting is reported ahead of the output", async (fx) 
   assert.match(text, /^Exit code 0\n\[sandbox\] Protected path .*\.mcp\.json.*\n\[stdout\]/);
 });
 
+test("a reply names the files that changed, briefly", async (fx) => {
+  await fx.startDaemon();
+  fx.write("old", "");
+  const agent = await startAgent(fx);
+  assert.equal(
+    (await agent.succeeds("touch $'a\\nb' f{1..6}; rm old")).text,
+    "Exit code 0\n[sandbox] Files: added $'a\\nb', f1, f2, f3, f4 and 2 more; removed old\n",
+  );
+  assert.equal((await agent.succeeds("true")).text, "Exit code 0\n");
+});
+
 test("a refused connection names flags that allow it", async (fx) => {
   await fx.startDaemon();
   let requests = 0;

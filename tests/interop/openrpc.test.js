@@ -61,7 +61,8 @@ scenario("exec and plan take every param", async (peer, fx) => {
     fx.exec(["true"], { pipes: true }),
     fx.exec("echo a >&2", { merge_stderr: true }),
     fx.exec("echo a", { tty: { rows: 24, cols: 80 } }),
-    { sandbox, command: "true" },
+    fx.exec("true", { undo: false }),
+    { sandbox, command: "true", undo: true, undo_on_failure: true },
     ...["read_only", "danger_full_access"].map((mode) => [mode, fx.workspace, "true", 60_000]),
   ];
   for (const params of requests) {
@@ -114,6 +115,34 @@ scenario("results list denials and changes", async (peer, fx) => {
   const kinds = [...new Set(denials.map(({ kind }) => kind))].sort();
   assert.deepEqual(kinds, linux ? ["network", "socket", "write"] : ["network"]);
   assert.equal(changes.length, linux ? 1 : 0);
+});
+
+scenario("changes are listed, shown, undone and redone", async (peer, fx) => {
+  const cwd = fx.workspace;
+  assert.deepEqual((await peer.call("history", { cwd })).checkpoints, []);
+  await refuses(peer, "NOT_FOUND", "undo", { cwd });
+  fx.write("a", "one\n");
+  assert.equal((await fx.run(["mkfifo", "queue"])).code, 0);
+  const script = "echo two >> a; printf '\\377\\n' > b; rm queue";
+  const { checkpoint: id, files } = await peer.call("exec", fx.exec(script));
+  assert.deepEqual([files.added, files.modified], [["b"], ["a"]]);
+  assert.deepEqual(files.unsaved, [{ path: "queue", reason: "special" }]);
+  assert.equal((await peer.call("history", { cwd, limit: 1 })).checkpoints[0].id, id);
+  assert.equal((await peer.call("diff", { cwd, id, offset: 0 })).patch_encoding, "base64");
+  assert.equal((await peer.call("diff", { cwd, stat: true })).patch, "");
+
+  const trial = await peer.call("undo", { cwd, since: id, path: ["b"], dry_run: true });
+  assert.deepEqual([trial.files.removed, trial.checkpoint], [["b"], null]);
+  fx.write("a", "mine\n");
+  await refuses(peer, "EXECUTION_ERROR", "undo", { cwd, id });
+  assert.deepEqual((await peer.call("undo", { cwd, id, force: true })).reverted, [id]);
+  await peer.call("redo", { cwd, dry_run: false, force: false });
+  assert.ok(fx.has("b"));
+
+  await peer.call("checkpoint", { cwd });
+  const failed = await peer.call("exec", fx.exec("rm b; false", { undo_on_failure: true }));
+  assert.ok(failed.undone && fx.has("b"));
+  await peer.call("history", { cwd });
 });
 
 scenario("a failure is diagnosed", async (peer, fx) => {
