@@ -27,20 +27,23 @@ libuv = dependency('libuv', version: '>=1.43')
 libcrypto = dependency('libcrypto', version: '>=1.1.1') # only sbxd uses it
 # Only sbxd calls these, so the linker drops them from the other programs.
 parsers = [dependency('expat', version: '>=2.4'), dependency('yaml-0.1', version: '>=0.2.2')]
+undo_libraries = [dependency('sqlite3', version: '>=3.31'), dependency('libgit2', version: '>=1.0')]
 threads = dependency('threads')
 seccomp = is_linux ? dependency('libseccomp', version: '>=2.5') : []
 
 # What is decided, and the wire: shared by the programs and the tests.
 core_sources = []
-foreach part : ['base', 'classify', 'net', 'policy', 'filter', 'plan', 'os', 'survey', 'enforce']
+foreach part : ['base', 'classify', 'net', 'policy', 'filter', 'plan', 'os', 'survey', 'enforce',
+  'undo']
   subdir('src' / part)
 endforeach
 subdir('proto')
 core = declare_dependency(
   link_with: static_library('sbxcore', core_sources,
-    include_directories: root, dependencies: [jansson, parsers, seccomp, libcrypto], pic: true),
+    include_directories: root, dependencies: [jansson, parsers, seccomp, libcrypto, undo_libraries],
+    pic: true),
   include_directories: root,
-  dependencies: [jansson, parsers, seccomp, libcrypto])
+  dependencies: [jansson, parsers, seccomp, libcrypto, undo_libraries])
 
 jitter = []
 if get_option('jitter')

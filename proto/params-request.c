@@ -170,6 +170,13 @@ static bool read_idle_timeout(const struct field *field, void *out)
             field_fail(field, "must be above 0, so that a forgotten sandbox closes"));
 }
 
+static bool read_undo(const struct field *field, void *out)
+{
+    const bool valid = field_boolean(field, out);
+    *(bool *)out = !*(bool *)out;
+    return valid;
+}
+
 #define AT(member) offsetof(struct request, member)
 
 static const struct field_key keys[] = {
@@ -185,6 +192,8 @@ static const struct field_key keys[] = {
     {"max_output", read_max_output, AT(max_output), FOR_COMMAND},
     {"pipes", field_boolean, AT(pipes), FOR_COMMAND},
     {"merge_stderr", field_boolean, AT(merge_stderr), FOR_COMMAND},
+    {"undo", read_undo, AT(no_undo), FOR_COMMAND},
+    {"undo_on_failure", field_boolean, AT(undo_on_failure), FOR_COMMAND},
     {"sandbox", field_copy, AT(sandbox), FOR_COMMAND},
     {"process", caller_read, AT(process), FOR_ALL},
     {"limits", values_limits, AT(limits), FOR_SANDBOX},

@@ -251,7 +251,9 @@ bool params_close(json_t *params, const char **sandbox, struct error *err)
 static bool read_object(const struct field *field, void *out)
 {
     *(json_t **)out = field->value;
-    return json_is_object(field->value) || field_expected(field, "an object");
+    return json_is_object(field->value) ||
+           field_expected(field,
+                          "an object, as `exec` takes or with the `denials` that it returns");
 }
 
 bool params_diagnose(json_t *params, struct diagnose_params *out, struct error *err)

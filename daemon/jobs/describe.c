@@ -3,6 +3,7 @@
 
 #include "proto/params.h"
 #include "src/base/json.h"
+#include "src/undo/history.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -123,7 +124,9 @@ static json_t *describe_outcome(const struct job *job)
     const struct control_exit *exit = &job->exit;
     const struct findings *findings = &job->use.findings;
     return json_pack(
-        "{s:s, s:o, s:o, s:I, s:o, s:o}", "status", status_of(job), "exit_code",
+        "{s:O?, s:o, s:o*, s:s, s:o, s:o, s:I, s:o, s:o}", "files", job->undo.result.files,
+        "checkpoint", history_id(job->undo.result.checkpoint), "undone",
+        job->undo.result.undone ? json_true() : NULL, "status", status_of(job), "exit_code",
         job->progress == COMMAND_EXITED && !exit->signal ? json_integer(exit->code) : json_null(),
         "signal",
         job->progress == COMMAND_EXITED && exit->signal ? json_integer(exit->signal) : json_null(),

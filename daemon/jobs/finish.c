@@ -62,6 +62,8 @@ static void destroy(struct job *job)
     timer_close(&job->timer);
     for (size_t i = 0; i < COUNT_OF(job->outputs); i++)
         output_stream_free(&job->outputs[i]);
+    undo_capture_abandon(&job->undo);
+    json_decref(job->undo.result.files);
     use_free(&job->use);
     buf_free(&job->run_message);
     job_policy_free(&job->policy);
@@ -101,6 +103,13 @@ void job_on_step(struct deferred_call *deferred)
     struct job *job = CONTAINER_OF(deferred, struct job, step);
     if (!job_is_ending(job) || job->use.sandbox || list_linked(&job->audit.link))
         return;
+    const bool succeeded = job->progress == COMMAND_EXITED && job->end_reason == END_NATURAL &&
+                           !job->exit.signal && job->exit.code == 0;
+    if (!job_has_started(job))
+        undo_capture_abandon(&job->undo);
+    undo_capture_end(&job->undo, job->request.undo_on_failure && !succeeded);
+    if (job->undo.waiting)
+        return;
     if (job->state == JOB_ENDING) {
         job_set_state(job, JOB_ANSWERING);
         const bool logged = job->progress != COMMAND_UNLOGGED;
@@ -121,6 +130,11 @@ void job_stop_waiting(struct job *job)
                       "system did not answer in time");
     if (list_linked(&job->audit.link))
         findings_warn(&job->use.findings, "audit", "the audit log did not answer in time");
+    if (job->undo.capture)
+        findings_warn(&job->use.findings, "undo",
+                      "what this command changed is still being recorded; `sbxctl history` will "
+                      "list it");
+    undo_capture_abandon(&job->undo);
     sandbox_abandon(&job->use);
     list_remove(&job->audit.link);
     deferred_schedule(&job->step);

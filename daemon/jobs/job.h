@@ -12,6 +12,7 @@
 #include "daemon/jobs/job-policy.h"
 #include "daemon/jobs/output.h"
 #include "daemon/jobs/owner.h"
+#include "daemon/undo/capture.h"
 #include "proto/params.h"
 #include "src/base/sha256.h"
 
@@ -19,11 +20,11 @@ enum job_state {
     JOB_NEW, /* only within job_submit */
     JOB_AWAITING_APPROVAL,
     JOB_QUEUED,      /* waits for a slot */
-    JOB_STARTING,    /* waits for its sandbox, and then for its start to be in the audit log */
+    JOB_STARTING,    /* waits for its sandbox, then for the audit log and for undo to save */
     JOB_RUNNING,     /* sbx-init has been sent the command */
     JOB_TERMINATING, /* and then the order to send SIGTERM */
     JOB_KILLING,     /* and then SIGKILL */
-    JOB_ENDING,      /* nothing of it runs; its sandbox is being checked for changes */
+    JOB_ENDING,      /* nothing of it runs; its sandbox and workspace are checked for changes */
     JOB_ANSWERING,   /* waits for its end to be in the audit log, and for its output to be sent */
 };
 
@@ -75,6 +76,7 @@ struct job {
 
     struct sandbox_use use;
     struct limit_plan limits;
+    struct undo_waiter undo;
     struct audit_waiter audit;
     struct buf run_message;   /* built while the start is being logged */
     uint64_t pending_signals; /* a bit for each that came before the command was sent */

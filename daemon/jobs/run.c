@@ -6,6 +6,7 @@
 #include "daemon/jobs/describe.h"
 #include "daemon/jobs/queue.h"
 #include "daemon/jobs/run-message.h"
+#include "src/undo/history.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -63,12 +64,12 @@ static bool send_run_message(struct job *job, struct error *err)
     return true;
 }
 
-static void on_recorded(struct audit_waiter *waiter, const char *failure)
+/* Sends the command once its start is in the audit log and its workspace is saved. */
+static void run_if_ready(struct job *job)
 {
-    struct job *job = CONTAINER_OF(waiter, struct job, audit);
     struct error err;
-    if (failure)
-        findings_warn(&job->use.findings, "audit", failure);
+    if (job->state != JOB_STARTING || list_linked(&job->audit.link) || job->undo.waiting)
+        return;
     /* If the supervisor is ending, on_failed is about to be called. */
     const struct supervisor *supervisor = job->use.sandbox->supervisor;
     if (!supervisor || supervisor->state != SUPERVISOR_READY)
@@ -88,6 +89,40 @@ static void on_recorded(struct audit_waiter *waiter, const char *failure)
             job_signal(job, signal);
 }
 
+static void on_recorded(struct audit_waiter *waiter, const char *failure)
+{
+    struct job *job = CONTAINER_OF(waiter, struct job, audit);
+    if (failure)
+        findings_warn(&job->use.findings, "audit", failure);
+    run_if_ready(job);
+}
+
+static void on_undo_ready(struct undo_waiter *waiter)
+{
+    struct job *job = CONTAINER_OF(waiter, struct job, undo);
+    if (job_is_ending(job))
+        deferred_schedule(&job->step);
+    else
+        run_if_ready(job);
+}
+
+/* A read_only command changes nothing, and an unconfined one can change anything. */
+static bool begin_undo(struct job *job, struct error *err)
+{
+    const enum mode mode = job->policy.rules.mode;
+    const bool wanted = !job->request.no_undo && policy_undo(current_policy())->enabled &&
+                        mode != MODE_DANGER_FULL_ACCESS;
+    job->undo = (struct undo_waiter){.findings = &job->use.findings, .ready = on_undo_ready};
+    if (wanted && mode == MODE_READ_ONLY)
+        job->undo.result.files = history_no_files();
+    else if (wanted)
+        undo_capture_begin(&job->undo, job->use.plan, &job->request);
+    return wanted || !job->request.undo_on_failure ||
+           error_set(err, ERROR_INVALID_PARAMS,
+                     "`undo_on_failure` needs undo, which the request or the policy has switched "
+                     "off, and which danger_full_access lacks; nothing ran");
+}
+
 static void on_admitted(struct sandbox_use *use)
 {
     struct job *job = job_of(use);
@@ -95,7 +130,7 @@ static void on_admitted(struct sandbox_use *use)
     const struct limit_host host = launch_limit_host(use->plan->confinement);
     queue_note_built(job);
     job->limits = use->sandbox->supervisor->launch.limits;
-    if (!approval_confirm(job, &use->plan->facts, &err) ||
+    if (!approval_confirm(job, &use->plan->facts, &err) || !begin_undo(job, &err) ||
         (job->policy.inside && !limits_tighten(&host, job->request.limits, &job->limits, &err))) {
         job_end(job, &err);
         return;

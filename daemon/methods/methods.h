@@ -18,5 +18,8 @@ rpc_handler method_plan, method_classify;
 /* prune.c */
 rpc_handler method_prune;
 
+/* undo.c */
+rpc_handler method_history, method_diff, method_undo, method_redo, method_checkpoint;
+
 /* status.c */
 rpc_handler method_status, method_shutdown, method_discover;

@@ -47,7 +47,10 @@ static bool list_missing(struct plan *plan, struct error *err)
     if (plan->missing_settings.count > 0)
         plan->workspace = open(plan->facts.workspace, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 #endif
-    return (!plan->missing_settings.failed && !plan->missing_others.failed) || error_no_memory(err);
+    scope_plan(&plan->facts, &plan->scope);
+    return (!plan->scope.closed.failed && !plan->missing_settings.failed &&
+            !plan->missing_others.failed) ||
+           error_no_memory(err);
 }
 
 char *plan_find_workspace(const struct plan *plan)
@@ -63,6 +66,7 @@ static void free_plan(struct plan *plan)
     fd_close(&plan->workspace);
     strv_free(&plan->missing_settings);
     strv_free(&plan->missing_others);
+    strv_free(&plan->scope.closed);
     facts_free(&plan->facts);
     strv_free(&plan->argv);
     mounts_free(&plan->mounts);

@@ -4,6 +4,7 @@
 
 #include "src/enforce/backend.h"
 #include "src/plan/mounts.h"
+#include "src/plan/scope.h"
 #include "src/survey/survey.h"
 
 struct plan {
@@ -16,6 +17,7 @@ struct plan {
     /* The facts' paths that are evicted if they appear: tools' settings, and the rest. */
     struct strv missing_settings, missing_others;
     int workspace;      /* an O_PATH descriptor while there are such settings, or -1 */
+    struct scope scope; /* for undo */
     uint64_t displaced; /* its plan cache's `displaced` when the survey began */
 };
 

@@ -6,6 +6,7 @@ core_sources += files(
   'field.c',
   'git-config.c',
   'git-merge.c',
+  'ignore.c',
   'locate.c',
   'paths.c',
   'permit.c',

@@ -15,6 +15,7 @@
 static const struct policy defaults = {
     .modes = {true, true, true},
     .widen = {.allow_write = true, .allow_read = true, .network.any = true, .profile.any = true},
+    .undo = UNDO_DEFAULTS,
     .default_processes = 4096,
     .tmp_size = UINT64_C(2048) * MIB,
     .daemon =
@@ -228,6 +229,30 @@ static bool read_daemon(const struct field *field, void *out)
     return field_object(field, keys, out);
 }
 
+static bool read_lines(const struct field *field, void *out)
+{
+    return field_list(field, POLICY_LIST_MAX, field_append, out);
+}
+
+static bool read_undo(const struct field *field, void *out)
+{
+#define AT(member) offsetof(struct undo_settings, member)
+    static const struct field_key keys[] = {
+        {"enabled", field_boolean, AT(enabled), 0},
+        {"max_file_size", field_size, AT(max_file_size), 0},
+        {"max_size", field_size, AT(max_size), 0},
+        {"max_total_size", field_size, AT(max_total_size), 0},
+        {"retention", field_duration, AT(retention_ms), 0},
+        {"exclude", read_lines, AT(exclude), 0},
+        {0},
+    };
+#undef AT
+    if (json_is_object(field->value))
+        return field_object(field, keys, out);
+    ((struct undo_settings *)out)->enabled = json_is_true(field->value);
+    return json_is_boolean(field->value) || field_expected(field, "true, false or an object");
+}
+
 /* Comes first, so that a newer file is refused for its version and not for a newer key. */
 static bool check_version(const struct field *top)
 {
@@ -256,6 +281,7 @@ static bool read_policy(const struct field *top, struct policy *policy)
         {"default_processes", read_count, AT(default_processes), 0},
         {"tmp_size", read_capacity, AT(tmp_size), 0},
         {"upstream", read_upstream, AT(upstream), 0},
+        {"undo", read_undo, AT(undo), 0},
         {"daemon", read_daemon, AT(daemon), 0},
         {0},
     };
@@ -304,6 +330,11 @@ const char *policy_upstream(const struct policy *policy)
     return policy->upstream;
 }
 
+const struct undo_settings *policy_undo(const struct policy *policy)
+{
+    return &policy->undo;
+}
+
 void policy_free(struct policy *policy)
 {
     if (!policy)
@@ -318,6 +349,7 @@ void policy_free(struct policy *policy)
         &policy->scratch,
         &policy->env_add,
         &policy->env_remove,
+        &policy->undo.exclude,
     };
     for (size_t i = 0; i < COUNT_OF(lists); i++)
         strv_free(lists[i]);

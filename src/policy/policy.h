@@ -2,6 +2,7 @@
 #pragma once
 
 #include "src/policy/request.h"
+#include "src/policy/undo-settings.h"
 
 #define POLICY_FILE_MAX (1 * MIB)
 
@@ -28,6 +29,7 @@ struct policy *policy_parse(const char *text, size_t length, const char *name, c
                             struct error *err);
 
 const struct policy_daemon *policy_daemon(const struct policy *policy);
+const struct undo_settings *policy_undo(const struct policy *policy);
 
 /* The policy's upstream proxy, in the form that `upstream` in struct proxy_options takes. */
 const char *policy_upstream(const struct policy *policy);

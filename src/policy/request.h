@@ -56,6 +56,7 @@ struct request {
     bool has_network;
     enum approval_gate approval;
     bool explain;
+    bool no_undo, undo_on_failure;
 
     enum platform platform; /* plan only */
     bool detached;          /* sandbox.open only */

@@ -49,6 +49,7 @@ struct policy {
     struct limits limits;
     uint64_t default_processes, tmp_size;
     char *upstream;
+    struct undo_settings undo;
     struct policy_daemon daemon;
 };
 

@@ -2,17 +2,15 @@
 
 #include "src/base/strv.h"
 #include "src/os/fd.h"
-#include "src/os/file.h"
+#include "src/os/inotify-linux.h"
 #include "src/policy/secrets.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <jansson.h>
-#include <linux/magic.h>
 #include <poll.h>
 #include <string.h>
 #include <sys/inotify.h>
-#include <sys/vfs.h>
 #include <unistd.h>
 
 #define DIRECTORY_EVENTS (IN_CREATE | IN_DELETE | IN_MOVE | IN_MOVE_SELF | IN_ATTRIB | IN_ONLYDIR)
@@ -35,15 +33,6 @@ struct watch {
     bool unreliable, exhausted;
 };
 
-/* Editors and dev servers draw on the same allowance, so each watch takes a quarter at most. */
-static size_t read_budget(void)
-{
-    AUTO_BUF struct buf text = {0};
-    file_read("/proc/sys/fs/inotify/max_user_watches", 32, &text);
-    const size_t allowance = strtoul(buf_text(&text), NULL, 10);
-    return (allowance ? allowance : 8192) / 4;
-}
-
 struct watch *watch_new(void)
 {
     struct watch *watch = calloc(1, sizeof(*watch));
@@ -51,7 +40,7 @@ struct watch *watch_new(void)
         return NULL;
     watch->inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     watch->mounts = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
-    watch->budget = read_budget();
+    watch->budget = inotify_user_watches() / 4;
     if (watch->inotify >= 0 && watch->mounts >= 0)
         return watch;
     watch_free(watch);
@@ -129,22 +118,6 @@ static struct watched *find(const struct watch *watch, int id)
                : NULL;
 }
 
-/* File systems on which every change passes through this kernel. */
-static bool is_local(const char *path)
-{
-    static const unsigned long types[] = {
-        EXT4_SUPER_MAGIC,       XFS_SUPER_MAGIC,       BTRFS_SUPER_MAGIC, TMPFS_MAGIC,
-        F2FS_SUPER_MAGIC,       OVERLAYFS_SUPER_MAGIC, RAMFS_MAGIC,       SQUASHFS_MAGIC,
-        0xe0f5e1e2 /* erofs */, 0x2fc12fc1 /* zfs */,  0xca451a4e /* bcachefs */};
-    struct statfs system;
-    if (statfs(path, &system) != 0)
-        return errno == ENOENT;
-    for (size_t i = 0; i < COUNT_OF(types); i++)
-        if (((unsigned long)system.f_type & 0xffffffff) == types[i])
-            return true;
-    return false;
-}
-
 static struct watched *append(struct watch *watch, int id)
 {
     if (watch->count >= watch->budget || (watch->count && id < watch->inodes[watch->count - 1].id))
@@ -177,7 +150,7 @@ static struct watched *add(struct watch *watch, const char *path, uint32_t event
     if (id >= 0 && !watched)
         watched = append(watch, id);
     watch->exhausted = full || (id >= 0 && !watched);
-    if (!watched || !is_local(path)) {
+    if (!watched || !inotify_sees_all_changes(path)) {
         watch->unreliable = true;
         return NULL;
     }

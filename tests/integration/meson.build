@@ -33,6 +33,7 @@ integration_tests = [
   'approvals',
   'audit',
   'git-commit',
+  'undo-property',
   'policy-keys',
   'policy-reload',
   'widening',
@@ -63,7 +64,7 @@ integration_extras = {
   'library': {'dependencies': declare_dependency(link_with: libsbx)},
 }
 
-boundary_tests = ['caches', 'carve-outs', 'planted-links', 'secrets', 'tools', 'workspaces']
+boundary_tests = ['undo', 'caches', 'carve-outs', 'planted-links', 'secrets', 'tools', 'workspaces']
 if is_linux
   boundary_tests += ['env-files-linux', 'masked-reads-linux']
   foreach part : ['allowed-sockets', 'debuggers', 'host-changes', 'host-sockets', 'kernel',

@@ -1,5 +1,6 @@
 /* policy.schema.json and openrpc.json describe what the parsers really do. tests/interop also
  * holds the policy's schema against a validator. */
+#include "proto/params-undo.h"
 #include "tests/unit/policy/support.h"
 
 #include "src/base/path.h"
@@ -125,6 +126,15 @@ START_TEST(the_manual_names_every_policy_key)
     }
 }
 
+static enum undo_method undo_method_of(const char *method)
+{
+    static const char *const names[] = {"history", "diff", "undo", "redo", "checkpoint"};
+    unsigned found = 0;
+    for (unsigned i = 0; i < COUNT_OF(names); i++)
+        found |= strcmp(method, names[i]) == 0 ? 1U << i : 0;
+    return (enum undo_method)found;
+}
+
 static struct error refuse_unknown_param(const char *method)
 {
     static const char *const requests[] = {[REQUEST_EXEC] = "exec",
@@ -154,6 +164,8 @@ static struct error refuse_unknown_param(const char *method)
         params_prune(params, &(const char *){0}, &(uint64_t){0}, &err);
     else if (strcmp(method, "diagnose") == 0)
         params_diagnose(params, &(struct diagnose_params){0}, &err);
+    else if (undo_method_of(method))
+        params_undo(params, undo_method_of(method), &(struct undo_params){0}, &err);
     else
         params_none(params, &err);
     return err;

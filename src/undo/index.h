@@ -1,0 +1,75 @@
+/* Keeps a store's `files` equal to the workspace, and records each difference that it finds. The
+ * tree is a command's, so it is read by descriptor and no symlink is followed. One thread at a time
+ * may use an index. */
+#pragma once
+
+#include "src/plan/scope.h"
+#include "src/undo/notify.h"
+#include "src/undo/store.h"
+
+/* The name under which a restore writes a file before it renames it. */
+#define INDEX_TEMPORARY ".sbx-undo-tmp"
+
+/* Set `workspace` and `state_dir`, and zero the rest. */
+struct index {
+    const char *workspace, *state_dir;
+    struct undo_settings settings;
+    struct store store;
+
+    struct notify *notify;
+    json_t *dirty;      /* paths to look at; see notify_read */
+    json_t *ignore;     /* the text of each directory's .gitignore */
+    struct strv closed; /* as of the last update */
+    uint64_t root_inode;
+    enum {
+        INDEX_UNREAD, /* nothing is known of what happened since the store was last used */
+        INDEX_WATCHED,
+    } state;
+    bool has_links;   /* of files, which can change under another name */
+    bool has_pending; /* contents that index_save_pending has yet to save */
+};
+
+/* Where differences go. The checkpoint is made when the first is found. */
+struct recording {
+    int64_t id; /* or 0 */
+    const char *kind, *command;
+    bool overlapped;
+    const struct strv *closed; /* what its command cannot have changed; may be NULL */
+};
+
+enum index_moment {
+    INDEX_BEFORE, /* a command: what is ignored is settled here */
+    INDEX_AFTER,
+};
+
+/* Opens the store if it is not open. */
+bool index_open(struct index *index, struct error *err);
+
+/* Whether an update would find nothing. Never blocks. */
+bool index_is_current(const struct index *index, const struct scope *scope);
+
+/* Brings the store up to date. `recording` is NULL to record nothing. Contents that could not be
+ * saved within `save_ms` are left pending. */
+bool index_update(struct index *index, const struct scope *scope, enum index_moment moment,
+                  struct recording *recording, uint64_t save_ms, struct error *err);
+
+/* Within a transaction: looks at just these paths, and saves them however long that takes. */
+void index_refresh(struct index *index, int root, const struct strv *paths,
+                   struct recording *recording);
+
+/* Saves pending contents for about `ms`, the newest files first: they are the uncommitted work. */
+bool index_save_pending(struct index *index, uint64_t ms, struct error *err);
+
+/* What the store has for `path`. */
+struct entry index_entry(struct index *index, const char *path);
+
+/* Within a transaction: makes the recording's checkpoint if need be, and adds a change to it. */
+void recording_open(struct store *store, struct recording *recording);
+void recording_add(struct store *store, struct recording *recording, const char *path,
+                   const struct entry *old, const struct entry *new);
+
+/* Opens the workspace, or the directory that holds `path` in it. Returns -1 with errno set. */
+int index_open_root(const struct index *index);
+int index_open_parent(int root, const char *path);
+
+void index_close(struct index *index);

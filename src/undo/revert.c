@@ -1,0 +1,267 @@
+#include "src/undo/revert.h"
+
+#include "src/base/json.h"
+#include "src/base/path.h"
+#include "src/os/fd.h"
+#include "src/undo/history.h"
+#include "src/undo/restore.h"
+
+#include <errno.h>
+
+#define CONFLICTS_NAMED 10
+
+/* One path across the checkpoints that are taken back. */
+struct span {
+    struct entry first, last;
+    bool broken; /* something else changed it between two of them */
+};
+
+struct reversal {
+    struct index *index;
+    const struct revert_request *request;
+    int root;
+    int64_t first, last;
+    struct strv paths;
+    struct buf spans; /* a struct span for each path */
+    struct buf items; /* a struct restore_item for each that has to change */
+    struct recording recording;
+    json_t *files, *kept, *reverted;
+};
+
+bool revert_find(struct store *store, int64_t *id, struct error *err)
+{
+    if (*id == 0)
+        return (*id = store_number(
+                    store, store_query(store, "SELECT max(checkpoint) FROM changes", ""))) ||
+               error_set(err, ERROR_NOT_FOUND, "no command has changed this workspace yet");
+    return store_number(store,
+                        store_query(store, "SELECT 1 FROM checkpoints WHERE id = ?", "i", *id)) ||
+           error_set(err, ERROR_NOT_FOUND,
+                     "this workspace has no checkpoint %lld; `sbxctl history` lists them",
+                     (long long)*id);
+}
+
+/* A command that only wrote into ignored directories is not what the user wants back. */
+static bool choose(struct reversal *reversal, struct error *err)
+{
+    struct store *store = &reversal->index->store;
+    const struct revert_request *request = reversal->request;
+    int64_t id = request->id;
+    if (id == 0)
+        id = store_number(store,
+                          store_query(store,
+                                      "SELECT id FROM checkpoints WHERE kind = ? AND "
+                                      "undone_by IS NULL AND (kind = 'undo' OR EXISTS (SELECT "
+                                      "1 FROM changes WHERE checkpoint = id AND NOT "
+                                      "(new_content = 4 AND (old_mode = 0 OR old_content = "
+                                      "4)))) ORDER BY id DESC",
+                                      "t", request->redo ? "undo" : "command"));
+    if (id == 0)
+        return error_set(err, ERROR_NOT_FOUND, "there is nothing to %s in %s",
+                         request->redo ? "redo" : "undo", reversal->index->workspace);
+    reversal->first = reversal->last = id;
+    if (request->since)
+        reversal->last =
+            store_number(store, store_query(store, "SELECT max(id) FROM checkpoints", ""));
+    sqlite3_stmt *rows = store_query(store, "SELECT id FROM checkpoints WHERE id BETWEEN ? AND ?",
+                                     "ii", reversal->first, reversal->last);
+    while (store_next(store, rows))
+        json_array_append_new(reversal->reverted, history_id(sqlite3_column_int64(rows, 0)));
+    return revert_find(store, &id, err);
+}
+
+/* A directory that was removed comes back with a path that is wanted in it. */
+static bool is_wanted(const struct strv *only, const char *path, const struct entry *old,
+                      const struct entry *new)
+{
+    for (size_t i = 0; i < only->count; i++)
+        if (!only->items[i][0] || path_within(path, only->items[i]) ||
+            (S_ISDIR(old->mode) && !S_ISDIR(new->mode) && path_below(only->items[i], path)))
+            return true;
+    return only->count == 0;
+}
+
+static bool collect(struct reversal *reversal, struct error *err)
+{
+    struct store *store = &reversal->index->store;
+    struct strv *paths = &reversal->paths;
+    sqlite3_stmt *rows = history_changes(store, reversal->first, reversal->last);
+    while (!paths->failed && !reversal->spans.failed && store_next(store, rows)) {
+        const char *path = store_text(rows, 0);
+        const struct span next = {store_entry(rows, 1), store_entry(rows, 5), false};
+        if (paths->count > 0 && strcmp(paths->items[paths->count - 1], path) == 0) {
+            struct span *span = (struct span *)(void *)reversal->spans.data + paths->count - 1;
+            span->broken |= !entry_same(&span->last, &next.first);
+            span->last = next.last;
+        } else if (is_wanted(&reversal->request->paths, path, &next.first, &next.last)) {
+            strv_add(paths, path);
+            buf_append(&reversal->spans, &next, sizeof(next));
+        }
+    }
+    if (paths->failed || reversal->spans.failed)
+        return error_no_memory(err);
+    return paths->count > 0 || reversal->request->paths.count == 0 ||
+           error_set(err, ERROR_NOT_FOUND,
+                     "checkpoint %lld did not change that path; `sbxctl diff --stat` lists those "
+                     "that it did",
+                     (long long)reversal->first);
+}
+
+/* A restore that was cut short may have left a directory writable, or a path free for another type.
+ * Neither is anybody's work. */
+static bool is_conflict(const struct span *span, const struct entry *current)
+{
+    if (S_ISDIR(current->mode) && (S_ISDIR(span->last.mode) || S_ISDIR(span->first.mode)))
+        return false;
+    if (current->mode == 0 && span->last.mode &&
+        S_ISDIR(span->first.mode) != S_ISDIR(span->last.mode))
+        return false;
+    return span->broken || !entry_same(current, &span->last);
+}
+
+static int compare_text(const void *key, const void *item)
+{
+    return strcmp(key, *(char *const *)item);
+}
+
+/* Whether the directory of a path that has to come back has gone since, for some other reason. */
+static bool lost_its_directory(struct reversal *reversal, const char *path)
+{
+    AUTO_FREE char *parent = strndup(path, (size_t)(path_name(path) - path));
+    if (!parent || !parent[0])
+        return false;
+    parent[strlen(parent) - 1] = '\0';
+    return !S_ISDIR(index_entry(reversal->index, parent).mode) &&
+           !bsearch(parent, reversal->paths.items, reversal->paths.count, sizeof(char *),
+                    compare_text);
+}
+
+static bool plan(struct reversal *reversal, struct error *err)
+{
+    AUTO_BUF struct buf named = {0};
+    size_t conflicts = 0;
+    for (size_t i = 0; i < reversal->paths.count; i++) {
+        const struct span *span = (const struct span *)(void *)reversal->spans.data + i;
+        struct restore_item item = {.path = reversal->paths.items[i], .wanted = span->first};
+        item.current = index_entry(reversal->index, item.path);
+        if (entry_same(&item.current, &item.wanted))
+            continue;
+        if (!entry_is_saved(&item.wanted) &&
+            !(S_ISDIR(item.wanted.mode) && item.wanted.content == CONTENT_UNREADABLE &&
+              S_ISDIR(item.current.mode))) {
+            history_add_unsaved(reversal->files, item.path, item.wanted.content);
+            continue;
+        }
+        if ((is_conflict(span, &item.current) ||
+             (item.wanted.mode && lost_its_directory(reversal, item.path))) &&
+            conflicts++ < CONFLICTS_NAMED)
+            buf_printf(&named, "%s%.100s", named.length ? ", " : "", item.path);
+        restore_look(reversal->root, &item);
+        buf_append(&reversal->items, &item, sizeof(item));
+    }
+    if (reversal->items.failed)
+        return error_no_memory(err);
+    if (conflicts > CONFLICTS_NAMED)
+        buf_printf(&named, " and %zu more", conflicts - CONFLICTS_NAMED);
+    return conflicts == 0 || reversal->request->force ||
+           error_set(
+               err, ERROR_EXECUTION,
+               "nothing was changed, because these have changed since: %s. Choose other paths "
+               "with --path, or pass --force, which keeps what it replaces for `sbxctl %s`",
+               buf_text(&named), reversal->request->redo ? "undo ID" : "redo");
+}
+
+/* The reversal is a checkpoint itself, and is committed before the first write. So whatever it
+ * replaces can be had back, wherever it is cut short. */
+static void record_intent(struct reversal *reversal, const struct restore_item *items, size_t count)
+{
+    struct store *store = &reversal->index->store;
+    recording_open(store, &reversal->recording);
+    for (size_t i = 0; i < count; i++)
+        recording_add(store, &reversal->recording, items[i].path, &items[i].current,
+                      &items[i].wanted);
+}
+
+static void record_outcome(struct reversal *reversal, const struct restore_item *items,
+                           size_t count, bool finished)
+{
+    struct store *store = &reversal->index->store;
+    index_refresh(reversal->index, reversal->root, &reversal->paths, NULL);
+    for (size_t i = 0; i < count; i++) {
+        const struct entry now = index_entry(reversal->index, items[i].path);
+        if (items[i].done)
+            history_add_file(reversal->files, items[i].path, &items[i].current, &items[i].wanted);
+        else
+            recording_add(store, &reversal->recording, items[i].path, &items[i].current, &now);
+    }
+    if (!finished || reversal->request->paths.count > 0)
+        return;
+    store_run(
+        store,
+        "UPDATE checkpoints SET undone_by = NULL WHERE id < ?1 AND undone_by BETWEEN ?1 AND ?2",
+        "ii", reversal->first, reversal->last);
+    store_run(store,
+              "UPDATE checkpoints SET undone_by = ? WHERE id BETWEEN ? AND ? AND undone_by IS NULL",
+              "iii", reversal->recording.id, reversal->first, reversal->last);
+}
+
+static bool run(struct reversal *reversal, struct recording *running, struct error *err)
+{
+    struct store *store = &reversal->index->store;
+    struct recording unattended = {.kind = "unattended", .command = ""};
+    store_begin(store);
+    bool ok = choose(reversal, err) && collect(reversal, err);
+    if (ok)
+        index_refresh(reversal->index, reversal->root, &reversal->paths,
+                      running || reversal->index->state != INDEX_UNREAD ? running : &unattended);
+    ok = ok && plan(reversal, err);
+    struct restore_item *items = (void *)reversal->items.data;
+    const size_t count = reversal->items.length / sizeof(*items);
+    if (ok && !reversal->request->dry_run)
+        record_intent(reversal, items, count);
+    if (!store_commit(store, err) || !ok)
+        return false;
+    if (reversal->request->dry_run) {
+        for (size_t i = 0; i < count; i++)
+            history_add_file(reversal->files, items[i].path, &items[i].current, &items[i].wanted);
+        return true;
+    }
+    store_begin(store);
+    ok = restore_items(store, reversal->root, items, count, reversal->kept, err);
+    record_outcome(reversal, items, count, ok);
+    return store_commit(store, err) && ok;
+}
+
+json_t *revert_run(struct index *index, const struct revert_request *request,
+                   struct recording *running, struct error *err)
+{
+    if (!index_open(index, err))
+        return NULL;
+    AUTO_CLOSE int root = index_open_root(index);
+    AUTO_JSON json_t *files = history_no_files();
+    AUTO_JSON json_t *kept = json_array();
+    AUTO_JSON json_t *reverted = json_array();
+    struct reversal reversal = {
+        .index = index,
+        .request = request,
+        .root = root,
+        .recording = {.kind = request->redo ? "redo" : "undo", .command = ""},
+        .files = files,
+        .kept = kept,
+        .reverted = reverted};
+    const bool ok = root >= 0 ? run(&reversal, running, err)
+                              : error_set(err, ERROR_EXECUTION,
+                                          "%s cannot be opened (%s); make it a directory that you "
+                                          "can read",
+                                          index->workspace, strerror(errno));
+    strv_free(&reversal.paths);
+    buf_free(&reversal.spans);
+    buf_free(&reversal.items);
+    json_t *result =
+        ok ? json_pack("{s:o, s:O, s:O, s:O}", "checkpoint", history_id(reversal.recording.id),
+                       "reverted", reverted, "files", files, "kept", kept)
+           : NULL;
+    if (ok && !result)
+        error_no_memory(err);
+    return result;
+}
