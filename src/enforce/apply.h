@@ -22,9 +22,9 @@ struct apply_watches {
 };
 
 struct apply_report {
-    bool stale;      /* it failed because the host changed after the survey */
+    bool stale;               /* it failed because the host changed after the survey */
     struct tool_set overlays; /* the tools' overlays that the first pass mounted */
-    bool no_scratch; /* some scratch space could not be provided */
+    bool no_scratch;          /* some scratch space could not be provided */
     struct apply_watches watches;
 };
 

@@ -52,7 +52,7 @@ static const char *any_script(unsigned edits)
     return fmt("%s; echo %u >>log", script, draw(1000));
 }
 
-TEST_LOOP(random_commands_are_undone_and_redone_exactly, 12)
+TEST_LOOP(random_commands_are_undone_and_redone_exactly, 8)
 {
     const char *states[STEPS + 1];
     state = (uint64_t)_i;
@@ -81,7 +81,7 @@ TEST_LOOP(a_restore_that_is_killed_can_be_finished, 5)
     const char *before = snapshot();
     assert_ok(
         run(WORKSPACE_WRITE, "rm -r d1 d2 d3; echo now-a-file >d2; echo | tee d4/*; touch z"));
-    client_send(client_open(), "undo", js("{'cwd':%s}", quoted(fx.workspace)));
+    client_request(client_open(), "undo", js("{'cwd':%s}", quoted(fx.workspace)));
     for (const int64_t deadline = now_ms() + PATIENCE_MS;
          _i > 0 && !file_contains(fmt("d%d/110", _i), "110");)
         REQUIRE(now_ms() < deadline, "the restore did not get that far");

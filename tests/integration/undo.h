@@ -15,7 +15,8 @@ static inline json_t *ask(const char *method, const char *members)
 {
     struct client *client = client_open();
     json_t *response = client_call(
-        client, method, js("{'cwd':%s%s%s}", quoted(fx.workspace), *members ? "," : "", members));
+        client, method,
+        js("{'cwd':%s%s%s}", quoted(fx.workspace), *members ? "," : "", tighten(members)));
     client_close(client);
     return response;
 }
