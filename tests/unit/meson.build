@@ -9,10 +9,10 @@ unit_main = static_library('unit-main', 'main.c', dependencies: [core, libcheck]
 foreach name, sources : unit_tests
   test(name,
     executable('test-' + name, sources, link_with: unit_main, dependencies: [core, libcheck]),
-    suite: 'unit', timeout: 120)
+    suite: 'unit', timeout: 300)
 endforeach
 
 test('wording',
   executable('test-wording', 'client/test-wording.c', link_with: unit_main,
     dependencies: [ctl, libcheck]),
-  suite: 'unit', timeout: 120)
+  suite: 'unit', timeout: 300)

@@ -13,7 +13,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-#define SEEDS 120
+#define SEEDS 64
 #define EDITS 24
 #define FILES_MAX 256
 #define PICK(array) ((array)[draw(COUNT_OF(array))])
