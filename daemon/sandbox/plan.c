@@ -67,6 +67,7 @@ static void free_plan(struct plan *plan)
     strv_free(&plan->missing_settings);
     strv_free(&plan->missing_others);
     strv_free(&plan->scope.closed);
+    strv_free(&plan->scope.masked);
     facts_free(&plan->facts);
     strv_free(&plan->argv);
     mounts_free(&plan->mounts);

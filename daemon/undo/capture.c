@@ -5,6 +5,8 @@
 #include "src/undo/history.h"
 #include "src/undo/revert.h"
 
+#include <stdatomic.h>
+
 #define SAVE_BEFORE_MS 1500
 #define SAVE_AFTER_MS 2000
 #define COMMAND_MAX (4 * KIB) /* of its text in the history */
@@ -17,6 +19,7 @@ struct undo_capture {
     struct buf command;
     struct timer *timer;
     bool ending;
+    atomic_bool late; /* the command started before its workspace was read */
 
     struct undo_task before, after;
     struct error before_error, after_error;
@@ -44,8 +47,12 @@ static void run_before(struct undo_task *task, struct index *index, struct undo_
 {
     struct undo_capture *capture = CONTAINER_OF(task, struct undo_capture, before);
     const uint64_t start = uv_hrtime();
+    struct recording unattended = {.kind = "unattended", .command = ""};
     if (!index_update(index, &capture->claim.scope, INDEX_BEFORE,
-                      running ? &running->recording : NULL, SAVE_BEFORE_MS, &capture->before_error))
+                      running         ? &running->recording
+                      : capture->late ? &unattended
+                                      : NULL,
+                      SAVE_BEFORE_MS, &capture->before_error))
         return;
     const uint64_t spent_ms = (uv_hrtime() - start) / 1000000;
     if (spent_ms < SAVE_BEFORE_MS)
@@ -71,6 +78,7 @@ static void finish_before(struct undo_task *task)
 static void on_timer(void *context)
 {
     struct undo_capture *capture = context;
+    capture->late = true;
     warn(capture, "the workspace was still being read when this command began",
          "its first changes may be missing from `files`, and cannot be undone");
     if (!capture->ending)
@@ -162,7 +170,8 @@ static void run_after(struct undo_task *task, struct index *index, struct undo_c
     capture->result.undone = reverted != NULL;
 }
 
-/* New files that were not saved are still there, and no loss. */
+/* New files that were not saved are still there, and no loss. What is never saved is only listed.
+ */
 static void warn_of_unsaved(const struct undo_capture *capture)
 {
     const json_t *files = capture->result.files;
@@ -173,12 +182,13 @@ static void warn_of_unsaved(const struct undo_capture *capture)
         const json_t *path = json_object_get(json_array_get(unsaved, i), "path");
         const char *reason =
             json_string_value(json_object_get(json_array_get(unsaved, i), "reason"));
-        const bool is_output = strcmp(reason, "ignored") == 0;
+        const bool expected = strcmp(reason, "ignored") == 0 || strcmp(reason, "secret") == 0 ||
+                              strcmp(reason, "special") == 0;
         bool lost = false;
-        for (size_t j = 0; !is_output && j < HISTORY_LISTED_MAX; j++)
+        for (size_t j = 0; !expected && j < HISTORY_LISTED_MAX; j++)
             lost |= json_equal(path, json_array_get(removed, j)) ||
                     json_equal(path, json_array_get(modified, j));
-        if (!lost || strcmp(reason, "special") == 0)
+        if (!lost)
             continue;
         AUTO_BUF struct buf why = {0};
         buf_printf(&why, "%s was not saved (%s); `sbxctl diff --stat` lists any others",

@@ -38,7 +38,12 @@ void scope_plan(const struct facts *facts, struct scope *scope)
             scope->root_inode = fact->inode ^ fact->born;
         if (inside && is_closed(facts, i))
             strv_add(&scope->closed, fact->path + strlen(facts->workspace) + 1);
+        if (inside && fact_conceals(fact) && fact->origin != ORIGIN_ENV_FILE)
+            strv_add(&scope->masked, fact->path + strlen(facts->workspace) + 1);
     }
+    scope->closed.failed |= scope->masked.failed;
+    if (scope->masked.count > 0)
+        qsort(scope->masked.items, scope->masked.count, sizeof(char *), compare);
     if (scope->closed.count > 0)
         qsort(scope->closed.items, scope->closed.count, sizeof(char *), compare);
 }

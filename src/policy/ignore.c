@@ -7,8 +7,9 @@
 #include <limits.h>
 #include <string.h>
 
-/* Each "**" multiplies the work, and a command may have written the line. */
-#define DOUBLE_STARS_MAX 3
+/* Each "**" before the end multiplies the work, and a command may have written the line. One with
+ * more matches nothing. */
+#define DOUBLE_STARS_MAX 1
 
 /* Compares one component at a time, since fnmatch knows no "**". */
 static bool matches(const char *pattern, const char *path, unsigned double_stars)

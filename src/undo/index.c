@@ -85,6 +85,7 @@ void index_close(struct index *index)
     json_decref(index->dirty);
     json_decref(index->ignore);
     strv_free(&index->closed);
+    strv_free(&index->masked);
     *index = (struct index){
         .workspace = index->workspace, .state_dir = index->state_dir, .settings = index->settings};
 }
@@ -93,7 +94,8 @@ bool index_is_current(const struct index *index, const struct scope *scope)
 {
     return index->state == INDEX_WATCHED && !index->has_links && !index->has_pending &&
            json_object_size(index->dirty) == 0 && index->root_inode == scope->root_inode &&
-           strv_equal(&index->closed, &scope->closed) && notify_is_quiet(index->notify);
+           strv_equal(&index->closed, &scope->closed) &&
+           strv_equal(&index->masked, &scope->masked) && notify_is_quiet(index->notify);
 }
 
 /* Something in an ignored directory counts as that directory. If a parent is gone or new, that
@@ -200,9 +202,11 @@ static void compare(struct walk *walk, int root, const struct scope *scope)
         strv_free(&index->closed);
         strv_extend(&index->closed, &scope->closed);
     }
+    strv_free(&index->masked);
+    strv_extend(&index->masked, &scope->masked);
     if (sweeps || rescoped || index->has_links)
         index->has_links = has_open_links(index);
-    if (index->closed.failed || !index->dirty)
+    if (index->closed.failed || index->masked.failed || !index->dirty)
         index->store.failure = SQLITE_NOMEM;
 }
 
@@ -212,13 +216,22 @@ bool index_update(struct index *index, const struct scope *scope, enum index_mom
     if (!index_open(index, err))
         return false;
     AUTO_CLOSE int root = index_open_root(index);
-    if (root < 0)
-        return error_set(err, ERROR_EXECUTION, "%s cannot be read (%s)", index->workspace,
-                         strerror(errno));
+    if (root < 0) {
+        error_format(err, ERROR_EXECUTION,
+                     "%s cannot be read (%s); once it can, the next command records what changed",
+                     index->workspace, strerror(errno));
+        index_close(index);
+        return false;
+    }
     /* A job that died with its daemon may have made these changes, so they are kept too. */
     struct recording unattended = {.kind = "unattended", .command = ""};
     const int64_t id = recording ? recording->id : 0;
     store_begin(&index->store);
+    /* Pruning may have taken the checkpoint of a long job. */
+    if (id && !store_number(
+                  &index->store,
+                  store_query(&index->store, "SELECT 1 FROM checkpoints WHERE id = ?", "i", id)))
+        recording->id = 0;
     struct walk walk = walk_begin(index, save_ms);
     walk.moment = moment;
     walk.closed = &scope->closed;

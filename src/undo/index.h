@@ -7,9 +7,6 @@
 #include "src/undo/notify.h"
 #include "src/undo/store.h"
 
-/* The name under which a restore writes a file before it renames it. */
-#define INDEX_TEMPORARY ".sbx-undo-tmp"
-
 /* Set `workspace` and `state_dir`, and zero the rest. */
 struct index {
     const char *workspace, *state_dir;
@@ -17,9 +14,10 @@ struct index {
     struct store store;
 
     struct notify *notify;
-    json_t *dirty;      /* paths to look at; see notify_read */
-    json_t *ignore;     /* the text of each directory's .gitignore */
-    struct strv closed; /* as of the last update */
+    json_t *dirty;              /* paths to look at; see notify_read */
+    json_t *ignore;             /* the text of each directory's .gitignore */
+    size_t ignore_size;         /* of all those texts */
+    struct strv closed, masked; /* as of the last update */
     uint64_t root_inode;
     enum {
         INDEX_UNREAD, /* nothing is known of what happened since the store was last used */

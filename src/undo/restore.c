@@ -19,6 +19,7 @@
 
 struct restorer {
     struct store *store;
+    const struct strv *masked;
     int root;
     json_t *kept;
     json_t *modes; /* for the end, by path: of directories that had to be writable meanwhile */
@@ -78,12 +79,16 @@ static void note_kept(struct restorer *restorer, const char *path, const char *m
                                         moved_to ? json_text(moved_to) : NULL));
 }
 
-/* The name keeps its start, so that a .env file stays masked. */
+/* The name keeps its start, so that a .env file stays masked. Any other mask goes by the path. */
 static bool move_aside(struct restorer *restorer, int directory, const char *path)
 {
     struct timespec now;
     char aside[PATH_MAX + 64];
     const char *name = path_name(path);
+    errno = EPERM;
+    for (size_t i = 0; i < restorer->masked->count; i++)
+        if (path_within(restorer->masked->items[i], path))
+            return false;
     clock_gettime(CLOCK_REALTIME, &now);
     snprintf(aside, sizeof(aside), "%.*s%.200s.sbx-kept-%llx%08lx", (int)(name - path), path, name,
              (long long)now.tv_sec, (unsigned long)now.tv_nsec);
@@ -120,14 +125,14 @@ static bool clear(struct restorer *restorer, struct restore_item *item)
 }
 
 /* The daemon may own the new file where another user owned the old, so set-id bits are dropped. */
-static bool write_temporary(struct restorer *restorer, int directory, const struct entry *wanted)
+static bool write_temporary(struct restorer *restorer, int directory, const char *temporary,
+                            const struct entry *wanted)
 {
     AUTO_BUF struct buf target = {0};
     if (S_ISLNK(wanted->mode))
         return contents_load(restorer->store, wanted, PATH_MAX, -1, &target) &&
-               symlinkat(buf_text(&target), directory, INDEX_TEMPORARY) == 0;
-    AUTO_CLOSE int fd =
-        openat(directory, INDEX_TEMPORARY, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+               symlinkat(buf_text(&target), directory, temporary) == 0;
+    AUTO_CLOSE int fd = openat(directory, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
     return fd >= 0 && contents_load(restorer->store, wanted, UINT64_MAX, fd, NULL) &&
            fchmod(fd, wanted->mode & 0777) == 0;
 }
@@ -141,12 +146,20 @@ static bool create(struct restorer *restorer, struct restore_item *item)
     if (S_ISDIR(item->wanted.mode))
         return item->done = (mkdirat(directory, name, 0700) == 0 || errno == EEXIST) &&
                             defer_mode(restorer, item->path, item->wanted.mode);
-    unlinkat(directory, INDEX_TEMPORARY, 0);
-    item->done = write_temporary(restorer, directory, &item->wanted) &&
-                 renameat(directory, INDEX_TEMPORARY, directory, name) == 0;
+    /* The name follows from the content, so that a second attempt clears what a killed one left. */
+    char temporary[32];
+    uint64_t start = 0;
+    struct stat now;
+    memcpy(&start, item->wanted.hash, sizeof(start));
+    snprintf(temporary, sizeof(temporary), ".sbx-undo-%016llx", (unsigned long long)start);
+    unlinkat(directory, temporary, 0);
+    item->done = write_temporary(restorer, directory, temporary, &item->wanted) &&
+                 (fstatat(directory, name, &now, AT_SYMLINK_NOFOLLOW) != 0 || is_held(item, &now) ||
+                  move_aside(restorer, directory, item->path)) &&
+                 renameat(directory, temporary, directory, name) == 0;
     const int error = errno;
     if (!item->done)
-        unlinkat(directory, INDEX_TEMPORARY, 0);
+        unlinkat(directory, temporary, 0);
     errno = error;
     return item->done;
 }
@@ -176,11 +189,11 @@ static void set_modes(struct restorer *restorer)
     }
 }
 
-bool restore_items(struct store *store, int root, struct restore_item *items, size_t count,
+bool restore_items(struct index *index, int root, struct restore_item *items, size_t count,
                    json_t *kept, struct error *err)
 {
     AUTO_JSON json_t *modes = json_object();
-    struct restorer restorer = {store, root, kept, modes};
+    struct restorer restorer = {&index->store, &index->masked, root, kept, modes};
     const struct restore_item *failed = NULL;
     for (size_t i = count; !failed && i-- > 0;)
         failed = clear(&restorer, &items[i]) ? NULL : &items[i];

@@ -18,5 +18,5 @@ void restore_look(int root, struct restore_item *item);
 
 /* `items` are sorted by path. Appends to `kept` whatever was left in place or moved aside. On
  * failure, restoring the same items again finishes the work. */
-bool restore_items(struct store *store, int root, struct restore_item *items, size_t count,
+bool restore_items(struct index *index, int root, struct restore_item *items, size_t count,
                    json_t *kept, struct error *err);

@@ -7,6 +7,7 @@
 #include "src/undo/restore.h"
 
 #include <errno.h>
+#include <stdio.h>
 
 #define CONFLICTS_NAMED 10
 
@@ -14,6 +15,7 @@
 struct span {
     struct entry first, last;
     bool broken; /* something else changed it between two of them */
+    struct restore_item item;
 };
 
 struct reversal {
@@ -25,6 +27,7 @@ struct reversal {
     struct buf spans; /* a struct span for each path */
     struct buf items; /* a struct restore_item for each that has to change */
     struct recording recording;
+    char subject[32]; /* in place of its command */
     json_t *files, *kept, *reverted;
 };
 
@@ -88,7 +91,7 @@ static bool collect(struct reversal *reversal, struct error *err)
     sqlite3_stmt *rows = history_changes(store, reversal->first, reversal->last);
     while (!paths->failed && !reversal->spans.failed && store_next(store, rows)) {
         const char *path = store_text(rows, 0);
-        const struct span next = {store_entry(rows, 1), store_entry(rows, 5), false};
+        const struct span next = {store_entry(rows, 1), store_entry(rows, 5), false, {0}};
         if (paths->count > 0 && strcmp(paths->items[paths->count - 1], path) == 0) {
             struct span *span = (struct span *)(void *)reversal->spans.data + paths->count - 1;
             span->broken |= !entry_same(&span->last, &next.first);
@@ -142,8 +145,13 @@ static bool plan(struct reversal *reversal, struct error *err)
     size_t conflicts = 0;
     for (size_t i = 0; i < reversal->paths.count; i++) {
         const struct span *span = (const struct span *)(void *)reversal->spans.data + i;
-        struct restore_item item = {.path = reversal->paths.items[i], .wanted = span->first};
+        struct restore_item item = span->item;
         item.current = index_entry(reversal->index, item.path);
+        /* What was in an earlier repository, hooks included, must not go into the user's new one.
+         */
+        if (item.current.mode && !span->last.mode && strcmp(path_name(item.path), ".git") == 0 &&
+            conflicts++ < CONFLICTS_NAMED)
+            buf_printf(&named, "%s%.100s", named.length ? ", " : "", item.path);
         if (entry_same(&item.current, &item.wanted))
             continue;
         if (!entry_is_saved(&item.wanted) &&
@@ -156,7 +164,6 @@ static bool plan(struct reversal *reversal, struct error *err)
              (item.wanted.mode && lost_its_directory(reversal, item.path))) &&
             conflicts++ < CONFLICTS_NAMED)
             buf_printf(&named, "%s%.100s", named.length ? ", " : "", item.path);
-        restore_look(reversal->root, &item);
         buf_append(&reversal->items, &item, sizeof(item));
     }
     if (reversal->items.failed)
@@ -176,6 +183,9 @@ static bool plan(struct reversal *reversal, struct error *err)
 static void record_intent(struct reversal *reversal, const struct restore_item *items, size_t count)
 {
     struct store *store = &reversal->index->store;
+    snprintf(reversal->subject, sizeof(reversal->subject), "%s %lld",
+             reversal->request->since ? "since" : "of", (long long)reversal->first);
+    reversal->recording.command = reversal->subject;
     recording_open(store, &reversal->recording);
     for (size_t i = 0; i < count; i++)
         recording_add(store, &reversal->recording, items[i].path, &items[i].current,
@@ -211,6 +221,12 @@ static bool run(struct reversal *reversal, struct recording *running, struct err
     struct recording unattended = {.kind = "unattended", .command = ""};
     store_begin(store);
     bool ok = choose(reversal, err) && collect(reversal, err);
+    /* Each is looked at before it is saved, so that no edit falls between the two. */
+    for (size_t i = 0; ok && i < reversal->paths.count; i++) {
+        struct span *span = (struct span *)(void *)reversal->spans.data + i;
+        span->item = (struct restore_item){.path = reversal->paths.items[i], .wanted = span->first};
+        restore_look(reversal->root, &span->item);
+    }
     if (ok)
         index_refresh(reversal->index, reversal->root, &reversal->paths,
                       running || reversal->index->state != INDEX_UNREAD ? running : &unattended);
@@ -227,7 +243,7 @@ static bool run(struct reversal *reversal, struct recording *running, struct err
         return true;
     }
     store_begin(store);
-    ok = restore_items(store, reversal->root, items, count, reversal->kept, err);
+    ok = restore_items(reversal->index, reversal->root, items, count, reversal->kept, err);
     record_outcome(reversal, items, count, ok);
     return store_commit(store, err) && ok;
 }

@@ -20,7 +20,10 @@
 #endif
 
 #define DEPTH_MAX 64
+/* Past these, a directory counts as not ignored. */
 #define IGNORE_FILE_MAX (64 * KIB)
+#define IGNORE_TOTAL_MAX (2 * MIB)
+#define IGNORE_DEPTH_MAX 12
 #define DISK_RESERVE (256 * MIB) /* which the store leaves to the user */
 
 static uint64_t now_ms(clockid_t clock)
@@ -124,11 +127,25 @@ static bool join(char out[PATH_MAX], const char *path, const char *name)
     return snprintf(out, PATH_MAX, "%s%s%s", path, *path ? "/" : "", name) < PATH_MAX;
 }
 
+static void forget_ignore_file(struct index *index, const char *path)
+{
+    index->ignore_size -= json_string_length(json_object_get(index->ignore, path));
+    json_object_del(index->ignore, path);
+}
+
+static size_t depth_of(const char *path)
+{
+    size_t depth = 0;
+    for (; *path; path++)
+        depth += *path == '/';
+    return depth;
+}
+
 static void forget_under(struct walk *walk, const char *path)
 {
     AUTO_STRV struct strv names = {0};
     list_stored(walk, path, &names);
-    json_object_del(walk->index->ignore, path);
+    forget_ignore_file(walk->index, path);
     for (size_t i = 0; i < names.count; i++) {
         char child[PATH_MAX];
         if (!join(child, path, names.items[i]))
@@ -153,6 +170,8 @@ static bool is_ignored_directory(const struct index *index, const char *path)
 {
     char way[PATH_MAX];
     bool ignored = false;
+    if (depth_of(path) > IGNORE_DEPTH_MAX)
+        return false;
     for (const char *rest = path; rest; rest = strchr(rest, '/') ? strchr(rest, '/') + 1 : NULL) {
         if (path_within(rest, ".git"))
             return false;
@@ -182,11 +201,11 @@ static void read_ignore_file(struct index *index, int directory, const char *pat
         openat(directory, ".gitignore", O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
     AUTO_FREE char *text = fd < 0 ? NULL : malloc(IGNORE_FILE_MAX);
     const ssize_t length = text ? pread(fd, text, IGNORE_FILE_MAX, 0) : 0;
-    if (length > 0)
+    forget_ignore_file(index, path);
+    if (length > 0 && index->ignore_size < IGNORE_TOTAL_MAX &&
         json_object_set_new_nocheck(index->ignore, path,
-                                    json_stringn_nocheck(text, (size_t)length));
-    else
-        json_object_del(index->ignore, path);
+                                    json_stringn_nocheck(text, (size_t)length)) == 0)
+        index->ignore_size += (size_t)length;
 }
 
 static int64_t stamp_of(const struct stat *info)
@@ -215,7 +234,8 @@ static enum content why_unsaved(const struct index *index, const char *path,
 {
     if (!S_ISREG(info->st_mode) && !S_ISLNK(info->st_mode))
         return CONTENT_SPECIAL;
-    if (S_ISREG(info->st_mode) && secrets_is_env_file(path_name(path)))
+    if ((S_ISREG(info->st_mode) && secrets_is_env_file(path_name(path))) ||
+        walk_is_closed(&index->masked, path))
         return CONTENT_SECRET;
     if (is_excluded(index, path, false))
         return CONTENT_IGNORED;
@@ -243,14 +263,6 @@ static void compare_file(struct walk *walk, int directory, const char *path,
     if (suspect && old->stamp == new.stamp &&entry_same(old, &new) && old->content == new.content)
         return;
     put(walk, path, old, &new, info);
-}
-
-static size_t depth_of(const char *path)
-{
-    size_t depth = 0;
-    for (; *path; path++)
-        depth += *path == '/';
-    return depth;
 }
 
 static void compare_directory(struct walk *walk, int parent, const char *path,
@@ -283,14 +295,32 @@ static void compare_directory(struct walk *walk, int parent, const char *path,
         notify_watch(walk->index->notify, fd, path);
 }
 
+/* Most macOS volumes also find a file by its name in another case, which is another path here. */
+static bool look_up(int directory, const char *name, struct stat *info)
+{
+    if (fstatat(directory, name, info, AT_SYMLINK_NOFOLLOW) != 0)
+        return false;
+#ifdef __APPLE__
+    char spelt[PATH_MAX];
+    AUTO_CLOSE int fd = S_ISREG(info->st_mode) || S_ISDIR(info->st_mode) || S_ISLNK(info->st_mode)
+                            ? openat(directory, name, O_RDONLY | O_SYMLINK | O_NONBLOCK | O_CLOEXEC)
+                            : -1;
+    if (fd >= 0 && fcntl(fd, F_GETPATH, spelt) == 0 && strcmp(path_name(spelt), name) != 0 &&
+        strcasecmp(path_name(spelt), name) == 0) {
+        errno = ENOENT;
+        return false;
+    }
+#endif
+    return true;
+}
+
 void walk_path(struct walk *walk, int directory, const char *path, bool suspect, bool deep)
 {
     struct stat info;
-    if (walk->index->store.failure || walk_is_closed(walk->closed, path) ||
-        strcmp(path_name(path), INDEX_TEMPORARY) == 0)
+    if (walk->index->store.failure || walk_is_closed(walk->closed, path))
         return;
     const struct entry old = index_entry(walk->index, path);
-    const bool exists = fstatat(directory, path_name(path), &info, AT_SYMLINK_NOFOLLOW) == 0;
+    const bool exists = look_up(directory, path_name(path), &info);
     if (!exists && (errno != ENOENT || old.mode == 0))
         return;
     if (S_ISDIR(old.mode) && !(exists && S_ISDIR(info.st_mode)))
@@ -338,7 +368,10 @@ void walk_save_pending(struct walk *walk, int directory, const char *path)
     const struct entry old = index_entry(walk->index, path);
     struct entry new = old;
     struct stat info;
-    if (fstatat(directory, name, &info, AT_SYMLINK_NOFOLLOW) == 0 && stamp_of(&info) == old.stamp)
+    if (walk_is_closed(&walk->index->masked, path))
+        new.content = CONTENT_SECRET;
+    else if (fstatat(directory, name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
+             stamp_of(&info) == old.stamp)
         save(walk, directory, name, &info, &new);
     if (fstatat(directory, name, &info, AT_SYMLINK_NOFOLLOW) != 0 || stamp_of(&info) != old.stamp ||
         new.content == CONTENT_PENDING)

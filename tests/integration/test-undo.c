@@ -127,6 +127,26 @@ TEST(a_restore_follows_no_link)
     ck_assert_str_eq(sh("echo control >src/a; cat ../outside/a"), "control\n");
 }
 
+TEST(a_commands_hook_is_not_redone_into_the_users_repository)
+{
+    assert_ok(run(WORKSPACE_WRITE, "mkdir -p sub/.git/hooks; touch sub/.git/hooks/pre-commit"));
+    must("undo", "");
+    sh("git init -q sub");
+    assert_error(ask("redo", ""), "EXECUTION_ERROR", "sub/.git");
+    ck_assert(!exists("sub/.git/hooks/pre-commit"));
+}
+
+TEST(undo_neither_saves_nor_moves_a_masked_file)
+{
+    sh("touch conf");
+    assert_ok(run(WORKSPACE_WRITE, "touch key; rm conf; mkdir conf"));
+    sh("echo " SECRET " | tee key >conf/key");
+    assert_ok(run_with(WORKSPACE_WRITE, "true", "{'deny_read':['key','conf/key']}"));
+    assert_error(ask("undo", "'force':true"), "EXECUTION_ERROR", "conf could not be restored");
+    ck_assert(exists("key") && exists("conf/key"));
+    assert_exit(unconfined(fmt("grep -rq " SECRET " %s/undo", fx.state)), 1);
+}
+
 TEST(what_is_not_saved_is_named_and_never_removed)
 {
     sh("printf 'build/\\r\\n*.db\\r\\n' >.gitignore; mkdir build; echo 1 >build/o; echo 1 "
