@@ -115,13 +115,17 @@ harness = declare_dependency(
     dependencies: [core, libcheck]),
   dependencies: [core, libcheck, threads])
 
+# These spend their time in other programs or in the kernel, so CI does not repeat them under the
+# sanitizers.
+slow_tests = ['capacity', 'cli-manual', 'cli-tmux', 'debuggers-linux', 'host-sockets-linux',
+  'kernel-linux', 'limits-linux', 'network-tools', 'pool-linux', 'supervision', 'tools']
 foreach name : integration_tests
   extras = integration_extras.get(name, {})
   test(name,
     executable('test-' + name, 'test-@0@.c'.format(name), extras.get('sources', []),
       dependencies: [harness, jitter, extras.get('dependencies', [])]),
     depends: [get_variable('sbxd', []), get_variable('sbx_init', []), get_variable('sbxctl', [])],
-    suite: 'integration', timeout: 400)
+    suite: name in slow_tests ? ['integration', 'slow'] : 'integration', timeout: 400)
 endforeach
 
 if is_linux
