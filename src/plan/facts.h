@@ -53,19 +53,18 @@ struct look {
 
 struct fact {
     char *path; /* absolute; no component but the last is a symlink */
-    enum fact_role role;
-    enum fact_origin origin;
-    enum file_kind kind;
-    bool evict; /* missing, and moved aside if it appears */
     uint64_t device, inode;
     uint64_t born;  /* tells a new file from an old one with the same inode number; 0 if unknown */
     uint64_t names; /* the hard links of a protected file; 0 for anything else */
     char *target;   /* what a symlink, a placeholder or a substitute says, or NULL */
-
     struct look look; /* for a FACT_SUBSTITUTE; zero for a file that only the user can read */
-    bool unreadable;  /* a mask that cannot be opened, since it would be committed as empty */
-    bool tracked;     /* a mask that Mercurial or jj tracks */
-    bool revealable;  /* a mask that a request's `allow_read` can lift */
+    enum fact_role role;
+    enum fact_origin origin;
+    enum file_kind kind;
+    bool evict;      /* missing, and moved aside if it appears */
+    bool unreadable; /* a mask that cannot be opened, since it would be committed as empty */
+    bool tracked;    /* a mask that Mercurial or jj tracks */
+    bool revealable; /* a mask that a request's `allow_read` can lift */
 };
 
 enum tool_access {

@@ -61,8 +61,8 @@ static const char *const git_work[] = {
     "echo two >> a && git commit -qam second",
     "echo two >> a && git reset -q --hard",
     "git diff-index --quiet HEAD",
-    "git switch -qc topic && echo b > b && git add b && git commit -qm b && git switch -q main && "
-    "echo two >> a && git commit -qam second && git rebase -q main topic",
+    ("git switch -qc topic && echo b > b && git add b && git commit -qm b && git switch -q main && "
+     "echo two >> a && git commit -qam second && git rebase -q main topic"),
 };
 
 TEST_EACH(git_works_around_a_tracked_unchanged_file, git_work)

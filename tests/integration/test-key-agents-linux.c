@@ -18,7 +18,7 @@ TEST(a_commit_is_signed_with_an_ssh_key_that_cannot_be_read)
     make_repository(".");
     sh("git config gpg.format ssh; git config user.signingKey ~/.ssh/id.pub; cd ~/.ssh;"
        "ln -s id private.pub; cp id copy.pub");
-    assert_ok(sbxctl("exec", "--profile", "sign", "-c", EMPTY_COMMIT " -S"));
+    assert_ok(sbxctl("exec", "--profile", "sign", "-c", (EMPTY_COMMIT " -S")));
     assert_contains(sh("git cat-file commit HEAD"), "SSH SIGNATURE");
     assert_hidden_with(WORKSPACE_WRITE, "cat ~/.ssh/*", signing, "PRIVATE KEY");
     assert_denied_with(WORKSPACE_WRITE, EMPTY_COMMIT " -S", "{'profile':'git-commit'}");
