@@ -3,6 +3,7 @@
 
 #include "src/base/buf.h"
 
+#include <stdio.h>
 #include <string.h>
 
 char *path_join(const char *directory, const char *name)
@@ -110,4 +111,11 @@ int path_compare(const char *a, const char *b)
         b++;
     }
     return rank(*a) - rank(*b);
+}
+
+const char *path_split(const char *path, char directory[PATH_MAX])
+{
+    const char *name = path_name(path);
+    snprintf(directory, PATH_MAX, "%.*s", name > path ? (int)(name - path - 1) : 0, path);
+    return name;
 }

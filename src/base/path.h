@@ -2,6 +2,7 @@
  * NULL means out of memory. */
 #pragma once
 
+#include <limits.h>
 #include <stdbool.h>
 
 /* `name` under `directory`, or `name` alone when it is absolute. */
@@ -23,6 +24,9 @@ bool path_climb(char *path);
 
 /* The last component of a tidy path. Points into `path`. */
 const char *path_name(const char *path);
+
+/* Sets `directory` to what comes before a relative path's name, or "", and returns the name. */
+const char *path_split(const char *path, char directory[PATH_MAX]);
 
 /* Whether tidy `path` is `root` or lies under it. */
 bool path_within(const char *path, const char *root);

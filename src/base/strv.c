@@ -96,3 +96,20 @@ void strv_free(struct strv *list)
     free(list->items);
     *list = (struct strv){0};
 }
+
+static int compare_items(const void *a, const void *b)
+{
+    return strcmp(*(char *const *)a, *(char *const *)b);
+}
+
+void strv_sort(struct strv *list)
+{
+    if (list->count > 0)
+        qsort(list->items, list->count, sizeof(*list->items), compare_items);
+}
+
+bool strv_has_sorted(const struct strv *list, const char *text)
+{
+    return list->count > 0 &&
+           bsearch(&text, list->items, list->count, sizeof(*list->items), compare_items);
+}

@@ -26,6 +26,11 @@ void strv_extend(struct strv *list, const struct strv *more);
 void strv_add_array(struct strv *list, const char *const *texts);
 
 bool strv_contains(const struct strv *list, const char *text);
+
+/* Sorts by strcmp. strv_has_sorted searches such a list. */
+void strv_sort(struct strv *list);
+bool strv_has_sorted(const struct strv *list, const char *text);
+
 bool strv_equal(const struct strv *a, const struct strv *b);
 void strv_remove(struct strv *list, size_t index);
 void strv_free(struct strv *list);
