@@ -103,24 +103,6 @@ void bench_first(void)
                  1.75);
 }
 
-void bench_large(void)
-{
-    CLEANUP(session_close) struct session session;
-    session_open(&session);
-    AUTO_FREE char *large = fixture_format("%s/home/large", fixture.root);
-    struct contender field[] = {
-        {"sbx, small workspace", sample_request, ARGV(TRUE), fixture.workspace,
-         .session = &session},
-        {"sbx, large workspace", sample_request, ARGV(TRUE), large, .session = &session},
-    };
-    AUTO_FREE char *first = fixture_format("%.0f ms", sample_request(&field[1]));
-    race_run("large", field, COUNT_OF(field), fixture_scale(200, 20), PACE_MS);
-    AUTO_FREE char *measure = fixture_format("Repeat command, %s files ÷ a small workspace",
-                                             fixture.quick ? "20,000" : "200,000");
-    race_compare(measure, &field[1], &field[0], BOUND_AT_MOST, 1.1);
-    report_target("First command in that workspace, once", first, NULL, false);
-}
-
 /* The time that each command takes up when CLIENTS processes all run `client`. */
 static double sample_crowd(const struct contender *self,
                            void (*client)(const struct contender *, size_t))

@@ -8,7 +8,9 @@ int main(int argc, char **argv)
         {"socket", bench_socket},   {"cli", bench_cli},           {"peers", bench_peers},
         {"first", bench_first},     {"rate", bench_rate},         {"large", bench_large},
         {"text", bench_text},       {"binary", bench_binary},     {"build", bench_build},
-        {"connect", bench_connect}, {"download", bench_download},
+        {"connect", bench_connect}, {"download", bench_download}, {"unchanged", bench_unchanged},
+        {"edit", bench_edit},       {"save", bench_save},         {"watches", bench_watches},
+        {"wide", bench_wide},       {"host", bench_host},
     };
     if (argc == 5 && strcmp(argv[1], "--fetch") == 0)
         return bench_fetch(argv + 2);

@@ -90,6 +90,12 @@ void process_finish(pid_t pid, const char *name)
         fixture_fail("%s ended with wait status %#x", name, (unsigned)status);
 }
 
+void process_run(const char *const *argv, const char *cwd)
+{
+    AUTO_CLOSE int null = open("/dev/null", O_WRONLY | O_CLOEXEC);
+    process_finish(process_start(argv, cwd, null), argv[0]);
+}
+
 long process_figure(pid_t pid, const char *name)
 {
     AUTO_FREE char *path = fixture_format("/proc/%d/status", pid);

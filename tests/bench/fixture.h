@@ -43,6 +43,9 @@ pid_t process_fork(void);
 /* Waits, and fails unless it exited with 0. */
 void process_finish(pid_t pid, const char *name);
 
+/* Runs `argv` in `cwd` to its end, and drops its stdout. */
+void process_run(const char *const *argv, const char *cwd);
+
 /* A number from /proc/PID/status, such as "VmRSS" (in KiB); -1 when there is none. */
 long process_figure(pid_t pid, const char *name);
 
@@ -80,6 +83,9 @@ json_t *exec_params(const char *cwd, json_t *command);
 
 /* Fails unless the result is an exit with 0. */
 void exec_check(const json_t *result);
+
+/* Whether the result has a warning with this code. */
+bool exec_warns(const json_t *result, const char *code);
 
 /* Prints a line of the table that fixture_run begins. `target` may be NULL. */
 void report_target(const char *measure, const char *result, const char *target, bool met);

@@ -88,14 +88,21 @@ double sample_process(const struct contender *self)
     return clock_ms() - start;
 }
 
-double sample_request(const struct contender *self)
+double race_request(const struct contender *self, json_t *more, json_t **result)
 {
     AUTO_STRV struct strv argv = {0};
     strv_add_array(&argv, self->argv);
     const double start = clock_ms();
-    AUTO_JSON json_t *result =
-        session_call(self->session, "exec", exec_params(self->cwd, json_texts(&argv)));
+    json_t *params = exec_params(self->cwd, json_texts(&argv));
+    json_object_update_new(params, more);
+    *result = session_call(self->session, "exec", params);
     const double elapsed = clock_ms() - start;
-    exec_check(result);
+    exec_check(*result);
     return elapsed;
+}
+
+double sample_request(const struct contender *self)
+{
+    AUTO_JSON json_t *result = NULL;
+    return race_request(self, NULL, &result);
 }

@@ -30,6 +30,9 @@ void race_print_timings(void);
 double sample_process(const struct contender *self);
 double sample_request(const struct contender *self);
 
+/* As sample_request, with `more` params, which it owns and which may be NULL. Sets `result`. */
+double race_request(const struct contender *self, json_t *more, json_t **result);
+
 /* Sorts `samples`, and returns the one at this percentile (nearest rank). */
 double percentile(double *samples, size_t count, size_t percent);
 
@@ -45,6 +48,12 @@ void bench_binary(void);
 void bench_build(void);
 void bench_connect(void);
 void bench_download(void);
+void bench_unchanged(void);
+void bench_edit(void);
+void bench_save(void);
+void bench_watches(void);
+void bench_wide(void);
+void bench_host(void);
 
 /* The program's other role: the proxy rows' client. */
 int bench_fetch(char **arguments);

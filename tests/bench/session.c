@@ -114,3 +114,14 @@ void exec_check(const json_t *result)
     if (!json_is_integer(code) || json_integer_value(code) != 0)
         fixture_fail("a command failed: %s", json_dumps(result, 0));
 }
+
+bool exec_warns(const json_t *result, const char *code)
+{
+    const json_t *warnings = json_object_get(result, "warnings");
+    for (size_t i = 0; i < json_array_size(warnings); i++) {
+        const char *given = json_string_value(json_object_get(json_array_get(warnings, i), "code"));
+        if (given && strcmp(given, code) == 0)
+            return true;
+    }
+    return false;
+}
