@@ -8,7 +8,6 @@
 #include "src/plan/layout.h"
 #include "src/survey/git-entries.h"
 #include "src/survey/made.h"
-#include "src/survey/repository.h"
 #include "src/survey/written.h"
 
 #include <dirent.h>
@@ -150,7 +149,7 @@ static enum git_walk check_module(const struct check *check, const struct git_en
     /* A later checkout writes wherever core.worktree says. */
     if (pointer.length > 0 &&
         (!follow(entry, &pointer, &checkout) || !is_in_workspace(check, &checkout) ||
-         repository_holds(checkout.path)))
+         path_in_repository(checkout.path)))
         evict(check, config);
     return GIT_WALK_ENTER;
 }

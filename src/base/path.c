@@ -119,3 +119,9 @@ const char *path_split(const char *path, char directory[PATH_MAX])
     snprintf(directory, PATH_MAX, "%.*s", name > path ? (int)(name - path - 1) : 0, path);
     return name;
 }
+
+bool path_in_repository(const char *path)
+{
+    return path_within(path, ".git") || strstr(path, "/.git/") ||
+           strcmp(path_name(path), ".git") == 0;
+}

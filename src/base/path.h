@@ -34,5 +34,8 @@ bool path_within(const char *path, const char *root);
 /* Whether tidy `path` lies under `root` and is not `root` itself. */
 bool path_below(const char *path, const char *root);
 
+/* Whether tidy `path` is a `.git`, or in one. */
+bool path_in_repository(const char *path);
+
 /* Orders tidy paths so that a directory comes directly before all that is under it. */
 int path_compare(const char *a, const char *b);

@@ -242,7 +242,7 @@ bool survey_allow_commits(struct survey *survey, const struct repository *reposi
     /* A repository in an ordinary subdirectory, as in the `.bare` layout, needs no opening: it is
      * writable with the workspace, unless something else closes it. */
     const bool inside = data == common && path_below(data->path, survey->facts->workspace) &&
-                        !repository_holds(data->path);
+                        !path_in_repository(data->path);
     if (!(trusted.common || inside) || survey_write_fault(survey, common, false) ||
         survey_write_fault(survey, data, false))
         return refuse(survey, common->path, repository->checkout->path);

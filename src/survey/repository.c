@@ -72,11 +72,6 @@ bool repository_follow_back(struct survey *survey, const struct repository *repo
     return ok;
 }
 
-bool repository_holds(const char *path)
-{
-    return strstr(path, "/.git/") || strcmp(path_name(path), ".git") == 0;
-}
-
 void repository_free(struct repository *repository)
 {
     found_free(&repository->entry);

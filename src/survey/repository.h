@@ -28,9 +28,6 @@ bool repository_follow_back(struct survey *survey, const struct repository *repo
 bool repository_follow_gitdir(struct survey *survey, const struct found *directory,
                               struct found *entry);
 
-/* Whether resolved `path` is a `.git`, or in one. */
-bool repository_holds(const char *path);
-
 void repository_free(struct repository *repository);
 
 /* git.c: protects the repository of `checkout`. The workspace's `own` one is also made visible,

@@ -53,7 +53,7 @@ static bool check_writable(const struct survey *survey)
                          "workspace_write refuses %s, which is the home directory or above it; "
                          "use a project directory as the workspace, or use read_only",
                          workspace);
-    if (repository_holds(workspace))
+    if (path_in_repository(workspace))
         return error_set(survey->err, ERROR_POLICY_DENIED,
                          "workspace_write refuses %s, which is inside a .git; use the "
                          "repository's working tree as the workspace, or use read_only",

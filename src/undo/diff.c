@@ -111,10 +111,10 @@ static const char *append_patch(struct store *store, const char *path, const str
     return made ? NULL : "unreadable";
 }
 
+/* The only paths outside the workspace are those of its repository. */
 static bool is_in_repository(const char *path)
 {
-    return path_within(path, ".git") || strstr(path, "/.git/") ||
-           strcmp(path_name(path), ".git") == 0;
+    return path_in_repository(path) || path_within(path, "..");
 }
 
 /* A patch has no directories, and shows a change of type as a removal and an addition. */

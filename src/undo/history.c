@@ -41,8 +41,8 @@ sqlite3_stmt *history_changes(struct store *store, int64_t first, int64_t last)
 {
     return store_query(store,
                        "SELECT path, old_mode, old_content, old_hash, old_stamp, new_mode, "
-                       "new_content, new_hash, new_stamp FROM changes WHERE checkpoint BETWEEN ? "
-                       "AND ? ORDER BY path, checkpoint",
+                       "new_content, new_hash, new_stamp, checkpoint FROM changes WHERE checkpoint "
+                       "BETWEEN ? AND ? ORDER BY path, checkpoint",
                        "ii", first, last);
 }
 

@@ -26,7 +26,7 @@ json_t *history_list(struct store *store, uint64_t limit);
 json_t *history_diff(struct store *store, int64_t id, uint64_t offset, bool only_counts);
 
 /* The changes of checkpoints `first` to `last`, by path and then oldest first. The columns are the
- * path, the old entry and the new entry. */
+ * path, the old entry, the new entry and the checkpoint. */
 sqlite3_stmt *history_changes(struct store *store, int64_t first, int64_t last);
 
 static inline json_t *history_id(int64_t id)

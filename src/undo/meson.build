@@ -1,2 +1,2 @@
 core_sources += files('contents.c', 'diff.c', 'history.c', 'index.c', 'prune.c', 'restore.c',
-  'revert.c', 'store.c', 'walk.c', is_linux ? 'notify-linux.c' : 'notify-portable.c')
+  'revert.c', 'store.c', 'unfinished.c', 'walk.c', is_linux ? 'notify-linux.c' : 'notify-portable.c')

@@ -7,8 +7,11 @@
 
 #include <dirent.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <sys/file.h>
 #include <time.h>
+
+#define GOING ".going" /* ends the name of a store that is being removed */
 
 static void drop_unused(struct store *store)
 {
@@ -24,19 +27,30 @@ void store_prune(struct store *store, const struct undo_settings *settings)
 {
     struct error err;
     store_begin(store);
-    store_run(store, "DELETE FROM checkpoints WHERE time < ?", "i",
-              (int64_t)time(NULL) - (int64_t)(settings->retention_ms / 1000));
+    /* An undo that was cut short can be finished for as long as it is the latest checkpoint. */
+    const int64_t needed = store_number(
+        store,
+        store_query(
+            store,
+            "SELECT first FROM unfinished WHERE checkpoint = (SELECT max(id) FROM checkpoints)",
+            ""));
+    const int64_t end = needed ? needed : INT64_MAX;
+    store_run(store, "DELETE FROM checkpoints WHERE time < ? AND id < ?", "ii",
+              (int64_t)time(NULL) - (int64_t)(settings->retention_ms / 1000), end);
     drop_unused(store);
     /* A quarter is kept free for the next commands. The latest checkpoint always stays. */
     while (store_size(store) > settings->max_size / 4 * 3) {
         const int64_t count =
-            store_number(store, store_query(store, "SELECT count(*) FROM checkpoints", ""));
-        if (count < 2)
+            store_number(store, store_query(store,
+                                            "SELECT count(*) FROM checkpoints WHERE id < ? AND id "
+                                            "< (SELECT max(id) FROM checkpoints)",
+                                            "i", end));
+        if (count == 0)
             break;
         store_run(store,
                   "DELETE FROM checkpoints WHERE id IN (SELECT id FROM checkpoints ORDER BY id "
                   "LIMIT ?)",
-                  "i", (count + 3) / 4);
+                  "i", count / 4 + 1);
         drop_unused(store);
     }
     if (store_commit(store, &err))
@@ -76,6 +90,20 @@ static void list_others(const char *root, struct buf *others)
         closedir(listing);
 }
 
+static bool is_going(const char *path)
+{
+    return strstr(path_name(path), GOING) != NULL;
+}
+
+/* It is renamed first, so that a kill leaves no part of a store under a store's name. A disk that
+ * is too full for that needs the room more. */
+static bool remove_store(const char *path)
+{
+    char going[PATH_MAX];
+    snprintf(going, sizeof(going), "%s" GOING, path);
+    return file_remove_tree(!is_going(path) && rename(path, going) == 0 ? going : path);
+}
+
 void store_prune_others(const char *state_dir, const struct undo_settings *settings)
 {
     AUTO_FREE char *root = path_join(state_dir, "undo");
@@ -89,10 +117,10 @@ void store_prune_others(const char *state_dir, const struct undo_settings *setti
     uint64_t total = 0;
     for (size_t i = 0; i < count; i++) {
         const bool goes =
-            total + others[i].size > settings->max_total_size ||
+            is_going(others[i].path) || total + others[i].size > settings->max_total_size ||
             difftime(time(NULL), others[i].used) * 1000 > (double)settings->retention_ms;
         AUTO_CLOSE int lock = goes ? open(others[i].path, O_RDONLY | O_DIRECTORY | O_CLOEXEC) : -1;
-        if (lock < 0 || flock(lock, LOCK_EX | LOCK_NB) != 0 || !file_remove_tree(others[i].path))
+        if (lock < 0 || flock(lock, LOCK_EX | LOCK_NB) != 0 || !remove_store(others[i].path))
             total += others[i].size;
         free(others[i].path);
     }

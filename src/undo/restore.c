@@ -17,6 +17,8 @@
 #define st_mtim st_mtimespec
 #endif
 
+#define TEMPORARY_SIZE 32
+
 struct restorer {
     struct store *store;
     const struct strv *masked;
@@ -31,7 +33,13 @@ static bool defer_mode(struct restorer *restorer, const char *path, uint32_t mod
     return json_object_set_new_nocheck(restorer->modes, path, json_integer(mode & 07777)) == 0;
 }
 
-/* Opens the directory that holds `path`, making each on the way writable. */
+bool restore_must_open(const char *path, uint32_t mode)
+{
+    return S_ISDIR(mode) && (mode & S_IRWXU) != S_IRWXU && strcmp(path_name(path), "..") != 0;
+}
+
+/* Opens the directory that holds `path`, making each on the way writable. A ".." is only passed
+ * through. */
 static int reach(struct restorer *restorer, const char *path, bool create)
 {
     char way[PATH_MAX];
@@ -42,9 +50,10 @@ static int reach(struct restorer *restorer, const char *path, bool create)
         snprintf(way, sizeof(way), "%.*s", (int)(slash - path), path);
         const char *name = path_name(way);
         if (fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) != 0) {
-            if (create)
-                mkdirat(parent, name, 0755);
-        } else if (S_ISDIR(info.st_mode) && (info.st_mode & S_IRWXU) != S_IRWXU &&
+            if (create && strcmp(name, "..") != 0 && mkdirat(parent, name, 0755) != 0 &&
+                errno != EEXIST)
+                return -1;
+        } else if (restore_must_open(way, info.st_mode) &&
                    (json_object_get(restorer->modes, way) ||
                     defer_mode(restorer, way, info.st_mode))) {
             fchmodat(parent, name, (info.st_mode & 07777) | S_IRWXU, AT_SYMLINK_NOFOLLOW);
@@ -124,6 +133,23 @@ static bool clear(struct restorer *restorer, struct restore_item *item)
     return true;
 }
 
+/* The name follows from the content, so that what a killed restore left can be found. */
+static void name_temporary(char name[TEMPORARY_SIZE], const struct entry *wanted)
+{
+    uint64_t start = 0;
+    memcpy(&start, wanted->hash, sizeof(start));
+    snprintf(name, TEMPORARY_SIZE, ".sbx-undo-%016llx", (unsigned long long)start);
+}
+
+void restore_remove_temporary(int root, const char *path, const struct entry *wanted)
+{
+    char temporary[TEMPORARY_SIZE];
+    AUTO_CLOSE int directory = wanted->mode ? index_open_parent(root, path) : -1;
+    name_temporary(temporary, wanted);
+    if (directory >= 0)
+        unlinkat(directory, temporary, 0);
+}
+
 /* The daemon may own the new file where another user owned the old, so set-id bits are dropped. */
 static bool write_temporary(struct restorer *restorer, int directory, const char *temporary,
                             const struct entry *wanted)
@@ -146,12 +172,9 @@ static bool create(struct restorer *restorer, struct restore_item *item)
     if (S_ISDIR(item->wanted.mode))
         return item->done = (mkdirat(directory, name, 0700) == 0 || errno == EEXIST) &&
                             defer_mode(restorer, item->path, item->wanted.mode);
-    /* The name follows from the content, so that a second attempt clears what a killed one left. */
-    char temporary[32];
-    uint64_t start = 0;
+    char temporary[TEMPORARY_SIZE];
     struct stat now;
-    memcpy(&start, item->wanted.hash, sizeof(start));
-    snprintf(temporary, sizeof(temporary), ".sbx-undo-%016llx", (unsigned long long)start);
+    name_temporary(temporary, &item->wanted);
     unlinkat(directory, temporary, 0);
     item->done = write_temporary(restorer, directory, temporary, &item->wanted) &&
                  (fstatat(directory, name, &now, AT_SYMLINK_NOFOLLOW) != 0 || is_held(item, &now) ||
@@ -164,29 +187,49 @@ static bool create(struct restorer *restorer, struct restore_item *item)
     return item->done;
 }
 
-static int children_first(const void *a, const void *b)
+/* Sets the mode if `path` is a directory, and has mode `expected` or that is 0. */
+static bool set_mode(int root, const char *path, uint32_t mode, uint32_t expected)
 {
-    return strcmp(*(char *const *)b, *(char *const *)a);
+    AUTO_CLOSE int parent = index_open_parent(root, path);
+    struct stat info;
+    return parent < 0 || fstatat(parent, path_name(path), &info, AT_SYMLINK_NOFOLLOW) != 0 ||
+           !S_ISDIR(info.st_mode) || (expected && info.st_mode != expected) ||
+           (info.st_mode & 07777) == (mode & 07777) ||
+           fchmodat(parent, path_name(path), (mode_t)(mode & 07777), AT_SYMLINK_NOFOLLOW) == 0;
 }
 
-static void set_modes(struct restorer *restorer)
+void restore_close_directory(int root, const char *path, uint32_t mode)
+{
+    set_mode(root, path, mode, mode | S_IRWXU);
+}
+
+static bool fail(const char *path, struct error *err)
+{
+    return error_set(err, ERROR_EXECUTION,
+                     "%s could not be restored: %s. Nothing is lost; mend that, and give "
+                     "the same command again to finish",
+                     path,
+                     errno == ELOOP || errno == ENOTDIR
+                         ? "a file or a symlink stands where its directory was"
+                         : strerror(errno));
+}
+
+/* Children come first, while their parents can still be entered. */
+static bool set_modes(struct restorer *restorer, struct error *err)
 {
     AUTO_STRV struct strv paths = {0};
     json_t *modes = restorer->modes;
     for (void *at = json_object_iter(modes); at; at = json_object_iter_next(modes, at))
         strv_add(&paths, json_object_iter_key(at));
-    if (paths.count > 0)
-        qsort(paths.items, paths.count, sizeof(char *), children_first);
-    for (size_t i = 0; i < paths.count; i++) {
-        const char *name = path_name(paths.items[i]);
-        AUTO_CLOSE int parent = index_open_parent(restorer->root, paths.items[i]);
-        struct stat info;
-        if (parent >= 0 && fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
-            S_ISDIR(info.st_mode))
-            fchmodat(parent, name,
-                     (mode_t)json_integer_value(json_object_get(modes, paths.items[i])),
-                     AT_SYMLINK_NOFOLLOW);
+    strv_sort(&paths);
+    bool ok = !paths.failed || error_no_memory(err);
+    for (size_t i = paths.count; i-- > 0;) {
+        const char *path = paths.items[i];
+        if (!set_mode(restorer->root, path,
+                      (uint32_t)json_integer_value(json_object_get(modes, path)), 0))
+            ok = fail(path, err);
     }
+    return ok;
 }
 
 bool restore_items(struct index *index, int root, struct restore_item *items, size_t count,
@@ -199,14 +242,8 @@ bool restore_items(struct index *index, int root, struct restore_item *items, si
         failed = clear(&restorer, &items[i]) ? NULL : &items[i];
     for (size_t i = 0; !failed && i < count; i++)
         failed = !items[i].wanted.mode || create(&restorer, &items[i]) ? NULL : &items[i];
-    const int error = errno;
-    set_modes(&restorer);
-    return !failed ||
-           error_set(err, ERROR_EXECUTION,
-                     "%s could not be restored: %s. Nothing is lost; mend that, and give "
-                     "the same command again to finish",
-                     failed->path,
-                     error == ELOOP || error == ENOTDIR
-                         ? "a file or a symlink stands where its directory was"
-                         : strerror(error));
+    struct error later;
+    if (failed)
+        fail(failed->path, err);
+    return set_modes(&restorer, failed ? &later : err) && !failed;
 }

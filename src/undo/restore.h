@@ -16,6 +16,13 @@ struct restore_item {
 /* Notes what is at the item's path now, so that a later change is not overwritten. */
 void restore_look(int root, struct restore_item *item);
 
+/* Whether a directory on the way to an item has to be made writable for the time being. */
+bool restore_must_open(const char *path, uint32_t mode);
+
+/* These tidy up after a restore that was cut short, and do nothing if it left nothing there. */
+void restore_remove_temporary(int root, const char *path, const struct entry *wanted);
+void restore_close_directory(int root, const char *path, uint32_t mode);
+
 /* `items` are sorted by path. Appends to `kept` whatever was left in place or moved aside. On
  * failure, restoring the same items again finishes the work. */
 bool restore_items(struct index *index, int root, struct restore_item *items, size_t count,

@@ -4,9 +4,10 @@
 #include "src/base/path.h"
 #include "src/os/fd.h"
 #include "src/undo/history.h"
-#include "src/undo/restore.h"
+#include "src/undo/unfinished.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <stdio.h>
 
 #define CONFLICTS_NAMED 10
@@ -23,6 +24,8 @@ struct reversal {
     const struct revert_request *request;
     int root;
     int64_t first, last;
+    int64_t attempt; /* the checkpoint of the same request, if that was cut short; or 0 */
+    bool resumes;    /* nothing has been recorded since that attempt */
     struct strv paths;
     struct buf spans; /* a struct span for each path */
     struct buf items; /* a struct restore_item for each that has to change */
@@ -63,9 +66,17 @@ static bool choose(struct reversal *reversal, struct error *err)
         return error_set(err, ERROR_NOT_FOUND, "there is nothing to %s in %s",
                          request->redo ? "redo" : "undo", reversal->index->workspace);
     reversal->first = reversal->last = id;
+    snprintf(reversal->subject, sizeof(reversal->subject), "%s %lld",
+             request->since ? "since" : "of", (long long)id);
+    reversal->attempt = store_number(
+        store,
+        store_query(store, "SELECT id FROM checkpoints WHERE id = ? AND kind = ? AND command = ?",
+                    "itt", unfinished_id(store), reversal->recording.kind, reversal->subject));
+    const int64_t latest =
+        store_number(store, store_query(store, "SELECT max(id) FROM checkpoints", ""));
+    reversal->resumes = reversal->attempt && reversal->attempt == latest;
     if (request->since)
-        reversal->last =
-            store_number(store, store_query(store, "SELECT max(id) FROM checkpoints", ""));
+        reversal->last = latest - reversal->resumes;
     sqlite3_stmt *rows = store_query(store, "SELECT id FROM checkpoints WHERE id BETWEEN ? AND ?",
                                      "ii", reversal->first, reversal->last);
     while (store_next(store, rows))
@@ -90,6 +101,8 @@ static bool collect(struct reversal *reversal, struct error *err)
     struct strv *paths = &reversal->paths;
     sqlite3_stmt *rows = history_changes(store, reversal->first, reversal->last);
     while (!paths->failed && !reversal->spans.failed && store_next(store, rows)) {
+        if (sqlite3_column_int64(rows, 9) == reversal->attempt)
+            continue;
         const char *path = store_text(rows, 0);
         const struct span next = {store_entry(rows, 1), store_entry(rows, 5), false, {0}};
         if (paths->count > 0 && strcmp(paths->items[paths->count - 1], path) == 0) {
@@ -122,29 +135,58 @@ static bool is_conflict(const struct span *span, const struct entry *current)
     return span->broken || !entry_same(current, &span->last);
 }
 
-static int compare_text(const void *key, const void *item)
-{
-    return strcmp(key, *(char *const *)item);
-}
-
 /* Whether the directory of a path that has to come back has gone since, for some other reason. */
 static bool lost_its_directory(struct reversal *reversal, const char *path)
 {
-    AUTO_FREE char *parent = strndup(path, (size_t)(path_name(path) - path));
-    if (!parent || !parent[0])
-        return false;
-    parent[strlen(parent) - 1] = '\0';
-    return !S_ISDIR(index_entry(reversal->index, parent).mode) &&
-           !bsearch(parent, reversal->paths.items, reversal->paths.count, sizeof(char *),
-                    compare_text);
+    char parent[PATH_MAX];
+    path_split(path, parent);
+    return parent[0] && strcmp(path_name(parent), "..") != 0 &&
+           !S_ISDIR(index_entry(reversal->index, parent).mode) &&
+           !strv_has_sorted(&reversal->paths, parent);
+}
+
+/* Whether the directory that holds `path` is git's own, by its name or by what is in it. */
+static bool is_at_top_of_repository(int root, const char *path)
+{
+    const char *name = path_name(path);
+    if (name - path >= 5 && strncmp(name - 5, ".git/", 5) == 0)
+        return true;
+    AUTO_CLOSE int directory = index_open_parent(root, path);
+    struct stat info;
+    return directory >= 0 && fstatat(directory, "HEAD", &info, AT_SYMLINK_NOFOLLOW) == 0 &&
+           fstatat(directory, "refs", &info, AT_SYMLINK_NOFOLLOW) == 0;
+}
+
+/* git writes an object only once, so a later commit or another worktree may rely on one without
+ * having changed it. It can go only with its repository. `going` lists all that is to be removed.
+ */
+static bool is_needed_object(int root, const struct strv *going, const char *path)
+{
+    for (const char *name = path; (name = strstr(name, "objects")); name++) {
+        if ((name > path && name[-1] != '/') || !path_within(name, "objects"))
+            continue;
+        char objects[PATH_MAX];
+        char head[PATH_MAX];
+        snprintf(objects, sizeof(objects), "%.*sobjects", (int)(name - path), path);
+        snprintf(head, sizeof(head), "%.*sHEAD", (int)(name - path), path);
+        if (!(strv_has_sorted(going, objects) && strv_has_sorted(going, head)) &&
+            is_at_top_of_repository(root, objects))
+            return true;
+    }
+    return false;
 }
 
 static bool plan(struct reversal *reversal, struct error *err)
 {
     AUTO_BUF struct buf named = {0};
+    AUTO_STRV struct strv going = {0};
+    const struct span *spans = (const void *)reversal->spans.data;
     size_t conflicts = 0;
+    for (size_t i = 0; i < reversal->paths.count; i++)
+        if (!spans[i].first.mode)
+            strv_add(&going, reversal->paths.items[i]);
     for (size_t i = 0; i < reversal->paths.count; i++) {
-        const struct span *span = (const struct span *)(void *)reversal->spans.data + i;
+        const struct span *span = &spans[i];
         struct restore_item item = span->item;
         item.current = index_entry(reversal->index, item.path);
         /* What was in an earlier repository, hooks included, must not go into the user's new one.
@@ -152,7 +194,8 @@ static bool plan(struct reversal *reversal, struct error *err)
         if (item.current.mode && !span->last.mode && strcmp(path_name(item.path), ".git") == 0 &&
             conflicts++ < CONFLICTS_NAMED)
             buf_printf(&named, "%s%.100s", named.length ? ", " : "", item.path);
-        if (entry_same(&item.current, &item.wanted))
+        if (entry_same(&item.current, &item.wanted) ||
+            (!item.wanted.mode && is_needed_object(reversal->root, &going, item.path)))
             continue;
         if (!entry_is_saved(&item.wanted) &&
             !(S_ISDIR(item.wanted.mode) && item.wanted.content == CONTENT_UNREADABLE &&
@@ -166,7 +209,7 @@ static bool plan(struct reversal *reversal, struct error *err)
             buf_printf(&named, "%s%.100s", named.length ? ", " : "", item.path);
         buf_append(&reversal->items, &item, sizeof(item));
     }
-    if (reversal->items.failed)
+    if (reversal->items.failed || going.failed)
         return error_no_memory(err);
     if (conflicts > CONFLICTS_NAMED)
         buf_printf(&named, " and %zu more", conflicts - CONFLICTS_NAMED);
@@ -179,14 +222,16 @@ static bool plan(struct reversal *reversal, struct error *err)
 }
 
 /* The reversal is a checkpoint itself, and is committed before the first write. So whatever it
- * replaces can be had back, wherever it is cut short. */
+ * replaces can be had back, wherever it is cut short. A second attempt goes on in the same
+ * checkpoint, so that one redo takes both back. */
 static void record_intent(struct reversal *reversal, const struct restore_item *items, size_t count)
 {
     struct store *store = &reversal->index->store;
-    snprintf(reversal->subject, sizeof(reversal->subject), "%s %lld",
-             reversal->request->since ? "since" : "of", (long long)reversal->first);
+    if (reversal->resumes && unfinished_can_resume(store, reversal->attempt, items, count))
+        reversal->recording.id = reversal->attempt;
     reversal->recording.command = reversal->subject;
     recording_open(store, &reversal->recording);
+    unfinished_begin(reversal->index, reversal->recording.id, reversal->first, items, count);
     for (size_t i = 0; i < count; i++)
         recording_add(store, &reversal->recording, items[i].path, &items[i].current,
                       &items[i].wanted);
@@ -204,6 +249,8 @@ static void record_outcome(struct reversal *reversal, const struct restore_item 
         else
             recording_add(store, &reversal->recording, items[i].path, &items[i].current, &now);
     }
+    if (finished)
+        unfinished_end(store);
     if (!finished || reversal->request->paths.count > 0)
         return;
     store_run(
@@ -221,6 +268,12 @@ static bool run(struct reversal *reversal, struct recording *running, struct err
     struct recording unattended = {.kind = "unattended", .command = ""};
     store_begin(store);
     bool ok = choose(reversal, err) && collect(reversal, err);
+    if (ok && !reversal->request->dry_run)
+        unfinished_tidy(store, reversal->root);
+    /* What an unfinished restore did is in its own checkpoint already. */
+    struct recording *others = reversal->resumes || reversal->first == unfinished_id(store) ? NULL
+                               : running || reversal->index->state != INDEX_UNREAD ? running
+                                                                                   : &unattended;
     /* Each is looked at before it is saved, so that no edit falls between the two. */
     for (size_t i = 0; ok && i < reversal->paths.count; i++) {
         struct span *span = (struct span *)(void *)reversal->spans.data + i;
@@ -228,8 +281,7 @@ static bool run(struct reversal *reversal, struct recording *running, struct err
         restore_look(reversal->root, &span->item);
     }
     if (ok)
-        index_refresh(reversal->index, reversal->root, &reversal->paths,
-                      running || reversal->index->state != INDEX_UNREAD ? running : &unattended);
+        index_refresh(reversal->index, reversal->root, &reversal->paths, others);
     ok = ok && plan(reversal, err);
     struct restore_item *items = (void *)reversal->items.data;
     const size_t count = reversal->items.length / sizeof(*items);

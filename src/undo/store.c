@@ -10,12 +10,13 @@
 #include <stdarg.h>
 #include <sys/file.h>
 
-#define VERSION 1
+#define VERSION 2
 #define DATABASE "store.db"
 #define BUSY_TIMEOUT_MS 1500
 
 /* An entry is four columns: mode, content, hash and stamp. Paths are relative to the workspace, and
- * need not be UTF-8. A content is kept in pieces, so that none has to fit in memory. */
+ * need not be UTF-8. A content is kept in pieces, so that none has to fit in memory. Running
+ * this on a store of an older version upgrades it. */
 static const char schema[] =
     "PRAGMA page_size = 8192; PRAGMA auto_vacuum = INCREMENTAL; PRAGMA journal_mode = WAL;"
     "BEGIN IMMEDIATE;"
@@ -30,7 +31,9 @@ static const char schema[] =
     "  old_stamp, new_mode, new_content, new_hash, new_stamp, PRIMARY KEY (checkpoint, path))"
     "  WITHOUT ROWID;"
     "CREATE INDEX IF NOT EXISTS awaited ON changes (path) WHERE new_content = 1;"
-    "PRAGMA user_version = 1; COMMIT";
+    "CREATE TABLE IF NOT EXISTS unfinished (checkpoint, first);"
+    "CREATE TABLE IF NOT EXISTS opened (path, mode);"
+    "PRAGMA user_version = 2; COMMIT";
 
 /* Waiting for the disk would cost every command milliseconds. The log makes a kill or a full disk
  * safe without that, and each content is checked against its hash when it is read. */
@@ -185,16 +188,17 @@ bool store_open(struct store *store, const char *state_dir, const char *workspac
         return error_no_memory(err);
     if (!file_make_directories(store->directory) ||
         (store->lock = open(store->directory, O_RDONLY | O_DIRECTORY | O_CLOEXEC)) < 0 ||
-        flock(store->lock, LOCK_SH) != 0 || futimens(store->lock, NULL) != 0) {
+        flock(store->lock, LOCK_SH) != 0) {
         error_format(err, ERROR_EXECUTION,
                      "the undo store %s cannot be opened (%s); make room there", store->directory,
                      strerror(errno));
         store_close(store);
         return false;
     }
+    futimens(store->lock, NULL); /* for pruning; a full disk may refuse it */
     connect_to(store, SQLITE_OPEN_CREATE);
     const int64_t version = store_number(store, store_query(store, "PRAGMA user_version", ""));
-    if (!store->failure && version == 0)
+    if (!store->failure && version < VERSION)
         note(store, sqlite3_exec(store->db, schema, NULL, NULL, NULL));
     if (!store->failure && version <= VERSION)
         return true;

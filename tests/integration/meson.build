@@ -51,20 +51,27 @@ integration_tests = [
   'service',
 ]
 if is_linux
-  integration_tests += ['git-work-linux', 'git-walls-linux']
+  integration_tests += ['git-work-linux', 'git-walls-linux', 'undo-faults-linux']
   foreach part : ['fail-closed', 'limits', 'exhaustion', 'pool', 'denials', 'hints', 'prepared']
     integration_tests += part + '-linux'
   endforeach
 endif
 
 # What a program needs besides the harness, as NAME: {'sources': [...], 'dependencies': [...]}.
+# 'depends' is built for it to load.
 integration_extras = {
   'cli-manual': {'sources': files('tmux.c')},
   'cli-tmux': {'sources': files('tmux.c')},
   'library': {'dependencies': declare_dependency(link_with: libsbx)},
 }
 
-boundary_tests = ['undo', 'caches', 'carve-outs', 'planted-links', 'secrets', 'tools', 'workspaces']
+if is_linux
+  integration_extras += {'undo-faults-linux': {'depends': shared_module('faults', 'faults-linux.c',
+    include_directories: root, override_options: ['b_sanitize=none'])}}
+endif
+
+boundary_tests = ['undo', 'undo-repository',
+  'caches', 'carve-outs', 'planted-links', 'secrets', 'tools', 'workspaces']
 if is_linux
   boundary_tests += ['env-files-linux', 'masked-reads-linux']
   foreach part : ['allowed-sockets', 'debuggers', 'host-changes', 'host-sockets', 'kernel',
@@ -108,6 +115,7 @@ harness = declare_dependency(
       'harness/process.c',
       'harness/run.c',
       is_darwin ? 'harness/system-darwin.c' : 'harness/system-linux.c',
+      'harness/terminal.c',
       'harness/value.c'),
     c_args: [
       '-DSBX_SOURCE_DIR="@0@"'.format(meson.project_source_root()),
@@ -118,13 +126,15 @@ harness = declare_dependency(
 # These spend their time in other programs or in the kernel, so CI does not repeat them under the
 # sanitizers.
 slow_tests = ['capacity', 'cli-manual', 'cli-tmux', 'debuggers-linux', 'host-sockets-linux',
-  'kernel-linux', 'limits-linux', 'network-tools', 'pool-linux', 'supervision', 'tools']
+  'kernel-linux', 'limits-linux', 'network-tools', 'pool-linux', 'supervision', 'tools',
+  'undo-faults-linux']
 foreach name : integration_tests
   extras = integration_extras.get(name, {})
   test(name,
     executable('test-' + name, 'test-@0@.c'.format(name), extras.get('sources', []),
       dependencies: [harness, jitter, extras.get('dependencies', [])]),
-    depends: [get_variable('sbxd', []), get_variable('sbx_init', []), get_variable('sbxctl', [])],
+    depends: [get_variable('sbxd', []), get_variable('sbx_init', []), get_variable('sbxctl', []),
+      extras.get('depends', [])],
     suite: name in slow_tests ? ['integration', 'slow'] : 'integration', timeout: 400)
 endforeach
 

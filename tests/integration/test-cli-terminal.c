@@ -1,19 +1,14 @@
 /* sbxctl exec on a pseudo-terminal whose settings and unread input the test can see. */
 #include "tests/integration/harness.h"
+#include "tests/integration/harness/terminal.h"
 
 #include <fcntl.h>
-#include <poll.h>
 #include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <termios.h>
 
-static struct {
-    int master, slave;
-    const char *name;
-    struct termios original;
-    char shown[64 * KIB];
-    size_t length;
-} terminal;
+static struct test_terminal terminal;
+static struct termios original;
 
 static struct termios settings(void)
 {
@@ -25,13 +20,8 @@ static struct termios settings(void)
 static void open_terminal(void)
 {
     daemon_ensure();
-    terminal.master = posix_openpt(O_RDWR | O_NOCTTY);
-    ck_assert(terminal.master >= 0 && grantpt(terminal.master) == 0 &&
-              unlockpt(terminal.master) == 0);
-    fcntl(terminal.master, F_SETFD, FD_CLOEXEC);
-    terminal.name = fmt("%s", ptsname(terminal.master));
-    terminal.slave = open(terminal.name, O_RDWR | O_NOCTTY | O_CLOEXEC);
-    terminal.original = settings();
+    test_terminal_open(&terminal);
+    original = settings();
 }
 
 static void attach(void)
@@ -54,20 +44,10 @@ static void type(const char *text)
     ck_assert(fd_write_all(terminal.master, text, strlen(text)));
 }
 
-static bool shows(const char *part)
-{
-    struct pollfd watched = {.fd = terminal.master, .events = POLLIN};
-    const ssize_t got = poll(&watched, 1, 0) > 0
-                            ? read(terminal.master, terminal.shown + terminal.length,
-                                   sizeof(terminal.shown) - terminal.length - 1)
-                            : 0;
-    terminal.length += got > 0 ? (size_t)got : 0;
-    return strstr(terminal.shown, part) != NULL;
-}
-
 static void await(const char *part)
 {
-    for (const int64_t deadline = now_ms() + PATIENCE_MS; !shows(part); pause_ms(5))
+    for (const int64_t deadline = now_ms() + PATIENCE_MS; !test_terminal_shows(&terminal, part);
+         pause_ms(5))
         REQUIRE(now_ms() < deadline, "no \"%s\" in: %.3000s", part, terminal.shown);
 }
 
@@ -79,8 +59,8 @@ static bool is_raw(void)
 static bool is_as_it_was(void)
 {
     const struct termios now = settings();
-    return now.c_iflag == terminal.original.c_iflag && now.c_oflag == terminal.original.c_oflag &&
-           now.c_lflag == terminal.original.c_lflag;
+    return now.c_iflag == original.c_iflag && now.c_oflag == original.c_oflag &&
+           now.c_lflag == original.c_lflag;
 }
 
 TEST_EACH(the_command_gets_a_terminal_of_its_own, all_modes)

@@ -1,8 +1,6 @@
 /* sbxctl history, diff, undo, redo and checkpoint, on pipes and on a terminal. */
 #include "tests/integration/harness.h"
-
-#include <fcntl.h>
-#include <poll.h>
+#include "tests/integration/harness/terminal.h"
 
 #define EDIT "echo two >> a; rm -r src; echo new > b"
 
@@ -206,11 +204,7 @@ TEST_EACH(a_refusal_exits_with_125, refusals)
 }
 END_TEST
 
-static struct {
-    int master, slave;
-    char shown[64 * KIB];
-    size_t length;
-} terminal;
+static struct test_terminal terminal;
 
 static void attach(void)
 {
@@ -221,32 +215,16 @@ static void attach(void)
 /* Runs a script with a new terminal as its streams. */
 static struct process *start(const char *script)
 {
-    terminal.length = 0;
-    terminal.master = posix_openpt(O_RDWR | O_NOCTTY);
-    ck_assert(terminal.master >= 0 && grantpt(terminal.master) == 0 &&
-              unlockpt(terminal.master) == 0);
-    terminal.slave = open(ptsname(terminal.master), O_RDWR | O_NOCTTY | O_CLOEXEC);
+    test_terminal_open(&terminal);
     return spawn(.argv = ARGS("bash", "-c", fmt("%s; echo \"status $?.\"", script)),
                  .env = ARGS("TERM=xterm", "PAGER="), .hook = attach);
-}
-
-static bool shows(const char *part)
-{
-    struct pollfd watched = {.fd = terminal.master, .events = POLLIN};
-    const ssize_t got = poll(&watched, 1, 0) > 0
-                            ? read(terminal.master, terminal.shown + terminal.length,
-                                   sizeof(terminal.shown) - terminal.length - 1)
-                            : 0;
-    terminal.length += got > 0 ? (size_t)got : 0;
-    terminal.shown[terminal.length] = '\0';
-    return strstr(terminal.shown, part) != NULL;
 }
 
 /* What a script shows on a terminal. It must end with `status`. */
 static const char *on_terminal(const char *script, int status)
 {
     struct process *process = start(script);
-    WAIT_FOR(shows(fmt("status %d.", status)));
+    WAIT_FOR(test_terminal_shows(&terminal, fmt("status %d.", status)));
     process_finish(process);
     return fmt("%s", terminal.shown);
 }
@@ -292,9 +270,9 @@ TEST(a_slow_call_shows_progress_and_erases_it)
     change("touch a");
     ck_assert_int_eq(kill(daemon_pid(), SIGSTOP), 0);
     start("NO_COLOR=1 sbxctl undo");
-    WAIT_FOR(shows("sbxctl: restoring files... "));
+    WAIT_FOR(test_terminal_shows(&terminal, "sbxctl: restoring files... "));
     ck_assert_int_eq(kill(daemon_pid(), SIGCONT), 0);
-    WAIT_FOR(shows("status 0."));
+    WAIT_FOR(test_terminal_shows(&terminal, "status 0."));
     assert_contains(terminal.shown, "    \rremoved   a\r\n");
 }
 END_TEST

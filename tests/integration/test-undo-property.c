@@ -1,4 +1,4 @@
-/* Undo on generated trees and commands, and under kills. Each run's seed is its index. */
+/* Undo on generated trees and commands. Each run's seed is its index. */
 #include "tests/integration/undo.h"
 
 #define STEPS 5
@@ -72,21 +72,4 @@ TEST_LOOP(random_commands_are_undone_and_redone_exactly, 8)
     }
     must("undo", "'since':'1'");
     ck_assert_str_eq(snapshot(), states[0]);
-}
-
-/* The kill comes once the restore has got as far as a different file in each run. */
-TEST_LOOP(a_restore_that_is_killed_can_be_finished, 5)
-{
-    sh("for d in 1 2 3 4; do mkdir d$d; for f in {100..199}; do echo $d$f >d$d/$f; done; done");
-    const char *before = snapshot();
-    assert_ok(
-        run(WORKSPACE_WRITE, "rm -r d1 d2 d3; echo now-a-file >d2; echo | tee d4/*; touch z"));
-    client_request(client_open(), "undo", js("{'cwd':%s}", quoted(fx.workspace)));
-    for (const int64_t deadline = now_ms() + PATIENCE_MS;
-         _i > 0 && !file_contains(fmt("d%d/110", _i), "110");)
-        REQUIRE(now_ms() < deadline, "the restore did not get that far");
-    daemon_end(SIGKILL);
-    daemon_start();
-    must("undo", "'id':'1'");
-    ck_assert_str_eq(snapshot(), before);
 }
