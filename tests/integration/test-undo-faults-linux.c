@@ -245,7 +245,8 @@ TEST_LOOP(a_restore_can_be_finished_and_taken_back_after_a_fault,
     assert_tree(to);
 }
 
-/* The first request of a daemon prunes: here the older checkpoints, and another store. */
+/* The first request after a start or a reload prunes: here the older checkpoints, and another
+ * store. */
 TEST_EACH(pruning_survives_a_fault, kinds)
 {
     set_up(kinds[_i]);
@@ -255,14 +256,13 @@ TEST_EACH(pruning_survives_a_fault, kinds)
     assert_ok(run(WORKSPACE_WRITE, "rm large"));
     const char *before = tree();
     assert_ok(run(WORKSPACE_WRITE, "rm t/edited"));
-    write_policy("{'version':1,'undo':{'max_size':1000,'max_total_size':1000}}");
+    const char *policy = "{'version':1,'undo':{'max_size':1000,'max_total_size':1000}}";
+    write_policy(policy);
     keep_copy();
     json_t *response;
     for (int call = 1; hit(call, "history", in_workspace(""), &response); call++) {
-        if (kinds[_i] == FAULT_NO_SPACE) {
-            daemon_stop();
-            start();
-        }
+        if (kinds[_i] == FAULT_NO_SPACE)
+            daemon_reload(policy);
         checkpoints();
         assert_json(checkpoints(), "[{'id':'3'}]");
         glob_t left;
@@ -270,10 +270,21 @@ TEST_EACH(pruning_survives_a_fault, kinds)
                 other);
         must("undo", "");
         assert_tree(before);
-        daemon_stop();
+        checkpoints();
         put_copy_back();
-        start();
+        daemon_reload(policy);
     }
+}
+
+/* Kills a forced undo of the only checkpoint once it has recorded what it is about to do. */
+static void begin_undo(void)
+{
+    json_t *response;
+    for (int call = 4; !find_match(checkpoints(), js("{'kind':'undo'}")); call += 4) {
+        checkpoints();
+        ck_assert(hit(call, "undo", in_workspace("'force':true"), &response));
+    }
+    assert_has_item(checkpoints(), "{'id':'1','undone':false}");
 }
 
 TEST(pruning_keeps_what_an_unfinished_undo_needs)
@@ -281,15 +292,28 @@ TEST(pruning_keeps_what_an_unfinished_undo_needs)
     set_up(FAULT_KILL);
     const char *before = tree();
     assert_ok(run(WORKSPACE_WRITE, COMMAND));
-    const char *after = tree();
-    json_t *response;
-    int call = 0;
-    while (strcmp(tree(), after) == 0 && json_array_size(checkpoints()) == 1)
-        ck_assert(hit(call += 4, "undo", in_workspace(""), &response));
+    begin_undo();
     daemon_reload("{'version':1,'undo':{'max_size':1000}}");
     checkpoints();
     must("undo", "");
     assert_tree(before);
+}
+
+TEST(an_edit_between_two_attempts_is_kept_and_so_is_the_one_before)
+{
+    set_up(FAULT_KILL);
+    const char *before = tree();
+    assert_ok(run(WORKSPACE_WRITE, COMMAND));
+    write_file("t/edited", "first");
+    begin_undo();
+    write_file("t/edited", "second");
+    must("undo", "'force':true");
+    assert_tree(before);
+    must("redo", "");
+    ck_assert_str_eq(read_file("t/edited"), "second");
+    assert_error(ask("redo", ""), "EXECUTION_ERROR", "t/edited");
+    must("redo", "'force':true");
+    ck_assert_str_eq(read_file("t/edited"), "first");
 }
 
 static bool mount_small_disk(const char *path)
