@@ -245,6 +245,22 @@ TEST_LOOP(a_restore_can_be_finished_and_taken_back_after_a_fault,
     assert_tree(to);
 }
 
+TEST(a_killed_undo_can_be_finished_after_another_command)
+{
+    set_up(FAULT_KILL);
+    memcpy(faults->roots[1], faults->roots[0], PATH_MAX);
+    const char *before = tree();
+    assert_ok(run(WORKSPACE_WRITE, COMMAND));
+    keep_copy();
+    json_t *response;
+    for (int call = 1; hit(call, "undo", in_workspace(""), &response); call++) {
+        assert_ok(run(WORKSPACE_WRITE, "true"));
+        must("undo", "");
+        assert_tree(before);
+        put_copy_back();
+    }
+}
+
 /* The first request after a start or a reload prunes: here the older checkpoints, and another
  * store. */
 TEST_EACH(pruning_survives_a_fault, kinds)
