@@ -10,6 +10,11 @@
 
 #define PIECE_SIZE (512 * KIB)
 
+bool contents_hash(const char *data, size_t size, unsigned char *hash)
+{
+    return EVP_Digest(data, size, hash, NULL, EVP_sha256(), NULL);
+}
+
 static void free_digest(EVP_MD_CTX **digest)
 {
     EVP_MD_CTX_free(*digest);
@@ -32,11 +37,13 @@ static bool digest_matches(EVP_MD_CTX *digest, const unsigned char *expected)
     return EVP_DigestFinal_ex(digest, hash, NULL) && memcmp(hash, expected, sizeof(hash)) == 0;
 }
 
-static void add_piece(struct store *store, const unsigned char *hash, size_t number,
+/* False if the store has it already. */
+static bool add_piece(struct store *store, const unsigned char *hash, size_t number,
                       const char *data, size_t length)
 {
-    store_run(store, "INSERT INTO pieces VALUES (?, ?, ?)", "hib", hash, (int64_t)number, data,
-              length);
+    store_run(store, "INSERT OR IGNORE INTO pieces VALUES (?, ?, ?)", "hib", hash, (int64_t)number,
+              data, length);
+    return sqlite3_changes(store->db) > 0;
 }
 
 /* Reads `size` bytes through `piece`, and hashes them. With `store`, also adds them under `hash`
@@ -56,26 +63,54 @@ static bool read_pieces(int fd, size_t size, char *piece, unsigned char *hash, s
            (store ? digest_matches(digest, hash) : EVP_DigestFinal_ex(digest, hash, NULL));
 }
 
-/* `fd` is -1 for a symlink, whose text is in `piece` already. */
-static enum content save(struct store *store, int fd, size_t size, char *piece, unsigned char *hash,
-                         uint64_t *room)
+static bool is_stored(struct store *store, const unsigned char *hash)
 {
-    if (fd < 0 ? !EVP_Digest(piece, size, hash, NULL, EVP_sha256(), NULL)
-               : !read_pieces(fd, size, piece, hash, NULL))
+    return store_number(store,
+                        store_query(store, "SELECT 1 FROM pieces WHERE hash = ?", "h", hash));
+}
+
+enum content contents_add(struct store *store, const char *data, size_t size,
+                          const unsigned char *hash, uint64_t *room)
+{
+    if (size > *room)
+        return is_stored(store, hash) ? CONTENT_SAVED : CONTENT_NO_SPACE;
+    if (size > 0 && add_piece(store, hash, 0, data, size))
+        *room -= size;
+    return CONTENT_SAVED;
+}
+
+static enum content save_whole(struct store *store, const char *data, size_t size,
+                               unsigned char *hash, uint64_t *room)
+{
+    return contents_hash(data, size, hash) ? contents_add(store, data, size, hash, room)
+                                           : CONTENT_LATE;
+}
+
+static enum content save_file(struct store *store, int fd, size_t size, char *piece,
+                              unsigned char *hash, uint64_t *room)
+{
+    if (size <= PIECE_SIZE)
+        return pread(fd, piece, size, 0) == (ssize_t)size
+                   ? save_whole(store, piece, size, hash, room)
+                   : CONTENT_LATE;
+    if (!read_pieces(fd, size, piece, hash, NULL))
         return CONTENT_LATE;
-    if (size == 0 ||
-        store_number(store, store_query(store, "SELECT 1 FROM pieces WHERE hash = ?", "h", hash)))
+    if (is_stored(store, hash))
         return CONTENT_SAVED;
     if (size > *room)
         return CONTENT_NO_SPACE;
     *room -= size;
-    if (size <= PIECE_SIZE) {
-        add_piece(store, hash, 0, piece, size);
-    } else if (!read_pieces(fd, size, piece, hash, store)) {
-        store_run(store, "DELETE FROM pieces WHERE hash = ?", "h", hash);
-        return CONTENT_LATE;
-    }
-    return CONTENT_SAVED;
+    if (read_pieces(fd, size, piece, hash, store))
+        return CONTENT_SAVED;
+    store_run(store, "DELETE FROM pieces WHERE hash = ?", "h", hash);
+    return CONTENT_LATE;
+}
+
+int contents_open(int directory, const char *name, struct stat *info)
+{
+    AUTO_CLOSE int fd =
+        openat(directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
+    return fd >= 0 && fstat(fd, info) == 0 && S_ISREG(info->st_mode) ? fd_take(&fd) : -1;
 }
 
 void contents_save(struct store *store, int directory, const char *name, struct entry *entry,
@@ -87,16 +122,15 @@ void contents_save(struct store *store, int directory, const char *name, struct 
     if (S_ISLNK(entry->mode)) {
         const ssize_t length = readlinkat(directory, name, text, sizeof(text));
         if (length > 0)
-            entry->content = save(store, -1, (size_t)length, text, entry->hash, room);
+            entry->content = save_whole(store, text, (size_t)length, entry->hash, room);
         return;
     }
-    AUTO_CLOSE int fd =
-        openat(directory, name, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    if (fd < 0 || fstat(fd, &info) != 0 || !S_ISREG(info.st_mode))
+    AUTO_CLOSE int fd = contents_open(directory, name, &info);
+    if (fd < 0)
         return;
     AUTO_FREE char *piece = malloc(min_size((size_t)info.st_size, PIECE_SIZE) + 1);
     if (piece)
-        entry->content = save(store, fd, (size_t)info.st_size, piece, entry->hash, room);
+        entry->content = save_file(store, fd, (size_t)info.st_size, piece, entry->hash, room);
 }
 
 bool contents_load(struct store *store, const struct entry *entry, uint64_t limit, int fd,

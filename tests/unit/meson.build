@@ -1,7 +1,8 @@
 # One program a module. Each folder adds `name: [sources]` entries to unit_tests.
 unit_tests = {}
 tree = files('tree.c')
-foreach part : ['base', 'classify', 'net', 'policy', 'filter', 'plan', 'os', 'survey', 'enforce', 'wire']
+foreach part : ['base', 'classify', 'net', 'policy', 'filter', 'plan', 'os', 'survey', 'enforce', 'wire',
+  'undo']
   subdir(part)
 endforeach
 

@@ -1,0 +1,1 @@
+unit_tests += {'read-ahead': files('test-read-ahead.c') + tree}
