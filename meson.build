@@ -33,8 +33,8 @@ seccomp = is_linux ? dependency('libseccomp', version: '>=2.5') : []
 
 # What is decided, and the wire: shared by the programs and the tests.
 core_sources = []
-foreach part : ['base', 'classify', 'net', 'policy', 'filter', 'plan', 'os', 'survey', 'enforce',
-  'undo']
+foreach part : ['base', 'classify', 'net', 'policy', 'filter', 'plan', 'os', 'index', 'survey',
+  'enforce', 'undo']
   subdir('src' / part)
 endforeach
 subdir('proto')
@@ -43,7 +43,7 @@ core = declare_dependency(
     include_directories: root, dependencies: [jansson, parsers, seccomp, libcrypto, undo_libraries],
     pic: true),
   include_directories: root,
-  dependencies: [jansson, parsers, seccomp, libcrypto, undo_libraries])
+  dependencies: [jansson, parsers, seccomp, libcrypto, undo_libraries, threads])
 
 jitter = []
 if get_option('jitter')

@@ -34,6 +34,18 @@ static void show_part(struct buf *out, const char *label, const json_t *part, co
         show_field(out, "  error", json_object_get(part, "error"));
 }
 
+static void show_watches(struct buf *out, const json_t *watches)
+{
+    const json_t *unwatched = json_object_get(watches, "unwatched");
+    if (json_integer_value(json_object_get(watches, "budget")) > 0)
+        buf_printf(out, "%-14s%lld of %lld, overflows %lld\n", "watches",
+                   json_integer_value(json_object_get(watches, "used")),
+                   json_integer_value(json_object_get(watches, "budget")),
+                   json_integer_value(json_object_get(watches, "overflows")));
+    for (size_t i = 0; i < json_array_size(unwatched); i++)
+        show_field(out, "  unwatched", json_array_get(unwatched, i));
+}
+
 static void show_status(struct buf *out, const json_t *status)
 {
     const json_t *backend = json_object_get(status, "backend");
@@ -51,6 +63,7 @@ static void show_status(struct buf *out, const json_t *status)
                json_is_true(json_object_get(backend, "available")) ? "" : ", unavailable");
     show_part(out, "backend", backend, buf_text(&note));
     show_pairs(out, "features", json_object_get(status, "features"));
+    show_watches(out, json_object_get(status, "watches"));
     show_part(out, "policy", policy,
               json_is_true(json_object_get(policy, "loaded")) ? "" : " (absent; defaults apply)");
     show_part(out, "audit", audit, "");

@@ -34,7 +34,7 @@ struct diagnose_task {
 static void diagnose(struct work *work)
 {
     struct diagnose_task *task = CONTAINER_OF(work, struct diagnose_task, work);
-    CLEANUP(scan_free) struct scan scan = {0};
+    CLEANUP(scan_free) struct scan scan = SCAN_WORKSPACE(TREE_ONCE);
     task->plan = plan_make(&(struct plan_input){.purpose = PLAN_TO_SHOW,
                                                 .platform = this_host->backend.platform,
                                                 .rules = &task->policy.rules,

@@ -32,7 +32,7 @@ static void make_plan(struct work *work)
 {
     struct preview *preview = CONTAINER_OF(work, struct preview, work);
     const struct rules *rules = &preview->policy.rules;
-    CLEANUP(scan_free) struct scan scan = {0};
+    CLEANUP(scan_free) struct scan scan = SCAN_WORKSPACE(TREE_ONCE);
     const struct plan_input input = {
         .purpose = PLAN_TO_SHOW, .platform = preview->platform, .rules = rules, .scan = &scan};
     const struct plan *plan = preview->plan = plan_make(&input, &preview->err);

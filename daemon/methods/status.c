@@ -30,13 +30,21 @@ static json_t *describe_backend(void)
                      json_text(failure));
 }
 
-static json_t *describe_features(void)
+static json_t *describe_watches(const struct strv *unwatched)
+{
+    const struct notify_usage usage = notify_usage();
+    return json_pack("{s:I, s:I, s:I, s:o}", "used", (json_int_t)usage.watches, "budget",
+                     (json_int_t)usage.budget, "overflows", (json_int_t)usage.overflows,
+                     "unwatched", json_texts(unwatched));
+}
+
+static json_t *describe_features(const struct strv *unwatched)
 {
     static const char *const cgroups[] = {"none", "v1", "v2"};
     const struct kernel *kernel = &this_host->backend.kernel;
     const enum platform platform = this_host->backend.platform;
     return json_pack("{s:b, s:b, s:s, s:b, s:i, s:s}", "seccomp", kernel->seccomp, "watch",
-                     platform == PLATFORM_LINUX, "unix_sockets",
+                     platform == PLATFORM_LINUX && unwatched->count == 0, "unix_sockets",
                      platform == PLATFORM_DARWIN ? "profile"
                      : kernel->broker            ? "brokered"
                                                  : "denied",
@@ -63,14 +71,16 @@ static json_t *describe_counters(void)
 
 bool method_status(struct call *call, json_t *params, struct error *err)
 {
+    AUTO_STRV struct strv unwatched = {0};
+    trees_list_unwatched(&unwatched);
     return params_none(params, err) &&
            call_reply(call,
-                      json_pack("{s:s, s:i, s:o, s:I, s:s, s:o, s:o, s:o, s:o, s:o}", "version",
+                      json_pack("{s:s, s:i, s:o, s:I, s:s, s:o, s:o, s:o, s:o, s:o, s:o}", "version",
                                 SBX_VERSION, "pid", (int)getpid(), "socket",
                                 json_text(this_host->own.socket), "uptime_ms",
                                 (json_int_t)(event_now_ms() - counters.started_at), "platform",
                                 backend_platform_name(this_host->backend.platform), "backend",
-                                describe_backend(), "features", describe_features(), "policy",
+                                describe_backend(), "features", describe_features(&unwatched), "watches", describe_watches(&unwatched), "policy",
                                 current_policy_status(), "audit", audit_status(), "counters",
                                 describe_counters()));
 }

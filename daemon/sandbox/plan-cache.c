@@ -161,6 +161,7 @@ static struct plan_cache *make(const struct rules *rules, struct buf *key)
         free(cache);
         return NULL;
     }
+    cache->scan = SCAN_WORKSPACE(TREE_SHARED);
     cache->key = *key;
     *key = (struct buf){0};
     cache->coverage = reserve_watch() ? COVERAGE_WATCHED : COVERAGE_NONE;
@@ -216,6 +217,8 @@ static void deliver(struct plan_cache *cache, struct link *waiters)
 static void run_survey(struct work *work)
 {
     struct plan_cache *cache = CONTAINER_OF(work, struct plan_cache, work);
+    if (cache->made && scan_confirm(&cache->scan))
+        return;
     if (has_watch(cache) && !cache->watch)
         cache->watch = watch_new();
     cache->made = plan_make(&(struct plan_input){.purpose = PLAN_TO_RUN,
@@ -232,10 +235,11 @@ static void finish_survey(struct work *work)
     struct plan_cache *cache = CONTAINER_OF(work, struct plan_cache, work);
     assert(is_surveying(cache));
     cache->state = PLAN_CACHE_IDLE;
-    plan_release(&cache->plan);
-    cache->plan = cache->made;
-    if (cache->plan)
-        cache->plan->displaced = cache->displaced;
+    if (cache->made != cache->plan) {
+        plan_release(&cache->plan);
+        if ((cache->plan = cache->made))
+            cache->plan->displaced = cache->displaced;
+    }
     if (cache->watch && !cache->poller)
         cache->poller = poller_new(watch_descriptor(cache->watch), on_watch_readable, cache);
     const bool saw_changes = sees_changes(cache);
@@ -256,15 +260,16 @@ static void serve(struct plan_cache *cache)
 {
     assert(!is_surveying(cache));
     read_watch(cache);
-    if (cache->plan && cache->freshness == PLAN_CURRENT && sees_changes(cache)) {
+    const bool holds = cache->plan && cache->freshness == PLAN_CURRENT && sees_changes(cache);
+    if (holds && scan_state(&cache->scan) == SCAN_CURRENT) {
         deliver(cache, &cache->waiting);
         update_interest(cache);
         return;
     }
     for (struct link *link; (link = list_pop(&cache->waiting));)
         list_append(&cache->served, link);
-    if (cache->freshness == PLAN_INVALID)
-        watch_distrust(cache->watch);
+    cache->made = holds ? cache->plan : NULL;
+    cache->scan.distrust |= cache->freshness == PLAN_INVALID;
     cache->freshness = PLAN_CURRENT;
     cache->state = PLAN_CACHE_SURVEYING;
     plan_cache_hold(cache);
@@ -283,7 +288,8 @@ void plan_cache_refresh(struct plan_cache *cache, struct plan_waiter *waiter)
 bool plan_cache_has_changed(struct plan_cache *cache, const struct plan *plan)
 {
     read_watch(cache);
-    return cache->freshness != PLAN_CURRENT || is_surveying(cache) || cache->plan != plan;
+    return cache->freshness != PLAN_CURRENT || is_surveying(cache) || cache->plan != plan ||
+ scan_state(&cache->scan) == SCAN_CHANGED;
 }
 
 const struct plan *plan_cache_current(struct plan_cache *cache)

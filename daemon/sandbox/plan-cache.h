@@ -1,11 +1,15 @@
 /* The latest plan for one set of rules, with a watch that tells whether it still holds. All
- * sandboxes with the same rules share one plan cache. For the loop only.
+ * sandboxes with the same rules share one plan cache, and all plan caches of a workspace its index.
+ * For the loop only.
  *
  *   IDLE --(a plan is asked for, and the last is not known to hold)--> SURVEYING
  *     ^------------------------(the worker has finished)-------------------'
  *
  *   CURRENT --(the watch reports a change)--> CHANGED --(plan_cache_invalidate)--> INVALID
  *      ^-----------------------(a survey begins)-'------------------------------------'
+ *
+ * A CURRENT plan also needs the scan to be the same. If the index cannot prove that, the worker
+ * scans again, and surveys only if the result differs.
  */
 #pragma once
 
@@ -20,8 +24,8 @@ enum plan_cache_state { PLAN_CACHE_IDLE, PLAN_CACHE_SURVEYING };
 
 enum plan_freshness {
     PLAN_CURRENT, /* the watch has reported nothing since the last survey began */
-    PLAN_CHANGED, /* the next survey lists the directories that changed */
-    PLAN_INVALID, /* the next survey reads everything */
+    PLAN_CHANGED, /* the next request gets a survey */
+    PLAN_INVALID, /* which also compares the status of every directory */
 };
 
 /* Unless it is WATCHED, changes can go unseen, and every command gets a new survey. */
@@ -71,7 +75,7 @@ struct plan_cache {
     struct work work;
     struct watch *watch;
     struct scan scan;
-    struct plan *made;
+    struct plan *made; /* starts as `plan` if only the scan is in doubt, and else as NULL */
     struct error err;
 };
 
@@ -92,7 +96,7 @@ bool plan_cache_has_changed(struct plan_cache *cache, const struct plan *plan);
 /* The latest plan if the watch proves that it still holds, or else NULL. It is borrowed. */
 const struct plan *plan_cache_current(struct plan_cache *cache);
 
-/* Forces another survey, which reads everything again. */
+/* Forces another survey, which believes no watch. */
 void plan_cache_invalidate(struct plan_cache *cache);
 
 /* Both may be repeated. */

@@ -47,10 +47,14 @@ static bool list_missing(struct plan *plan, struct error *err)
     if (plan->missing_settings.count > 0)
         plan->workspace = open(plan->facts.workspace, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 #endif
-    scope_plan(&plan->facts, &plan->scope);
-    return (!plan->scope.closed.failed && !plan->missing_settings.failed &&
-            !plan->missing_others.failed) ||
+    return (!plan->missing_settings.failed && !plan->missing_others.failed) ||
            error_no_memory(err);
+}
+
+static bool plan_undo(const struct plan_input *input, struct plan *plan, struct error *err)
+{
+    return input->purpose == PLAN_TO_SHOW || input->rules->mode != MODE_WORKSPACE_WRITE ||
+           scope_plan(&plan->facts, &plan->scope) || error_no_memory(err);
 }
 
 char *plan_find_workspace(const struct plan *plan)
@@ -66,8 +70,7 @@ static void free_plan(struct plan *plan)
     fd_close(&plan->workspace);
     strv_free(&plan->missing_settings);
     strv_free(&plan->missing_others);
-    strv_free(&plan->scope.closed);
-    strv_free(&plan->scope.masked);
+    scope_free(&plan->scope);
     facts_free(&plan->facts);
     strv_free(&plan->argv);
     mounts_free(&plan->mounts);
@@ -94,7 +97,7 @@ struct plan *plan_make(const struct plan_input *input, struct error *err)
                                         .scan = input->scan,
                                         .no_mounts = !plan_has_mounts(plan),
                                         .dry = input->purpose == PLAN_TO_SHOW};
-    if (survey_run(&survey, &plan->facts, err) && list_missing(plan, err) &&
+    if (survey_run(&survey, &plan->facts, err) && list_missing(plan, err) && plan_undo(input, plan, err) &&
         (!plan_has_mounts(plan) || plan_namespaces(input->rules, plan, err))) {
         if (plan->confinement == CONFINEMENT_SEATBELT)
             copies_warn(&plan->facts);

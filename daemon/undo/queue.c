@@ -145,7 +145,7 @@ static void copy_settings(struct undo_workspace *workspace)
     own->exclude = (struct strv){0};
     strv_extend(&own->exclude, &settings->exclude);
     workspace->policy_generation = current_policy_generation();
-    workspace->index.root_inode = 0; /* so that everything is compared again */
+    workspace->index.rules_changed = true;
     workspace->pruned_at = 0;
 }
 

@@ -9,7 +9,12 @@
 #include <fcntl.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <time.h>
 #include <unistd.h>
+
+#ifdef __APPLE__
+#define st_ctim st_ctimespec
+#endif
 
 #define REMOVE_DEPTH_MAX 256
 
@@ -138,4 +143,23 @@ bool file_is_placeholder(const char *path, const char *text)
         return file_is_empty_directory(path);
     return file_read(path, strlen(text) + 1, &held) && held.length == strlen(text) &&
            strcmp(buf_text(&held), text) == 0;
+}
+
+static uint64_t nanoseconds(const struct timespec *time)
+{
+    return (uint64_t)time->tv_sec * 1000000000 + (uint64_t)time->tv_nsec;
+}
+
+uint64_t file_stamp(const struct stat *info)
+{
+    return nanoseconds(&info->st_ctim) + (uint64_t)info->st_ino * UINT64_C(0x9e3779b97f4a7c15) +
+           (uint64_t)info->st_size * UINT64_C(0xc2b2ae3d27d4eb4f);
+}
+
+bool file_changed_just_now(const struct stat *info)
+{
+    const uint64_t tick_ms = info->st_ctim.tv_nsec ? 20 : 2000;
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return nanoseconds(&info->st_ctim) + tick_ms * 1000000 > nanoseconds(&now);
 }

@@ -3,6 +3,9 @@
 
 #include "src/base/buf.h"
 
+#include <stdint.h>
+#include <sys/stat.h>
+
 /* Appends a regular file's contents. Fails with EFBIG past `limit` bytes, and never waits on a
  * FIFO. */
 bool file_read(const char *path, size_t limit, struct buf *out);
@@ -29,3 +32,9 @@ bool file_is_placeholder(const char *path, const char *text);
 
 /* Removes a tree without following symlinks, read-only directories included. */
 bool file_remove_tree(const char *path);
+
+/* A number that changes with a file's inode, size or ctime. Undo stores it: never change it. */
+uint64_t file_stamp(const struct stat *info);
+
+/* Whether it changed within one tick of its clock, and so could again under the same stamp. */
+bool file_changed_just_now(const struct stat *info);

@@ -4,14 +4,47 @@
 
 #include <errno.h>
 #include <linux/magic.h>
+#include <stdatomic.h>
 #include <sys/vfs.h>
 
-size_t inotify_user_watches(void)
+static atomic_size_t budget, used;
+
+size_t inotify_budget(void)
 {
-    AUTO_BUF struct buf text = {0};
-    file_read("/proc/sys/fs/inotify/max_user_watches", 32, &text);
-    const size_t allowance = strtoul(buf_text(&text), NULL, 10);
-    return allowance ? allowance : 8192;
+    if (budget == 0) {
+        AUTO_BUF struct buf host = {0};
+        AUTO_BUF struct buf own = {0};
+        file_read("/proc/sys/fs/inotify/max_user_watches", 32, &host);
+        file_read("/proc/sys/user/max_inotify_watches", 32, &own);
+        /* In a user namespace, the lower of the two holds. */
+        const size_t allowance =
+            min_size(strtoul(buf_text(&host), NULL, 10), strtoul(buf_text(&own), NULL, 10));
+        budget = (allowance >= 4 ? allowance : 8192) / 4;
+    }
+    return budget;
+}
+
+size_t inotify_used(void)
+{
+    return used;
+}
+
+size_t inotify_room(enum inotify_purpose purpose)
+{
+    const size_t most = inotify_budget() - (purpose == INOTIFY_TREE ? inotify_budget() / 16 : 0);
+    return most - min_size(most, used);
+}
+
+bool inotify_charge(enum inotify_purpose purpose)
+{
+    const bool room = inotify_room(purpose) > 0;
+    used += room;
+    return room;
+}
+
+void inotify_refund(size_t watches)
+{
+    used -= watches;
 }
 
 bool inotify_sees_all_changes(const char *path)

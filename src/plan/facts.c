@@ -185,6 +185,8 @@ void facts_free(struct facts *facts)
     free(facts->items);
     free(facts->workspace);
     free(facts->cwd);
+    free(facts->checkout);
+    free(facts->checkout_index);
     free(facts->git.common);
     free(facts->git.data);
     strv_free(&facts->git.configs);

@@ -64,7 +64,7 @@ void findings_mark_repeats(struct findings *findings, const char *workspace, jso
         const char *code = NULL;
         const char *message = NULL;
         if (json_unpack(warning, "{s:s, s:s}", "code", &code, "message", &message) != 0 ||
-            strcmp(code, "scan_depth") != 0)
+            (strcmp(code, "scan_depth") != 0 && strcmp(code, "unwatched") != 0))
             continue;
         AUTO_BUF struct buf text = {0};
         buf_printf(&text, "%s\n%s", message, workspace);

@@ -87,3 +87,8 @@ const struct mixed_file secrets_mixed[] = {
     {".gemrc", FORMAT_YAML, RULE_NAMES, "GEMRC"},
     {0},
 };
+
+bool secrets_is_sought(const char *name)
+{
+    return strcmp(name, ".git") == 0 || secrets_is_env_file(name);
+}

@@ -72,6 +72,8 @@ bool survey_repository(struct survey *survey, const struct found *checkout, bool
     if (!repository_read(survey, checkout, &repository))
         return false;
     if (own) {
+        survey->facts->checkout = strdup(checkout->path);
+        survey->facts->checkout_index = path_join(repository.data->path, "index");
         const struct trusted_repository trusted = trust_repository(survey, &repository);
         if (path_below(survey->facts->workspace, checkout->path))
             survey_reveal(survey, checkout, trust_checkout(survey, &repository), ORIGIN_REPOSITORY);

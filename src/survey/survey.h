@@ -6,6 +6,7 @@
 #include "src/plan/facts.h"
 #include "src/policy/rules.h"
 #include "src/survey/scan.h"
+#include "src/survey/watch.h"
 
 /* sbx's own files, which no command may change. Absolute; a directory may be NULL. */
 struct survey_own {

@@ -21,14 +21,13 @@
 struct watched {
     int id;
     bool used, listing;
-    uint64_t version;
     struct strv names, transient;
 };
 
 struct watch {
     int inotify, mounts;
     struct watched *inodes; /* by id, which the kernel hands out in rising order */
-    size_t count, capacity, budget;
+    size_t count, capacity;
     json_t *directories; /* path to id, within one survey */
     bool unreliable, exhausted;
 };
@@ -40,7 +39,6 @@ struct watch *watch_new(void)
         return NULL;
     watch->inotify = inotify_init1(IN_NONBLOCK | IN_CLOEXEC);
     watch->mounts = open("/proc/self/mountinfo", O_RDONLY | O_CLOEXEC);
-    watch->budget = inotify_user_watches() / 4;
     if (watch->inotify >= 0 && watch->mounts >= 0)
         return watch;
     watch_free(watch);
@@ -62,6 +60,7 @@ void watch_free(struct watch *watch)
         clear_watched(&watch->inodes[i]);
     fd_close(&watch->inotify);
     fd_close(&watch->mounts);
+    inotify_refund(watch->count);
     free(watch->inodes);
     free(watch);
 }
@@ -101,6 +100,7 @@ void watch_end(struct watch *watch)
             clear_watched(watched);
         }
     }
+    inotify_refund(watch->count - kept);
     watch->count = kept;
     json_decref(watch->directories);
     watch->directories = NULL;
@@ -120,7 +120,7 @@ static struct watched *find(const struct watch *watch, int id)
 
 static struct watched *append(struct watch *watch, int id)
 {
-    if (watch->count >= watch->budget || (watch->count && id < watch->inodes[watch->count - 1].id))
+    if (watch->count && id < watch->inodes[watch->count - 1].id)
         return NULL;
     if (watch->count == watch->capacity) {
         const size_t capacity = watch->capacity ? watch->capacity * 2 : 32;
@@ -130,7 +130,9 @@ static struct watched *append(struct watch *watch, int id)
         watch->inodes = inodes;
         watch->capacity = capacity;
     }
-    watch->inodes[watch->count] = (struct watched){.id = id, .version = 1};
+    if (!inotify_charge(INOTIFY_PLAN))
+        return NULL;
+    watch->inodes[watch->count] = (struct watched){.id = id};
     return &watch->inodes[watch->count++];
 }
 
@@ -191,32 +193,15 @@ void watch_file(struct watch *watch, const char *path, bool contents)
         add(watch, path, FILE_EVENTS | (contents ? IN_MODIFY : 0));
 }
 
-int watch_listing(struct watch *watch, const char *path)
+void watch_listing(struct watch *watch, const char *path)
 {
-    struct watched *watched = add(watch, path, DIRECTORY_EVENTS);
+    struct watched *watched = add_directory(watch, path);
     if (watched)
         watched->listing = true;
-    return watched ? watched->id : 0;
 }
 
-uint64_t watch_version(struct watch *watch, int listing)
+static void assume_all_changed(struct watch_news *news)
 {
-    struct watched *watched = watch ? find(watch, listing) : NULL;
-    if (!watched)
-        return 0;
-    watched->used = watched->listing = true;
-    return watched->version;
-}
-
-void watch_distrust(struct watch *watch)
-{
-    for (size_t i = 0; watch && i < watch->count; i++)
-        watch->inodes[i].version++;
-}
-
-static void assume_all_changed(struct watch *watch, struct watch_news *news)
-{
-    watch_distrust(watch);
     *news = (struct watch_news){
         .changed = true, .touched = true, .new_directory = true, .displaced = true};
 }
@@ -224,7 +209,7 @@ static void assume_all_changed(struct watch *watch, struct watch_news *news)
 static void note(struct watch *watch, const struct inotify_event *event, struct watch_news *news)
 {
     if (event->mask & (IN_Q_OVERFLOW | IN_UNMOUNT))
-        assume_all_changed(watch, news);
+        assume_all_changed(news);
     struct watched *watched = find(watch, event->wd);
     if (!watched)
         return;
@@ -232,12 +217,9 @@ static void note(struct watch *watch, const struct inotify_event *event, struct 
     const bool directory = event->mask & IN_ISDIR;
     const bool named =
         strv_contains(&watched->names, name) ||
-        (watched->listing && (strcmp(name, ".git") == 0 || secrets_is_env_file(name)));
+        (watched->listing && secrets_is_sought(name));
     const bool any = strv_contains(&watched->names, WATCH_ANY_ENTRY);
-    if (named || any || !event->len || (watched->listing && directory)) {
-        watched->version++;
-        news->changed = true;
-    }
+    news->changed |= named || any || !event->len;
     news->touched |= named || any;
     if (!named)
         return;
@@ -254,14 +236,14 @@ struct watch_news watch_poll(struct watch *watch)
         return news;
     struct pollfd sources[] = {{watch->inotify, POLLIN, 0}, {watch->mounts, POLLPRI, 0}};
     if (poll(sources, COUNT_OF(sources), 0) < 0 || sources[1].revents)
-        assume_all_changed(watch, &news);
+        assume_all_changed(&news);
     for (int reads = 0; sources[0].revents; reads++) {
         _Alignas(struct inotify_event) char events[16 * KIB];
         const ssize_t got = read(watch->inotify, events, sizeof(events));
         if (got < 0 && errno == EAGAIN)
             break;
         if (got <= 0 || reads == READS_MAX) {
-            assume_all_changed(watch, &news);
+            assume_all_changed(&news);
             break;
         }
         for (size_t at = 0; at < (size_t)got;) {

@@ -50,25 +50,13 @@ void watch_file(struct watch *watch, const char *path, bool contents)
     (void)watch, (void)path, (void)contents;
 }
 
-int watch_listing(struct watch *watch, const char *path)
+void watch_listing(struct watch *watch, const char *path)
 {
     (void)watch, (void)path;
-    return 0;
-}
-
-uint64_t watch_version(struct watch *watch, int listing)
-{
-    (void)watch, (void)listing;
-    return 0;
 }
 
 struct watch_news watch_poll(struct watch *watch)
 {
     (void)watch;
     return (struct watch_news){0};
-}
-
-void watch_distrust(struct watch *watch)
-{
-    (void)watch;
 }

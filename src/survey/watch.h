@@ -34,12 +34,8 @@ void watch_transient(struct watch *watch, const char *directory, const char *nam
 /* A file's number of links, and perhaps its contents. */
 void watch_file(struct watch *watch, const char *path, bool contents);
 
-/* A directory's subdirectories, repository and .env files. Returns a number that stays the same
- * for as long as it is the same directory, or 0. */
-int watch_listing(struct watch *watch, const char *path);
-
-/* Goes on watching a listing. Returns a number that rises when it changes, or 0. */
-uint64_t watch_version(struct watch *watch, int listing);
+/* A directory's repository and .env files. The workspace's own directories are in its index. */
+void watch_listing(struct watch *watch, const char *path);
 
 struct watch_news {
     bool changed;       /* a new survey could differ */
@@ -50,6 +46,3 @@ struct watch_news {
 
 /* What has happened since the last call. Never blocks. */
 struct watch_news watch_poll(struct watch *watch);
-
-/* Makes the next survey read everything again. */
-void watch_distrust(struct watch *watch);

@@ -69,24 +69,48 @@ static void warn_of_bounds(struct survey *survey, const struct scan_result *resu
                   result->depth);
 }
 
-/* Without `memory` of an earlier scan, looks only at the directory itself. */
-static bool add_scanned(struct survey *survey, const struct found *root, struct scan *memory)
+static void warn_if_unwatched(struct survey *survey, enum tree_coverage coverage)
 {
-    CLEANUP(scan_free) struct scan fresh = {0};
-    CLEANUP(scan_result_free) struct scan_result result = {0};
-    const struct scan_bounds bounds = {memory ? SCAN_DEPTH_MAX : 0, SCAN_DIRECTORIES_MAX};
-    bool ok =
-        scan_run(memory ? memory : &fresh, survey->watch, root->path, bounds, &result, survey->err);
-    if (memory)
-        warn_of_bounds(survey, &result);
-    for (size_t i = 0; ok && i < result.found.count && !survey->facts->failed; i++) {
-        const char *name = result.found.items[i];
+    if (coverage == TREE_OVER_BUDGET || coverage == TREE_REMOTE)
+        strv_addf(&survey->facts->warnings,
+                  "unwatched this workspace is compared before and after each command, which is "
+                  "slower than watching it, because %s",
+                  coverage == TREE_REMOTE
+                      ? "it is on a network or FUSE file system"
+                      : "too few inotify watches are left; raise fs.inotify.max_user_watches, of "
+                        "which sbx takes at most a quarter, and restart sbxd");
+}
+
+static bool add_found(struct survey *survey, const struct found *root, struct scan *scan)
+{
+    const struct scan_result *result = &scan->result;
+    bool ok = scan_run(scan, root->path, survey->err);
+    for (size_t i = 0; ok && i < result->found.count && !survey->facts->failed; i++) {
+        const char *name = result->found.items[i];
         ok = strcmp(path_name(name), ".git") == 0 ? add_nested_repository(survey, root, name)
                                                   : survey_env_file(survey, root, name);
     }
-    for (size_t i = 0; ok && i < result.unlistable.count; i++)
-        ok = add_unlistable(survey, root, result.unlistable.items[i]);
+    for (size_t i = 0; ok && i < result->unlistable.count; i++)
+        ok = add_unlistable(survey, root, result->unlistable.items[i]);
     return ok;
+}
+
+/* Looks only at the directory itself. */
+static bool add_listed(struct survey *survey, const struct found *directory)
+{
+    CLEANUP(scan_free) struct scan scan = {.use = TREE_BARE, .directories = 1};
+    watch_listing(survey->watch, directory->path);
+    return add_found(survey, directory, &scan);
+}
+
+static bool add_scanned(struct survey *survey)
+{
+    struct scan *scan = survey->input->scan;
+    if (!add_found(survey, &survey->workspace, scan))
+        return false;
+    warn_of_bounds(survey, &scan->result);
+    warn_if_unwatched(survey, scan->result.coverage);
+    return true;
 }
 
 /* The nearest repository, from the workspace up, is its own. A command may have planted that one,
@@ -119,7 +143,7 @@ static bool add_own_repositories(struct survey *survey)
     }
     for (size_t steps = 0; steps < outermost; steps++)
         if (!survey_find(survey, steps ? &directory : &survey->workspace, "..", &directory) ||
-            !add_scanned(survey, &directory, NULL))
+            !add_listed(survey, &directory))
             return false;
     return true;
 }
@@ -133,7 +157,7 @@ static bool add_granted_projects(struct survey *survey)
         if (fact->role != FACT_WRITABLE || fact->origin != ORIGIN_GRANT ||
             fact->kind != FILE_DIRECTORY || path_within(fact->path, survey->facts->workspace))
             continue;
-        if (!survey_find(survey, NULL, fact->path, &root) || !add_scanned(survey, &root, NULL) ||
+        if (!survey_find(survey, NULL, fact->path, &root) || !add_listed(survey, &root) ||
             !survey_granted_settings(survey, &root) ||
             (path_within(survey->facts->workspace, root.path) &&
              !survey_repository(survey, &root, false)))
@@ -145,6 +169,6 @@ static bool add_granted_projects(struct survey *survey)
 bool survey_workspace(struct survey *survey)
 {
     return add_own_repositories(survey) &&
-           add_scanned(survey, &survey->workspace, survey->input->scan) &&
+           add_scanned(survey) &&
            add_granted_projects(survey);
 }

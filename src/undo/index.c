@@ -1,10 +1,10 @@
 /* Decides which paths to compare; walk.c compares them. */
 #include "src/undo/walk.h"
 
-#include "src/base/json.h"
 #include "src/base/path.h"
 #include "src/os/fd.h"
 #include "src/os/file.h"
+#include "src/undo/unfinished.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -71,55 +71,77 @@ bool index_open(struct index *index, struct error *err)
     if (index->store.db && fstat(index->store.lock, &info) == 0 && info.st_nlink > 0)
         return true;
     index_close(index);
-    index->dirty = json_object();
-    index->ignore = json_object();
-    index->notify = notify_new();
-    return ((index->dirty && index->ignore) || error_no_memory(err)) &&
-           store_open(&index->store, index->state_dir, index->workspace, err);
+    struct store *store = &index->store;
+    if (!store_open(store, index->state_dir, index->workspace, err))
+        return false;
+    store_begin(store);
+    for (sqlite3_stmt *rows = store_query(store, "SELECT path FROM masks ORDER BY path", "");
+         store_next(store, rows);)
+        strv_add(&index->masked, store_text(rows, 0));
+    if (store_commit(store, err) && (!index->masked.failed || error_no_memory(err)))
+        return true;
+    index_close(index);
+    return false;
+}
+
+static void close_root(struct index_root *root)
+{
+    tree_close(&root->tree);
+    free(root->path);
+    *root = (struct index_root){0};
 }
 
 void index_close(struct index *index)
 {
     store_close(&index->store);
-    notify_free(index->notify);
-    json_decref(index->dirty);
-    json_decref(index->ignore);
+    for (size_t i = 0; i < ROOT_COUNT; i++)
+        close_root(&index->roots[i]);
+    ignored_free(&index->ignored);
     strv_free(&index->closed);
     strv_free(&index->masked);
     *index = (struct index){
         .workspace = index->workspace, .state_dir = index->state_dir, .settings = index->settings};
 }
 
+static bool root_is_at(const struct index_root *root, const char *path)
+{
+    return root->path && path ? strcmp(root->path, path) == 0 : !root->path && !path;
+}
+
+static bool root_is_current(const struct index_root *root, const char *path)
+{
+    return root_is_at(root, path) &&
+           (!path || (root->clock && root->clock == tree_clock(root->tree).files));
+}
+
 bool index_is_current(const struct index *index, const struct scope *scope)
 {
-    return index->state == INDEX_WATCHED && !index->has_links && !index->has_pending &&
-           json_object_size(index->dirty) == 0 && index->root_inode == scope->root_inode &&
+    return index->state == INDEX_WATCHED && !index->rules_changed && !index->has_links &&
+           !index->has_pending && index->root_inode == scope->root_inode &&
            strv_equal(&index->closed, &scope->closed) &&
-           strv_equal(&index->masked, &scope->masked) && notify_is_quiet(index->notify);
+           strv_equal(&index->masked, &scope->masked) &&
+           root_is_current(&index->roots[ROOT_WORKSPACE], "") &&
+           root_is_current(&index->roots[ROOT_REPOSITORY], scope->repository);
 }
 
-/* Something in an ignored directory counts as that directory. If a parent is gone or new, that
- * parent is being compared whole. */
-static void compare_one(struct walk *walk, int root, const char *path, bool suspect, bool deep)
+/* If a parent is gone or new, that parent is being compared whole. */
+static void compare_one(struct walk *walk, int root, const char *path, enum scrutiny look)
 {
     char parent[PATH_MAX];
-    const char *name = path_name(path);
-    if (walk_is_closed(walk->closed, path))
+    if (strcmp(path_split(path, parent), "..") == 0 || walk_skips(walk, path))
         return;
-    snprintf(parent, sizeof(parent), "%.*s", name > path ? (int)(name - path - 1) : 0, path);
-    const struct entry holder =
-        *parent ? index_entry(walk->index, parent) : (struct entry){.mode = S_IFDIR};
-    if (!S_ISDIR(holder.mode))
+    if (!*path) {
+        walk_directory(walk, root, "", look);
         return;
-    const char *compared = holder.content == CONTENT_IGNORED ? parent : path;
-    AUTO_CLOSE int directory = index_open_parent(root, compared);
+    }
+    if (*parent && !root_is_at(&walk->index->roots[ROOT_REPOSITORY], path)) {
+        const struct entry holder = index_entry(walk->index, parent);
+        if (!S_ISDIR(holder.mode) || holder.content == CONTENT_IGNORED)
+            return;
+    }
+    AUTO_CLOSE int directory = index_open_parent(root, path);
     if (directory >= 0)
-        walk_path(walk, directory, compared, suspect, deep);
-}
-
-static int compare_items(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
+        walk_path(walk, directory, path, look);
 }
 
 static void list_paths(struct store *store, sqlite3_stmt *rows, struct strv *paths)
@@ -131,83 +153,144 @@ static void list_paths(struct store *store, sqlite3_stmt *rows, struct strv *pat
         store->failure = SQLITE_NOMEM;
 }
 
-/* Parents come first. inotify reports a write only under the name that was used. */
-static void compare_dirty(struct walk *walk, int root, json_t *dirty)
+static void list_linked_files(struct walk *walk, struct strv *paths)
 {
     struct store *store = &walk->index->store;
-    AUTO_STRV struct strv paths = {0};
-    for (void *at = json_object_iter(dirty); at; at = json_object_iter_next(dirty, at))
-        strv_add(&paths, json_object_iter_key(at));
-    if (walk->index->has_links)
-        list_paths(store,
-                   store_query(store, "SELECT directory, name FROM files WHERE links > 1", ""),
-                   &paths);
-    if (paths.failed)
-        store->failure = SQLITE_NOMEM;
-    if (paths.count > 0)
-        qsort(paths.items, paths.count, sizeof(char *), compare_items);
-    for (size_t i = 0; i < paths.count; i++) {
-        const json_t *deep = json_object_get(dirty, paths.items[i]);
-        compare_one(walk, root, paths.items[i], deep != NULL, json_is_true(deep));
-    }
+    AUTO_STRV struct strv all = {0};
+    list_paths(store, store_query(store, "SELECT directory, name FROM files WHERE links > 1", ""),
+               &all);
+    for (size_t i = 0; i < all.count; i++)
+        if (!walk_skips(walk, all.items[i]))
+            strv_add(paths, all.items[i]);
 }
 
-static bool has_open_links(struct index *index)
+/* The paths to compare, by how closely. */
+struct agenda {
+    struct strv paths[LOOK_WHOLE + 1];
+};
+
+static void free_agenda(struct agenda *agenda)
 {
-    AUTO_STRV struct strv paths = {0};
-    list_paths(&index->store,
-               store_query(&index->store, "SELECT directory, name FROM files WHERE links > 1", ""),
-               &paths);
-    for (size_t i = 0; i < paths.count; i++)
-        if (!walk_is_closed(&index->closed, paths.items[i]))
+    for (size_t i = 0; i < COUNT_OF(agenda->paths); i++)
+        strv_free(&agenda->paths[i]);
+}
+
+static void add_under(struct strv *list, const char *root, const struct strv *paths)
+{
+    for (size_t i = 0; i < paths->count; i++)
+        strv_addf(list, "%s%s%s", root, *root && *paths->items[i] ? "/" : "", paths->items[i]);
+}
+
+/* Moves a root to `path`, which may be NULL, and adds what its tree says has changed. */
+static bool read_root(struct index *index, struct index_root *root, const char *path,
+                      struct agenda *agenda)
+{
+    const bool is_new = !root_is_at(root, path);
+    if (is_new)
+        close_root(root);
+    if (!path)
+        return true;
+    if (is_new) {
+        AUTO_FREE char *joined = path_join(index->workspace, *path ? path : ".");
+        AUTO_FREE char *absolute = joined ? path_fold(joined) : NULL;
+        /* Several workspaces can share a repository, and a tree serves one undo. */
+        root->tree = absolute ? tree_open(absolute, *path ? TREE_PRIVATE : TREE_SHARED) : NULL;
+        if (!root->tree || !(root->path = strdup(path)))
+            return false;
+    }
+    CLEANUP(tree_changes_free) struct tree_changes changes;
+    tree_take_changes(root->tree, &changes);
+    root->clock = changes.clock;
+    if (is_new || changes.everything || (!*path && index->state == INDEX_UNREAD)) {
+        strv_add(&agenda->paths[LOOK_WHOLE], path);
+    } else {
+        add_under(&agenda->paths[LOOK_CONTENT], path, &changes.entries);
+        add_under(&agenda->paths[LOOK_ENTRIES], path, &changes.directories);
+    }
+    return true;
+}
+
+/* Parents come first, whichever list they are in. */
+static void compare_agenda(struct walk *walk, int root, struct agenda *agenda)
+{
+    AUTO_STRV struct strv all = {0};
+    for (size_t i = 0; i < COUNT_OF(agenda->paths); i++) {
+        strv_sort(&agenda->paths[i]);
+        strv_extend(&all, &agenda->paths[i]);
+        all.failed |= agenda->paths[i].failed;
+    }
+    if (all.failed)
+        walk->index->store.failure = SQLITE_NOMEM;
+    strv_sort(&all);
+    for (size_t i = 0; i < all.count; i++)
+        for (enum scrutiny look = LOOK_STATUS; look <= LOOK_WHOLE; look++)
+            if ((i == 0 || strcmp(all.items[i - 1], all.items[i]) != 0) &&
+                strv_has_sorted(&agenda->paths[look], all.items[i]))
+                compare_one(walk, root, all.items[i], look);
+}
+
+static bool names_ignore_file(const struct strv *paths)
+{
+    for (size_t i = 0; i < paths->count; i++)
+        if (strcmp(path_name(paths->items[i]), ".gitignore") == 0)
             return true;
     return false;
 }
 
-/* An edited .gitignore counts from the next command on. */
-static void note_ignore_files(struct walk *walk, json_t *dirty, bool *complete)
+/* The masks are stored, so that a restore keeps to them after a restart too. */
+static void adopt_scope(struct index *index, const struct scope *scope)
 {
-    for (void *at = json_object_iter(dirty); at; at = json_object_iter_next(dirty, at)) {
-        const char *path = json_object_iter_key(at);
-        if (strcmp(path_name(path), ".gitignore") != 0 || walk_is_closed(walk->closed, path))
-            continue;
-        if (walk->moment == INDEX_BEFORE)
-            *complete = false;
-        else
-            json_object_set_new_nocheck(walk->index->dirty, path, json_false());
+    struct store *store = &index->store;
+    ignored_set_checkout(&index->ignored, scope->git_index, scope->git_prefix);
+    index->root_inode = scope->root_inode;
+    strv_free(&index->closed);
+    strv_extend(&index->closed, &scope->closed);
+    if (!strv_equal(&index->masked, &scope->masked)) {
+        strv_free(&index->masked);
+        strv_extend(&index->masked, &scope->masked);
+        store_run(store, "DELETE FROM masks", "");
+        for (size_t i = 0; i < scope->masked.count; i++)
+            store_run(store, "INSERT INTO masks VALUES (?)", "t", scope->masked.items[i]);
     }
+    if (index->closed.failed || index->masked.failed)
+        store->failure = SQLITE_NOMEM;
 }
 
 static void compare(struct walk *walk, int root, const struct scope *scope)
 {
     struct index *index = walk->index;
-    AUTO_JSON json_t *dirty = index->dirty;
-    index->dirty = json_object();
-    bool complete = notify_read(index->notify, dirty) && index->state == INDEX_WATCHED &&
-                    index->root_inode == scope->root_inode;
-    note_ignore_files(walk, dirty, &complete);
+    CLEANUP(free_agenda) struct agenda agenda = {0};
+    struct strv *whole = &agenda.paths[LOOK_WHOLE];
+    const bool before = walk->moment == INDEX_BEFORE;
+    if (!read_root(index, &index->roots[ROOT_WORKSPACE], "", &agenda) ||
+        !read_root(index, &index->roots[ROOT_REPOSITORY], scope->repository, &agenda)) {
+        index->store.failure = SQLITE_NOMEM;
+        return;
+    }
+    if (index->root_inode != scope->root_inode ||
+        (before && (index->rules_changed || names_ignore_file(&agenda.paths[LOOK_CONTENT]))))
+        strv_add_unique(whole, "");
     /* What was closed to the last command has not been kept up. */
     for (size_t i = 0; i < index->closed.count; i++)
-        if (!walk_is_closed(&scope->closed, index->closed.items[i]))
-            complete &=
-                json_object_set_new_nocheck(dirty, index->closed.items[i], json_true()) == 0;
-    if (complete)
-        compare_dirty(walk, root, dirty);
+        if (!walk_skips(walk, index->closed.items[i]))
+            strv_add(whole, index->closed.items[i]);
+    /* The kernel reports a write only under the name that was used. */
+    if (index->has_links)
+        list_linked_files(walk, &agenda.paths[LOOK_STATUS]);
+    const bool recounts =
+        index->has_links || whole->count > 0 || !strv_equal(&index->closed, &scope->closed);
+    const bool sweeps = strv_contains(whole, "");
+    adopt_scope(index, scope);
+    compare_agenda(walk, root, &agenda);
     /* Nothing reports the first name of a file that has been given a second. */
-    const bool sweeps = !complete || walk->found_link;
-    if (sweeps)
-        walk_directory(walk, root, "", false);
-    const bool rescoped = !strv_equal(&index->closed, &scope->closed);
-    if (rescoped) {
-        strv_free(&index->closed);
-        strv_extend(&index->closed, &scope->closed);
+    if (!sweeps && (walk->found_link || (before && index->rules_changed)))
+        compare_one(walk, root, "", LOOK_WHOLE);
+    index->rules_changed &= !before;
+    if (recounts || walk->found_link) {
+        AUTO_STRV struct strv linked = {0};
+        list_linked_files(walk, &linked);
+        index->has_links = linked.count > 0 || linked.failed;
     }
-    strv_free(&index->masked);
-    strv_extend(&index->masked, &scope->masked);
-    if (sweeps || rescoped || index->has_links)
-        index->has_links = has_open_links(index);
-    if (index->closed.failed || index->masked.failed || !index->dirty)
-        index->store.failure = SQLITE_NOMEM;
 }
 
 bool index_update(struct index *index, const struct scope *scope, enum index_moment moment,
@@ -234,11 +317,12 @@ bool index_update(struct index *index, const struct scope *scope, enum index_mom
         recording->id = 0;
     struct walk walk = walk_begin(index, save_ms);
     walk.moment = moment;
-    walk.closed = &scope->closed;
+    walk.scope = scope;
     walk.recording = !recording && index->state == INDEX_UNREAD ? &unattended : recording;
     index->has_pending |= index->state == INDEX_UNREAD;
+    if (index->state == INDEX_UNREAD)
+        unfinished_tidy(&index->store, root);
     compare(&walk, root, scope);
-    index->root_inode = scope->root_inode;
     if (store_commit(&index->store, err)) {
         index->state = INDEX_WATCHED;
         return true;
@@ -261,9 +345,9 @@ void index_refresh(struct index *index, int root, const struct strv *paths,
         for (const char *slash = path; (slash = strchr(slash, '/')); slash++) {
             snprintf(way, sizeof(way), "%.*s", (int)(slash - path), path);
             if (i == 0 || !path_within(paths->items[i - 1], way))
-                compare_one(&walk, root, way, false, false);
+                compare_one(&walk, root, way, LOOK_STATUS);
         }
-        compare_one(&walk, root, path, true, false);
+        compare_one(&walk, root, path, LOOK_CONTENT);
     }
 }
 

@@ -3,9 +3,19 @@
  * may use an index. */
 #pragma once
 
+#include "src/index/tree.h"
 #include "src/plan/scope.h"
-#include "src/undo/notify.h"
+#include "src/undo/ignored.h"
 #include "src/undo/store.h"
+
+/* The workspace, or its repository outside it. */
+struct index_root {
+    char *path;        /* relative to the workspace; NULL while it is not in use */
+    struct tree *tree; /* tells where to look */
+    uint64_t clock;    /* the tree's as of the last update, or 0 */
+};
+
+enum { ROOT_WORKSPACE, ROOT_REPOSITORY, ROOT_COUNT };
 
 /* Set `workspace` and `state_dir`, and zero the rest. */
 struct index {
@@ -13,18 +23,17 @@ struct index {
     struct undo_settings settings;
     struct store store;
 
-    struct notify *notify;
-    json_t *dirty;              /* paths to look at; see notify_read */
-    json_t *ignore;             /* the text of each directory's .gitignore */
-    size_t ignore_size;         /* of all those texts */
+    struct index_root roots[ROOT_COUNT];
+    struct ignored ignored;
     struct strv closed, masked; /* as of the last update */
     uint64_t root_inode;
     enum {
         INDEX_UNREAD, /* nothing is known of what happened since the store was last used */
         INDEX_WATCHED,
     } state;
-    bool has_links;   /* of files, which can change under another name */
-    bool has_pending; /* contents that index_save_pending has yet to save */
+    bool rules_changed; /* a .gitignore or the settings, so the next command compares everything */
+    bool has_links;     /* of files, which can change under another name */
+    bool has_pending;   /* contents that index_save_pending has yet to save */
 };
 
 /* Where differences go. The checkpoint is made when the first is found. */

@@ -33,6 +33,7 @@ static const char schema[] =
     "CREATE INDEX IF NOT EXISTS awaited ON changes (path) WHERE new_content = 1;"
     "CREATE TABLE IF NOT EXISTS unfinished (checkpoint, first);"
     "CREATE TABLE IF NOT EXISTS opened (path, mode);"
+    "CREATE TABLE IF NOT EXISTS masks (path);"
     "PRAGMA user_version = 2; COMMIT";
 
 /* Waiting for the disk would cost every command milliseconds. The log makes a kill or a full disk

@@ -2,7 +2,7 @@
 
 #include "src/base/path.h"
 #include "src/os/fd.h"
-#include "src/policy/ignore.h"
+#include "src/os/file.h"
 #include "src/policy/secrets.h"
 #include "src/undo/contents.h"
 
@@ -15,21 +15,13 @@
 #include <time.h>
 #include <unistd.h>
 
-#ifdef __APPLE__
-#define st_ctim st_ctimespec
-#endif
-
 #define DEPTH_MAX 64
-/* Past these, a directory counts as not ignored. */
-#define IGNORE_FILE_MAX (64 * KIB)
-#define IGNORE_TOTAL_MAX (2 * MIB)
-#define IGNORE_DEPTH_MAX 12
 #define DISK_RESERVE (256 * MIB) /* which the store leaves to the user */
 
-static uint64_t now_ms(clockid_t clock)
+static uint64_t now_ms(void)
 {
     struct timespec now;
-    clock_gettime(clock, &now);
+    clock_gettime(CLOCK_MONOTONIC, &now);
     return (uint64_t)now.tv_sec * 1000 + (uint64_t)now.tv_nsec / 1000000;
 }
 
@@ -44,18 +36,13 @@ struct walk walk_begin(struct index *index, uint64_t save_ms)
     const uint64_t on_disk = free_bytes > DISK_RESERVE ? free_bytes - DISK_RESERVE : 0;
     return (struct walk){.index = index,
                          .moment = INDEX_AFTER,
-                         .deadline_ms = now_ms(CLOCK_MONOTONIC) + save_ms,
+                         .deadline_ms = now_ms() + save_ms,
                          .room = in_store < on_disk ? in_store : on_disk};
 }
 
 bool walk_is_late(const struct walk *walk)
 {
-    return now_ms(CLOCK_MONOTONIC) > walk->deadline_ms;
-}
-
-static int compare_text(const void *key, const void *item)
-{
-    return strcmp(key, *(char *const *)item);
+    return now_ms() > walk->deadline_ms;
 }
 
 bool walk_is_closed(const struct strv *closed, const char *path)
@@ -65,24 +52,24 @@ bool walk_is_closed(const struct strv *closed, const char *path)
     for (char *end = way + strlen(way); closed && closed->count > 0 && end;
          end = strrchr(way, '/')) {
         *end = '\0';
-        if (bsearch(way, closed->items, closed->count, sizeof(char *), compare_text))
+        if (strv_has_sorted(closed, way))
             return true;
     }
     return false;
 }
 
-/* Sets `directory` to the part of `path` before its name, and returns the name. */
-static const char *split(const char *path, char directory[PATH_MAX])
+bool walk_skips(const struct walk *walk, const char *path)
 {
-    const char *name = path_name(path);
-    snprintf(directory, PATH_MAX, "%.*s", name > path ? (int)(name - path - 1) : 0, path);
-    return name;
+    const struct scope *scope = walk->scope;
+    return scope && (walk_is_closed(&scope->closed, path) ||
+                     (path_within(path, "..") &&
+                      !(scope->repository && path_within(path, scope->repository))));
 }
 
 struct entry index_entry(struct index *index, const char *path)
 {
     char directory[PATH_MAX];
-    const char *name = split(path, directory);
+    const char *name = path_split(path, directory);
     sqlite3_stmt *rows =
         store_query(&index->store,
                     "SELECT mode, content, hash, stamp FROM files WHERE directory = ? AND name = ?",
@@ -99,7 +86,7 @@ static void put(struct walk *walk, const char *path, const struct entry *old,
 {
     struct store *store = &walk->index->store;
     char directory[PATH_MAX];
-    const char *name = split(path, directory);
+    const char *name = path_split(path, directory);
     if (info)
         store_run(store, "REPLACE INTO files VALUES (?, ?, ?, ?, ?, ?, ?, ?)", "tteii", directory,
                   name, new, (int64_t)info->st_mtime,
@@ -107,6 +94,7 @@ static void put(struct walk *walk, const char *path, const struct entry *old,
     else
         store_run(store, "DELETE FROM files WHERE directory = ? AND name = ?", "tt", directory,
                   name);
+    walk->index->rules_changed |= strcmp(name, ".gitignore") == 0 && !entry_same(old, new);
     if (walk->recording && !entry_same(old, new))
         recording_add(store, walk->recording, path, old, new);
 }
@@ -127,12 +115,6 @@ static bool join(char out[PATH_MAX], const char *path, const char *name)
     return snprintf(out, PATH_MAX, "%s%s%s", path, *path ? "/" : "", name) < PATH_MAX;
 }
 
-static void forget_ignore_file(struct index *index, const char *path)
-{
-    index->ignore_size -= json_string_length(json_object_get(index->ignore, path));
-    json_object_del(index->ignore, path);
-}
-
 static size_t depth_of(const char *path)
 {
     size_t depth = 0;
@@ -145,7 +127,7 @@ static void forget_under(struct walk *walk, const char *path)
 {
     AUTO_STRV struct strv names = {0};
     list_stored(walk, path, &names);
-    forget_ignore_file(walk->index, path);
+    ignored_forget(&walk->index->ignored, path);
     for (size_t i = 0; i < names.count; i++) {
         char child[PATH_MAX];
         if (!join(child, path, names.items[i]))
@@ -157,73 +139,28 @@ static void forget_under(struct walk *walk, const char *path)
     }
 }
 
-static bool is_excluded(const struct index *index, const char *path, bool is_directory)
-{
-    bool excluded = is_directory && strcmp(path_name(path), "node_modules") == 0;
-    for (size_t i = 0; i < index->settings.exclude.count; i++)
-        ignore_apply(index->settings.exclude.items[i], path, is_directory, &excluded);
-    return excluded;
-}
-
-/* By each .gitignore from the top down, none of which applies inside a repository. */
-static bool is_ignored_directory(const struct index *index, const char *path)
-{
-    char way[PATH_MAX];
-    bool ignored = false;
-    if (depth_of(path) > IGNORE_DEPTH_MAX)
-        return false;
-    for (const char *rest = path; rest; rest = strchr(rest, '/') ? strchr(rest, '/') + 1 : NULL) {
-        if (path_within(rest, ".git"))
-            return false;
-        snprintf(way, sizeof(way), "%.*s", rest > path ? (int)(rest - path - 1) : 0, path);
-        const char *text = json_string_value(json_object_get(index->ignore, way));
-        if (text)
-            ignore_apply(text, rest, true, &ignored);
-    }
-    return ignored;
-}
-
 /* A directory that is covered stays so until the index is next opened. Otherwise one command could
  * have it ignored, and the next destroy it. */
 static bool leaves_out(const struct walk *walk, const char *path, const struct entry *old)
 {
-    const struct index *index = walk->index;
+    struct index *index = walk->index;
     if (S_ISDIR(old->mode) && walk->moment == INDEX_AFTER)
         return old->content == CONTENT_IGNORED;
     const bool covered =
         S_ISDIR(old->mode) && old->content != CONTENT_IGNORED && index->state != INDEX_UNREAD;
-    return is_excluded(index, path, true) || (!covered && is_ignored_directory(index, path));
-}
-
-static void read_ignore_file(struct index *index, int directory, const char *path)
-{
-    AUTO_CLOSE int fd =
-        openat(directory, ".gitignore", O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_NOCTTY | O_CLOEXEC);
-    AUTO_FREE char *text = fd < 0 ? NULL : malloc(IGNORE_FILE_MAX);
-    const ssize_t length = text ? pread(fd, text, IGNORE_FILE_MAX, 0) : 0;
-    forget_ignore_file(index, path);
-    if (length > 0 && index->ignore_size < IGNORE_TOTAL_MAX &&
-        json_object_set_new_nocheck(index->ignore, path,
-                                    json_stringn_nocheck(text, (size_t)length)) == 0)
-        index->ignore_size += (size_t)length;
+    return ignored_by_policy(&index->settings.exclude, path, true) ||
+           ignored_directory(&index->ignored, path, !covered);
 }
 
 static int64_t stamp_of(const struct stat *info)
 {
-    const uint64_t ctime =
-        (uint64_t)info->st_ctim.tv_sec * 1000000000 + (uint64_t)info->st_ctim.tv_nsec;
-    return (int64_t)(ctime + (uint64_t)info->st_ino * UINT64_C(0x9e3779b97f4a7c15) +
-                     (uint64_t)info->st_size * UINT64_C(0xc2b2ae3d27d4eb4f));
+    return (int64_t)file_stamp(info);
 }
 
-/* A file that changed within one tick of its clock could change again under the same ctime. */
 static void save(struct walk *walk, int directory, const char *name, const struct stat *info,
                  struct entry *entry)
 {
-    const uint64_t tick_ms = info->st_ctim.tv_nsec ? 20 : 2000;
-    const uint64_t changed_ms =
-        (uint64_t)info->st_ctim.tv_sec * 1000 + (uint64_t)info->st_ctim.tv_nsec / 1000000;
-    const bool recent = changed_ms + tick_ms > now_ms(CLOCK_REALTIME);
+    const bool recent = file_changed_just_now(info);
     contents_save(&walk->index->store, directory, name, entry, &walk->room);
     if (recent && entry_is_saved(entry))
         entry->stamp = 0;
@@ -237,7 +174,7 @@ static enum content why_unsaved(const struct index *index, const char *path,
     if ((S_ISREG(info->st_mode) && secrets_is_env_file(path_name(path))) ||
         walk_is_closed(&index->masked, path))
         return CONTENT_SECRET;
-    if (is_excluded(index, path, false))
+    if (ignored_by_policy(&index->settings.exclude, path, false))
         return CONTENT_IGNORED;
     return (uint64_t)info->st_size > index->settings.max_file_size ? CONTENT_TOO_LARGE
                                                                    : CONTENT_PENDING;
@@ -265,8 +202,39 @@ static void compare_file(struct walk *walk, int directory, const char *path,
     put(walk, path, old, &new, info);
 }
 
+/* Has the tree report the directory's changes. True unless it has done so all along. */
+static bool follow(struct walk *walk, const char *path, enum notify_level level)
+{
+    struct index_root *root =
+        &walk->index->roots[path_within(path, "..") ? ROOT_REPOSITORY : ROOT_WORKSPACE];
+    const char *rest = path + strlen(root->path);
+    const enum tree_following following = tree_follow(root->tree, rest + (*rest == '/'), level);
+    if (following == TREE_NOT_FOLLOWED)
+        root->clock = 0;
+    return following != TREE_FOLLOWED_ALL_ALONG;
+}
+
+static void compare_entries(struct walk *walk, int directory, const char *path, enum scrutiny look);
+
+/* An edited .gitignore counts from the next command on, and one in a new directory at once. */
+static void enter(struct walk *walk, int directory, const char *path, enum scrutiny look, bool is_new)
+{
+    if (follow(walk, path, NOTIFY_FILES) || is_new)
+        look = LOOK_WHOLE;
+    if (look != LOOK_ENTRIES && look != LOOK_WHOLE)
+        return;
+    if (is_new || walk->moment == INDEX_BEFORE)
+        ignored_read(&walk->index->ignored, directory, path);
+    compare_entries(walk, directory, path, look == LOOK_WHOLE ? LOOK_WHOLE : LOOK_STATUS);
+}
+
+void walk_directory(struct walk *walk, int directory, const char *path, enum scrutiny look)
+{
+    enter(walk, directory, path, look, false);
+}
+
 static void compare_directory(struct walk *walk, int parent, const char *path,
-                              const struct entry *old, const struct stat *info, bool deep)
+                              const struct entry *old, const struct stat *info, enum scrutiny look)
 {
     const bool reachable = depth_of(path) < DEPTH_MAX && strlen(path) + NAME_MAX + 2 <= PATH_MAX;
     AUTO_CLOSE int fd =
@@ -285,14 +253,12 @@ static void compare_directory(struct walk *walk, int parent, const char *path,
         unrecorded.recording = NULL;
         forget_under(&unrecorded, path);
     }
-    if (walk->shallow && is_new)
-        json_object_set_new_nocheck(walk->index->dirty, path, json_true());
-    if (walk->shallow || !(deep || is_new) || fd < 0)
+    if (walk->shallow || fd < 0)
         return;
     if (entry_is_saved(&new))
-        walk_directory(walk, fd, path, is_new);
-    else
-        notify_watch(walk->index->notify, fd, path);
+        enter(walk, fd, path, look, is_new);
+    else if (new.content == CONTENT_IGNORED)
+        follow(walk, path, NOTIFY_ENTRIES);
 }
 
 /* Most macOS volumes also find a file by its name in another case, which is another path here. */
@@ -314,10 +280,10 @@ static bool look_up(int directory, const char *name, struct stat *info)
     return true;
 }
 
-void walk_path(struct walk *walk, int directory, const char *path, bool suspect, bool deep)
+void walk_path(struct walk *walk, int directory, const char *path, enum scrutiny look)
 {
     struct stat info;
-    if (walk->index->store.failure || walk_is_closed(walk->closed, path))
+    if (walk->index->store.failure || walk_skips(walk, path))
         return;
     const struct entry old = index_entry(walk->index, path);
     const bool exists = look_up(directory, path_name(path), &info);
@@ -328,18 +294,15 @@ void walk_path(struct walk *walk, int directory, const char *path, bool suspect,
     if (!exists)
         put(walk, path, &old, &(struct entry){0}, NULL);
     else if (S_ISDIR(info.st_mode))
-        compare_directory(walk, directory, path, &old, &info, deep);
+        compare_directory(walk, directory, path, &old, &info, look);
     else
-        compare_file(walk, directory, path, &old, &info, suspect);
+        compare_file(walk, directory, path, &old, &info, look == LOOK_CONTENT);
 }
 
-void walk_directory(struct walk *walk, int directory, const char *path, bool is_new)
+static void compare_entries(struct walk *walk, int directory, const char *path, enum scrutiny look)
 {
     AUTO_STRV struct strv stored = {0};
     AUTO_FREE char *child = malloc(PATH_MAX);
-    notify_watch(walk->index->notify, directory, path);
-    if (is_new || walk->moment == INDEX_BEFORE)
-        read_ignore_file(walk->index, directory, path);
     list_stored(walk, path, &stored);
     AUTO_CLOSE int fd = openat(directory, ".", O_RDONLY | O_DIRECTORY | O_CLOEXEC);
     DIR *listing = fd >= 0 && child ? fdopendir(fd) : NULL;
@@ -350,13 +313,12 @@ void walk_directory(struct walk *walk, int directory, const char *path, bool is_
     fd_take(&fd);
     for (size_t i = 0; i < stored.count; i++)
         if (join(child, path, stored.items[i]))
-            walk_path(walk, directory, child, false, true);
+            walk_path(walk, directory, child, look);
     for (const struct dirent *entry; (entry = readdir(listing));)
         if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
-            (stored.count == 0 ||
-             !bsearch(entry->d_name, stored.items, stored.count, sizeof(char *), compare_text)) &&
+!strv_has_sorted(&stored, entry->d_name) &&
             join(child, path, entry->d_name))
-            walk_path(walk, directory, child, false, true);
+            walk_path(walk, directory, child, look);
     closedir(listing);
 }
 
@@ -364,7 +326,7 @@ void walk_save_pending(struct walk *walk, int directory, const char *path)
 {
     struct store *store = &walk->index->store;
     char parent[PATH_MAX];
-    const char *name = split(path, parent);
+    const char *name = path_split(path, parent);
     const struct entry old = index_entry(walk->index, path);
     struct entry new = old;
     struct stat info;

@@ -7,7 +7,7 @@ struct walk {
     struct index *index;
     enum index_moment moment;
     struct recording *recording; /* or NULL */
-    const struct strv *closed;
+    const struct scope *scope;   /* or NULL, to leave nothing out */
     uint64_t deadline_ms; /* for saving contents */
     uint64_t room;        /* bytes that the store may still take */
     bool shallow;         /* never lists a directory */
@@ -20,12 +20,22 @@ bool walk_is_late(const struct walk *walk);
 /* Whether `path` is in the sorted list, or under a path in it. */
 bool walk_is_closed(const struct strv *closed, const char *path);
 
-/* Compares `path`, which lies in the open `directory`. `suspect` has it read even if its stamp is
- * the same, and `deep` has all under it compared too. */
-void walk_path(struct walk *walk, int directory, const char *path, bool suspect, bool deep);
+/* Whether the walk's scope leaves `path` out. */
+bool walk_skips(const struct walk *walk, const char *path);
 
-/* Compares everything in the open `directory`, which is at `path`. */
-void walk_directory(struct walk *walk, int directory, const char *path, bool is_new);
+/* A directory that is new, to the store or to the tree, is always compared whole. */
+enum scrutiny {
+    LOOK_STATUS,  /* a file is read if its stamp differs */
+    LOOK_CONTENT, /* a file is read anyway */
+    LOOK_ENTRIES, /* a directory's entries get LOOK_STATUS */
+    LOOK_WHOLE,   /* and so does all under it */
+};
+
+/* Compares `path`, which lies in the open `directory`. */
+void walk_path(struct walk *walk, int directory, const char *path, enum scrutiny look);
+
+/* Compares what is in the open `directory`, which is at `path`. */
+void walk_directory(struct walk *walk, int directory, const char *path, enum scrutiny look);
 
 /* Saves the pending content of `path`, unless the file has changed. */
 void walk_save_pending(struct walk *walk, int directory, const char *path);

@@ -75,7 +75,7 @@ boundary_tests = ['undo', 'undo-repository',
 if is_linux
   boundary_tests += ['env-files-linux', 'masked-reads-linux']
   foreach part : ['allowed-sockets', 'debuggers', 'host-changes', 'host-sockets', 'kernel',
-    'missing-names', 'scratch', 'tool-dirs', 'tool-settings', 'key-agents']
+    'missing-names', 'scratch', 'tool-dirs', 'tool-settings', 'key-agents', 'index']
     boundary_tests += part + '-linux'
   endforeach
   executable('call', 'boundary/call-linux.c', include_directories: root,

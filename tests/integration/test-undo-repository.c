@@ -48,3 +48,46 @@ TEST(a_new_repository_and_other_objects_directories_go_whole)
     must("undo", "");
     ck_assert_str_eq(snapshot(), before);
 }
+
+/* Each makes a checkout in `main`, and names the workspace and its way to the repository. */
+static const char *const outer_repositories[][3] = {
+    {"git -C main worktree add -q ../tree", "tree", "../main/.git/"},
+    {"mkdir -p main/packages/a", "main/packages/a", "../../.git/"},
+};
+
+TEST_EACH(a_repository_outside_the_workspace_is_covered, outer_repositories)
+{
+    make_repository("main");
+    sh(outer_repositories[_i][0]);
+    const char *cwd = fmt("'cwd':%s", quoted(fmt("%s/%s", fx.workspace, outer_repositories[_i][1])));
+    const char *commits = fmt("{%s,'profile':'git-commit'}", cwd);
+    const char *log = fmt("cd %s; git fsck --no-dangling && git log --format=%%s",
+                          outer_repositories[_i][1]);
+    const struct run made = run_with(WORKSPACE_WRITE, "touch a; git add a; git commit -qm b", commits);
+    assert_contains(text_at(made.result, "files.added.0"), outer_repositories[_i][2]);
+    assert_json(run_with(WORKSPACE_WRITE, "true", fmt("{%s}", cwd)).result, "{'checkpoint':null}");
+    const char *before = snapshot();
+    assert_ok(run_with(WORKSPACE_WRITE, "cd $(git rev-parse --git-common-dir); rm -rf objects/* refs/*",
+                       commits));
+    ck_assert_int_ne(unconfined(log).exit_code, 0);
+    daemon_stop();
+    daemon_start();
+    struct client *client = client_open();
+    assert_json(client_call(client, "undo", js("{%s}", cwd)), "{'result':{'kept':[]}}");
+    ck_assert_str_eq(snapshot(), before);
+    assert_prints(unconfined(log), "b\nfirst\n");
+    assert_json(client_call(client, "undo", js("{%s}", cwd)), "{'result':{'kept':[]}}");
+    assert_prints(unconfined(log), "first\n");
+}
+
+TEST(tracked_files_in_an_ignored_directory_are_covered)
+{
+    make_repository(".");
+    sh("echo dist/ >.gitignore; mkdir -p dist/{lib,cache} build/node_modules/x;"
+       "echo 1 | tee dist/lib/a.js dist/cache/b build/node_modules/x/c;"
+       "git add -f dist/lib/a.js build");
+    assert_json(run(WORKSPACE_WRITE, "rm -r dist build").result,
+                "{'files':{'unsaved':[{'path':'dist/cache','reason':'ignored'}]}}");
+    must("undo", "");
+    ck_assert_str_eq(sh("cat dist/lib/a.js build/node_modules/x/c"), "1\n1\n");
+}

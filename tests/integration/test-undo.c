@@ -142,6 +142,8 @@ TEST(undo_neither_saves_nor_moves_a_masked_file)
     assert_ok(run(WORKSPACE_WRITE, "touch key; rm conf; mkdir conf"));
     sh("echo " SECRET " | tee key >conf/key");
     assert_ok(run_with(WORKSPACE_WRITE, "true", "{'deny_read':['key','conf/key']}"));
+    daemon_stop();
+    daemon_start();
     assert_error(ask("undo", "'force':true"), "EXECUTION_ERROR", "conf could not be restored");
     ck_assert(exists("key") && exists("conf/key"));
     assert_exit(unconfined(fmt("grep -rq " SECRET " %s/undo", fx.state)), 1);
@@ -243,6 +245,21 @@ TEST(the_store_stays_within_its_size)
     daemon_stop();
     ck_assert_int_lt(strtol(sh(fmt("cat %s/undo/*/store.db | wc -c", fx.state)), NULL, 10),
                      3 * MIB);
+}
+
+TEST(a_store_of_version_1_is_upgraded)
+{
+    sh(TREE);
+    const char *before = snapshot();
+    assert_ok(run(WORKSPACE_WRITE, "rm -r src"));
+    daemon_stop();
+    sh(fmt("python3 -ISc 'import sqlite3, sys; sqlite3.connect(sys.argv[1]).executescript(\"DROP "
+           "TABLE masks; DROP TABLE opened; DROP TABLE unfinished; PRAGMA user_version = 1\")' "
+           "%s/undo/*/store.db",
+           fx.state));
+    daemon_start();
+    must("undo", "");
+    ck_assert_str_eq(snapshot(), before);
 }
 
 TEST(a_damaged_store_stops_no_command)

@@ -26,7 +26,7 @@ static struct inspection run(const char *workspace, const char *policy, const ch
     const struct survey_own own = {.init_program = "/bin/sh",
                                    .state_dir = in_tree("state"),
                                    .socket = in_tree("state/socket")};
-    CLEANUP(scan_free) struct scan scan = {0};
+    CLEANUP(scan_free) struct scan scan = SCAN_WORKSPACE(TREE_ONCE);
     inspection.ok = survey_run(
         &(struct survey_input){
             .rules = rules, .own = &own, .scan = &scan, .dry = dry, .no_mounts = no_mounts},

@@ -8,36 +8,22 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
-static struct scan memory;
-static struct scan_result result;
-static struct watch *watch;
-static size_t most_directories = SCAN_DIRECTORIES_MAX;
+static struct scan memory = {.use = TREE_BARE, .directories = SCAN_DIRECTORIES_MAX};
+#define result (memory.result)
 
 static void release(void)
 {
     scan_free(&memory);
-    scan_result_free(&result);
-    watch_free(watch);
-    most_directories = SCAN_DIRECTORIES_MAX;
-}
-
-static int compare(const void *a, const void *b)
-{
-    return strcmp(*(char *const *)a, *(char *const *)b);
+    memory = SCAN_WORKSPACE(TREE_BARE);
 }
 
 /* `wanted` is sorted, with a space after each path. */
 static void expect_scan(bool shallow, const char *wanted)
 {
     struct error err;
-    const struct scan_bounds bounds = {shallow ? 0 : SCAN_DEPTH_MAX, most_directories};
-    scan_result_free(&result);
-    watch_poll(watch);
-    watch_begin(watch);
-    ck_assert_msg(scan_run(&memory, watch, in_tree(""), bounds, &result, &err), "%s", err.text);
-    watch_end(watch);
-    if (result.found.count > 0)
-        qsort(result.found.items, result.found.count, sizeof(char *), compare);
+    memory.depth = shallow ? 0 : SCAN_DEPTH_MAX;
+    ck_assert_msg(scan_run(&memory, in_tree(""), &err), "%s", err.text);
+    strv_sort(&result.found);
     AUTO_BUF struct buf found = {0};
     for (size_t i = 0; i < result.found.count; i++)
         buf_printf(&found, "%s ", result.found.items[i]);
@@ -85,8 +71,8 @@ START_TEST(a_wide_tree_is_still_searched_three_directories_down)
 
 START_TEST(it_stops_at_its_number_of_directories_and_says_so)
 {
-    watch = _i ? watch_new() : NULL;
-    most_directories = 4;
+    memory.use = _i ? TREE_SHARED : TREE_BARE;
+    memory.directories = 4;
     shell("mkdir -p a b/c; touch .env a/.env b/c/.env");
     expect_scan(false, ".env a/.env b/c/.env ");
     ck_assert(!result.too_large);
@@ -112,7 +98,7 @@ START_TEST(what_it_remembers_is_never_stale)
         {"touch node_modules/a/.git; mv node_modules/a c", "c/a/.git c/a/b/.env.x "},
         {"mv c d; ln -s d c", "d/a/.git d/a/b/.env.x "},
     };
-    watch = _i ? watch_new() : NULL;
+    memory.use = _i ? TREE_SHARED : TREE_BARE;
     for (size_t i = 0; i < COUNT_OF(steps); i++) {
         shell(steps[i][0]);
         expect_scan(false, steps[i][1]);
@@ -121,7 +107,7 @@ START_TEST(what_it_remembers_is_never_stale)
 
 START_TEST(a_directory_that_cannot_be_listed_is_reported_until_it_can)
 {
-    watch = _i ? watch_new() : NULL;
+    memory.use = _i ? TREE_SHARED : TREE_BARE;
     shell("mkdir a; touch a/.env; chmod 100 a");
     const bool listable = geteuid() == 0;
     expect_scan(false, listable ? "a/.env " : "");

@@ -1,0 +1,226 @@
+/* Reads one directory into the tree. */
+#include "src/index/internal.h"
+
+#include "src/os/fd.h"
+#include "src/os/file.h"
+#include "src/policy/secrets.h"
+
+#include <dirent.h>
+#include <errno.h>
+#include <fcntl.h>
+#include <string.h>
+
+struct directory *directory_new(struct tree *tree, struct directory *parent, const char *name)
+{
+    const size_t size = strlen(name) + 1;
+    struct directory *directory = calloc(1, sizeof(*directory) + size);
+    if (!directory)
+        return NULL;
+    directory->parent = parent;
+    memcpy(directory->name, name, size);
+    tree->count++;
+    return directory;
+}
+
+static int compare_name(const void *name, const void *child)
+{
+    return strcmp(name, (*(struct directory *const *)child)->name);
+}
+
+static int compare_children(const void *a, const void *b)
+{
+    return compare_name((*(struct directory *const *)a)->name, b);
+}
+
+struct directory *directory_child(const struct directory *directory, const char *name)
+{
+    struct directory **found = directory->count == 0
+                                   ? NULL
+                                   : bsearch(name, directory->children, directory->count,
+                                             sizeof(struct directory *), compare_name);
+    return found ? *found : NULL;
+}
+
+void directory_path(const struct directory *directory, struct buf *out)
+{
+    if (!directory->parent)
+        return;
+    directory_path(directory->parent, out);
+    buf_puts(out, directory->name);
+    buf_putc(out, '/');
+}
+
+char *directory_relative(const struct directory *directory)
+{
+    struct buf path = {0};
+    directory_path(directory, &path);
+    buf_truncate(&path, path.length - (path.length > 0));
+    return buf_take(&path);
+}
+
+static void clear(struct tree *tree, struct directory *directory);
+
+static void free_children(struct tree *tree, struct directory *directory)
+{
+    for (size_t i = 0; i < directory->count; i++) {
+        clear(tree, directory->children[i]);
+        free(directory->children[i]);
+    }
+    tree->count -= directory->count;
+    free(directory->children);
+    directory->children = NULL;
+    directory->count = 0;
+}
+
+static void clear(struct tree *tree, struct directory *directory)
+{
+    free_children(tree, directory);
+    strv_free(&directory->found);
+    if (directory->listed)
+        notify_remove(tree->notify, &directory->mark);
+    directory->listed = false;
+    directory->digest = 0;
+}
+
+/* Whatever made it go, undo hears of it: its parent may have nothing to report. */
+static void report_dropped(struct tree *tree, const struct directory *directory)
+{
+    if (directory->mark.level == NOTIFY_LISTING)
+        return;
+    if (directory->parent && tree->dropped.count < NOTIFY_NAMES_MAX)
+        strv_adopt(&tree->dropped, directory_relative(directory));
+    else
+        tree->lost_track = true;
+}
+
+void directory_forget(struct tree *tree, struct directory *directory)
+{
+    report_dropped(tree, directory);
+    clear(tree, directory);
+}
+
+static bool is_directory(DIR *listing, const struct dirent *entry)
+{
+    struct stat info;
+    if (entry->d_type != DT_UNKNOWN)
+        return entry->d_type == DT_DIR;
+    return fstatat(dirfd(listing), entry->d_name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
+           S_ISDIR(info.st_mode);
+}
+
+/* Sets the fields that describe the entries, and adds a new node to `fresh` for each child. */
+static int read_entries(struct tree *tree, struct directory *directory, DIR *listing,
+                        struct buf *fresh)
+{
+    strv_free(&directory->found);
+    directory->has_files = directory->truncated = false;
+    for (const struct dirent *entry; (errno = 0, entry = readdir(listing));) {
+        const char *name = entry->d_name;
+        if (strcmp(name, ".") == 0 || strcmp(name, "..") == 0)
+            continue;
+        if (secrets_is_sought(name))
+            strv_add(&directory->found, name);
+        if (!is_directory(listing, entry)) {
+            directory->has_files = true;
+        } else if (tree->count - directory->count >= TREE_DIRECTORIES_MAX) {
+            directory->truncated = true;
+        } else {
+            struct directory *child = buf_reserve(fresh, sizeof(struct directory *))
+                                          ? directory_new(tree, directory, name)
+                                          : NULL;
+            if (!child)
+                return ENOMEM;
+            child->entry_inode = entry->d_ino;
+            buf_append(fresh, &child, sizeof(struct directory *));
+        }
+    }
+    const int error = errno;
+    strv_sort(&directory->found);
+    return directory->found.failed ? ENOMEM : error;
+}
+
+/* Keeps what is known of each child that is still the same directory. An inode's number is used
+ * again only after its watch has reported its end. */
+static void adopt(struct tree *tree, struct directory *directory, struct buf *fresh)
+{
+    const size_t count = fresh->length / sizeof(struct directory *);
+    struct directory **children = count ? (void *)buf_take(fresh) : NULL;
+    if (children)
+        qsort(children, count, sizeof(struct directory *), compare_children);
+    for (size_t i = 0; i < directory->count; i++) {
+        struct directory *old = directory->children[i];
+        struct directory **new =
+            children ? bsearch(old->name, children, count, sizeof(struct directory *), compare_name)
+                     : NULL;
+        if (new && (*new)->entry_inode == old->entry_inode) {
+            directory->children[i] = *new;
+            *new = old;
+        } else {
+            report_dropped(tree, old);
+        }
+    }
+    free_children(tree, directory);
+    directory->children = children;
+    directory->count = children ? count : 0;
+}
+
+/* If the name has passed to another directory, all that was known of it is dropped. */
+static void watch(struct tree *tree, struct directory *directory, int fd, const struct stat *info,
+                  enum notify_level level)
+{
+    const bool crosses = !directory->parent || directory->parent->device != (uint64_t)info->st_dev;
+    if (tree->notify && crosses && !notify_sees_all(fd))
+        tree_stop_watching(tree, TREE_REMOTE);
+    enum notify_outcome outcome = notify_add(tree->notify, &directory->mark, fd, level);
+    if (directory->listed && (outcome == NOTIFY_NEW || directory->inode != info->st_ino ||
+                              directory->device != (uint64_t)info->st_dev)) {
+        directory_forget(tree, directory);
+        outcome = notify_add(tree->notify, &directory->mark, fd, NOTIFY_LISTING);
+    }
+    if (outcome == NOTIFY_NO_ROOM)
+        tree_stop_watching(tree, TREE_OVER_BUDGET);
+    directory->listed = true;
+    directory->device = (uint64_t)info->st_dev;
+    directory->inode = info->st_ino;
+}
+
+static int read_directory(struct tree *tree, struct directory *directory, enum notify_level level)
+{
+    AUTO_FREE char *path = directory_relative(directory);
+    const int root = tree_descriptor(tree);
+    if (!path || root < 0)
+        return path ? errno : ENOMEM;
+    AUTO_CLOSE int fd =
+        openat(root, *path ? path : ".", O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    struct stat info;
+    if (fd < 0 || fstat(fd, &info) != 0)
+        return errno;
+    watch(tree, directory, fd, &info, level);
+    directory->mark.stale = false;
+    directory->stamp = file_changed_just_now(&info) ? 0 : file_stamp(&info);
+    DIR *listing = fdopendir(fd);
+    if (!listing)
+        return errno;
+    fd_take(&fd);
+    AUTO_BUF struct buf fresh = {0};
+    const int error = read_entries(tree, directory, listing, &fresh);
+    closedir(listing);
+    fresh.failed = false;
+    adopt(tree, directory, &fresh);
+    return error;
+}
+
+int directory_read(struct tree *tree, struct directory *directory, enum notify_level level)
+{
+    const int error = read_directory(tree, directory, level);
+    if (error)
+        directory_forget(tree, directory);
+    return error;
+}
+
+int tree_list(struct tree *tree, struct directory *directory)
+{
+    return directory->listed && !directory->mark.stale && !directory->truncated
+               ? 0
+               : directory_read(tree, directory, directory->mark.level);
+}
