@@ -67,9 +67,9 @@ TEST(past_the_budget_it_says_so_and_misses_nothing)
     daemon_start(.hook = allow_few_watches);
     assert_json(run(WORKSPACE_WRITE, "true").result, "{'warnings':[{'code':'unwatched'}]}");
     assert_json(run(WORKSPACE_WRITE, "true").result, "{'warnings':[{'repeated':true}]}");
-    assert_json(status(), fmt("{'features':{'watch':false},'watches':{'budget':400,"
+    assert_json(status(), "{'features':{'watch':false},'watches':{'budget':400,"
                               "'unwatched':[%s]}}",
-                              quoted(fx.workspace)));
+                              quoted(fx.workspace));
     ck_assert_int_lt(watches_held(), 200);
     expect_changes_seen();
 

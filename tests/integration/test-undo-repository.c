@@ -73,10 +73,10 @@ TEST_EACH(a_repository_outside_the_workspace_is_covered, outer_repositories)
     daemon_stop();
     daemon_start();
     struct client *client = client_open();
-    assert_json(client_call(client, "undo", js("{%s}", cwd)), "{'result':{'kept':[]}}");
+    assert_json(client_call(client, "undo", js("{%s}", tighten(cwd))), "{'result':{'kept':[]}}");
     ck_assert_str_eq(snapshot(), before);
     assert_prints(unconfined(log), "b\nfirst\n");
-    assert_json(client_call(client, "undo", js("{%s}", cwd)), "{'result':{'kept':[]}}");
+    assert_json(client_call(client, "undo", js("{%s}", tighten(cwd))), "{'result':{'kept':[]}}");
     assert_prints(unconfined(log), "first\n");
 }
 
