@@ -289,7 +289,7 @@ bool plan_cache_has_changed(struct plan_cache *cache, const struct plan *plan)
 {
     read_watch(cache);
     return cache->freshness != PLAN_CURRENT || is_surveying(cache) || cache->plan != plan ||
- scan_state(&cache->scan) == SCAN_CHANGED;
+           scan_state(&cache->scan) == SCAN_CHANGED;
 }
 
 const struct plan *plan_cache_current(struct plan_cache *cache)

@@ -47,8 +47,7 @@ static bool list_missing(struct plan *plan, struct error *err)
     if (plan->missing_settings.count > 0)
         plan->workspace = open(plan->facts.workspace, O_PATH | O_NOFOLLOW | O_CLOEXEC);
 #endif
-    return (!plan->missing_settings.failed && !plan->missing_others.failed) ||
-           error_no_memory(err);
+    return (!plan->missing_settings.failed && !plan->missing_others.failed) || error_no_memory(err);
 }
 
 static bool plan_undo(const struct plan_input *input, struct plan *plan, struct error *err)
@@ -97,7 +96,8 @@ struct plan *plan_make(const struct plan_input *input, struct error *err)
                                         .scan = input->scan,
                                         .no_mounts = !plan_has_mounts(plan),
                                         .dry = input->purpose == PLAN_TO_SHOW};
-    if (survey_run(&survey, &plan->facts, err) && list_missing(plan, err) && plan_undo(input, plan, err) &&
+    if (survey_run(&survey, &plan->facts, err) && list_missing(plan, err) &&
+        plan_undo(input, plan, err) &&
         (!plan_has_mounts(plan) || plan_namespaces(input->rules, plan, err))) {
         if (plan->confinement == CONFINEMENT_SEATBELT)
             copies_warn(&plan->facts);

@@ -236,8 +236,9 @@ enum notify_outcome notify_add(struct notify *notify, struct notify_mark *mark, 
     }
     snprintf(path, sizeof(path), "/proc/self/fd/%d", directory);
     /* Events that come before the mark has its id are dropped. The caller reads after that. */
-    const int id = inotify_add_watch(
-        notify->inotify, path, IN_MASK_ADD | (level == NOTIFY_FILES ? FILE_EVENTS : LISTING_EVENTS));
+    const int id =
+        inotify_add_watch(notify->inotify, path,
+                          IN_MASK_ADD | (level == NOTIFY_FILES ? FILE_EVENTS : LISTING_EVENTS));
     pthread_mutex_lock(&lock);
     const enum notify_outcome outcome = id < 0                     ? NOTIFY_NO_ROOM
                                         : id == mark->id           ? NOTIFY_SAME
@@ -310,8 +311,8 @@ void notify_read_mounts(const char *root, struct buf *out)
 struct notify_usage notify_usage(void)
 {
     pthread_mutex_lock(&lock);
-    const struct notify_usage usage = {inotify_used(), inotify_budget(),
-                                       inotify_room(INOTIFY_TREE), overflows};
+    const struct notify_usage usage = {inotify_used(), inotify_budget(), inotify_room(INOTIFY_TREE),
+                                       overflows};
     pthread_mutex_unlock(&lock);
     return usage;
 }

@@ -140,7 +140,7 @@ static bool read_mounts(struct tree *tree)
 static void resume_watching(struct tree *tree)
 {
     struct notify *notify =
- time(NULL) >= tree->resume_at && notify_usage().room > tree->count ? notify_new() : NULL;
+        time(NULL) >= tree->resume_at && notify_usage().room > tree->count ? notify_new() : NULL;
     if (!notify)
         return;
     directory_forget(tree, tree->top);

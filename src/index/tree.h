@@ -19,12 +19,12 @@ struct directory {
 
     /* The rest is private to this folder. */
     bool listed;
-    bool has_files;         /* entries other than directories, when it was listed */
+    bool has_files;          /* entries other than directories, when it was listed */
     struct notify_mark mark; /* its level is how closely undo follows it */
-    uint64_t entry_inode;   /* as its parent lists it */
-    uint64_t device, inode; /* as of its listing */
-    uint64_t stamp;         /* the same; see file_stamp */
-    uint64_t digest;        /* of its entries' stamps at the last comparison of files, or 0 */
+    uint64_t entry_inode;    /* as its parent lists it */
+    uint64_t device, inode;  /* as of its listing */
+    uint64_t stamp;          /* the same; see file_stamp */
+    uint64_t digest;         /* of its entries' stamps at the last comparison of files, or 0 */
     char name[];
 };
 

@@ -1,5 +1,5 @@
-/* What inotify can do on this host, and the one budget of watches that a process keeps to: a quarter
- * of the user's, on which editors and dev servers draw too. Any thread may call these. */
+/* What inotify can do on this host, and the one budget of watches that a process keeps to: a
+ * quarter of the user's, on which editors and dev servers draw too. Any thread may call these. */
 #pragma once
 
 #include <stdbool.h>

@@ -98,8 +98,8 @@ struct facts {
     char *gnupg_home;      /* for the `sign` profile, or NULL */
     bool superuser;        /* the daemon runs as root */
     bool git_writable;     /* a repository's index can be written */
-    char *checkout;         /* the top of the workspace's own git working tree, or NULL */
-    char *checkout_index;   /* its index file */
+    char *checkout;        /* the top of the workspace's own git working tree, or NULL */
+    char *checkout_index;  /* its index file */
     struct git_facts git;
     struct fact *items; /* by path_compare, then by role */
     size_t count, capacity;

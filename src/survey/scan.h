@@ -33,8 +33,8 @@ struct scan {
     struct scan_result result;
 };
 
-#define SCAN_WORKSPACE(tree_use) \
-((struct scan){.use = (tree_use), .depth = SCAN_DEPTH_MAX, .directories = SCAN_DIRECTORIES_MAX})
+#define SCAN_WORKSPACE(tree_use)                                                                   \
+    ((struct scan){.use = (tree_use), .depth = SCAN_DEPTH_MAX, .directories = SCAN_DIRECTORIES_MAX})
 
 /* Sets `result`. `root` is resolved. */
 bool scan_run(struct scan *scan, const char *root, struct error *err);

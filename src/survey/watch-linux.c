@@ -216,8 +216,7 @@ static void note(struct watch *watch, const struct inotify_event *event, struct 
     const char *name = event->len ? event->name : "";
     const bool directory = event->mask & IN_ISDIR;
     const bool named =
-        strv_contains(&watched->names, name) ||
-        (watched->listing && secrets_is_sought(name));
+        strv_contains(&watched->names, name) || (watched->listing && secrets_is_sought(name));
     const bool any = strv_contains(&watched->names, WATCH_ANY_ENTRY);
     news->changed |= named || any || !event->len;
     news->touched |= named || any;

@@ -168,7 +168,5 @@ static bool add_granted_projects(struct survey *survey)
 
 bool survey_workspace(struct survey *survey)
 {
-    return add_own_repositories(survey) &&
-           add_scanned(survey) &&
-           add_granted_projects(survey);
+    return add_own_repositories(survey) && add_scanned(survey) && add_granted_projects(survey);
 }

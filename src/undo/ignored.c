@@ -5,9 +5,9 @@
 #include "src/os/fd.h"
 #include "src/os/file.h"
 #include "src/policy/ignore.h"
+#include "src/undo/git-index.h"
 
 #include <fcntl.h>
-#include <git2.h>
 #include <stdio.h>
 #include <string.h>
 #include <unistd.h>
@@ -18,8 +18,6 @@
 #define IGNORE_FILE_MAX (64 * KIB)
 #define IGNORE_TOTAL_MAX (2 * MIB)
 #define IGNORE_DEPTH_MAX 12
-/* Past this, about 600,000 files, nothing counts as tracked. */
-#define GIT_INDEX_MAX (64 * MIB)
 
 void ignored_forget(struct ignored *ignored, const char *path)
 {
@@ -55,27 +53,6 @@ void ignored_set_checkout(struct ignored *ignored, const char *git_index, const 
     ignored->git_prefix = git_prefix ? strdup(git_prefix) : NULL;
 }
 
-/* The entries are sorted, so a directory is new unless the entry before was in it too. */
-static void list_directories(struct ignored *ignored, git_index *index)
-{
-    const size_t skipped = strlen(ignored->git_prefix);
-    const char *previous = "";
-    for (size_t i = 0; i < git_index_entrycount(index); i++) {
-        const char *path = git_index_get_byindex(index, i)->path;
-        if (!text_starts_with(path, ignored->git_prefix))
-            continue;
-        path += skipped;
-        unsigned depth = 0;
-        for (const char *slash = path; depth <= IGNORE_DEPTH_MAX && (slash = strchr(slash, '/'));
-             slash++, depth++)
-            if (strncmp(previous, path, (size_t)(slash - path) + 1) != 0)
-                strv_adopt(&ignored->tracked, strndup(path, (size_t)(slash - path)));
-        previous = path;
-    }
-    strv_sort(&ignored->tracked);
-}
-
-/* libgit2 gets the descriptor of a regular file, and no repository whose settings it could obey. */
 static bool holds_tracked_files(struct ignored *ignored, const char *path)
 {
     AUTO_CLOSE int fd =
@@ -85,14 +62,9 @@ static bool holds_tracked_files(struct ignored *ignored, const char *path)
         info.st_size > (off_t)GIT_INDEX_MAX)
         return false;
     if (file_stamp(&info) != ignored->git_stamp) {
-        char name[32];
-        git_index *index = NULL;
-        snprintf(name, sizeof(name), "/dev/fd/%d", fd);
         strv_free(&ignored->tracked);
-        git_libgit2_init();
-        if (git_index_open(&index, name) == 0)
-            list_directories(ignored, index);
-        git_index_free(index);
+        git_index_directories(fd, ignored->git_prefix, IGNORE_DEPTH_MAX, &ignored->tracked);
+        strv_sort(&ignored->tracked);
         ignored->git_stamp = file_stamp(&info);
     }
     return strv_has_sorted(&ignored->tracked, path);

@@ -1,2 +1,2 @@
-core_sources += files('contents.c', 'diff.c', 'history.c', 'ignored.c', 'index.c',
+core_sources += files('contents.c', 'diff.c', 'git-index.c', 'history.c', 'ignored.c', 'index.c',
   'prune.c', 'read-ahead.c', 'restore.c', 'revert.c', 'store.c', 'unfinished.c', 'walk.c')

@@ -3,6 +3,7 @@
 #include "src/base/json.h"
 #include "src/base/path.h"
 #include "src/os/fd.h"
+#include "src/undo/git-index.h"
 #include "src/undo/history.h"
 #include "src/undo/unfinished.h"
 
@@ -95,6 +96,14 @@ static bool is_wanted(const struct strv *only, const char *path, const struct en
     return only->count == 0;
 }
 
+/* `git status` rewrites the index, and a shell's prompt runs that unasked. */
+static bool is_unchanged(struct store *store, const char *path, const struct entry *before,
+                         const struct entry *after)
+{
+    return entry_same(before, after) ||
+           (strcmp(path_name(path), "index") == 0 && git_index_same(store, before, after));
+}
+
 static bool collect(struct reversal *reversal, struct error *err)
 {
     struct store *store = &reversal->index->store;
@@ -107,7 +116,7 @@ static bool collect(struct reversal *reversal, struct error *err)
         const struct span next = {store_entry(rows, 1), store_entry(rows, 5), false, {0}};
         if (paths->count > 0 && strcmp(paths->items[paths->count - 1], path) == 0) {
             struct span *span = (struct span *)(void *)reversal->spans.data + paths->count - 1;
-            span->broken |= !entry_same(&span->last, &next.first);
+            span->broken |= !is_unchanged(store, path, &span->last, &next.first);
             span->last = next.last;
         } else if (is_wanted(&reversal->request->paths, path, &next.first, &next.last)) {
             strv_add(paths, path);
@@ -125,14 +134,14 @@ static bool collect(struct reversal *reversal, struct error *err)
 
 /* A restore that was cut short may have left a directory writable, or a path free for another type.
  * Neither is anybody's work. */
-static bool is_conflict(const struct span *span, const struct entry *current)
+static bool is_conflict(struct store *store, const struct span *span, const struct entry *current)
 {
     if (S_ISDIR(current->mode) && (S_ISDIR(span->last.mode) || S_ISDIR(span->first.mode)))
         return false;
     if (current->mode == 0 && span->last.mode &&
         S_ISDIR(span->first.mode) != S_ISDIR(span->last.mode))
         return false;
-    return span->broken || !entry_same(current, &span->last);
+    return span->broken || !is_unchanged(store, span->item.path, &span->last, current);
 }
 
 /* Whether the directory of a path that has to come back has gone since, for some other reason. */
@@ -203,7 +212,7 @@ static bool plan(struct reversal *reversal, struct error *err)
             history_add_unsaved(reversal->files, item.path, item.wanted.content);
             continue;
         }
-        if ((is_conflict(span, &item.current) ||
+        if ((is_conflict(&reversal->index->store, span, &item.current) ||
              (item.wanted.mode && lost_its_directory(reversal, item.path))) &&
             conflicts++ < CONFLICTS_NAMED)
             buf_printf(&named, "%s%.100s", named.length ? ", " : "", item.path);

@@ -217,7 +217,8 @@ static bool follow(struct walk *walk, const char *path, enum notify_level level)
 static void compare_entries(struct walk *walk, int directory, const char *path, enum scrutiny look);
 
 /* An edited .gitignore counts from the next command on, and one in a new directory at once. */
-static void enter(struct walk *walk, int directory, const char *path, enum scrutiny look, bool is_new)
+static void enter(struct walk *walk, int directory, const char *path, enum scrutiny look,
+                  bool is_new)
 {
     if (follow(walk, path, NOTIFY_FILES) || is_new)
         look = LOOK_WHOLE;
@@ -316,8 +317,7 @@ static void compare_entries(struct walk *walk, int directory, const char *path, 
             walk_path(walk, directory, child, look);
     for (const struct dirent *entry; (entry = readdir(listing));)
         if (strcmp(entry->d_name, ".") != 0 && strcmp(entry->d_name, "..") != 0 &&
-!strv_has_sorted(&stored, entry->d_name) &&
-            join(child, path, entry->d_name))
+            !strv_has_sorted(&stored, entry->d_name) && join(child, path, entry->d_name))
             walk_path(walk, directory, child, look);
     closedir(listing);
 }

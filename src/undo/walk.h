@@ -8,10 +8,10 @@ struct walk {
     enum index_moment moment;
     struct recording *recording; /* or NULL */
     const struct scope *scope;   /* or NULL, to leave nothing out */
-    uint64_t deadline_ms; /* for saving contents */
-    uint64_t room;        /* bytes that the store may still take */
-    bool shallow;         /* never lists a directory */
-    bool found_link;      /* a changed file has other names */
+    uint64_t deadline_ms;        /* for saving contents */
+    uint64_t room;               /* bytes that the store may still take */
+    bool shallow;                /* never lists a directory */
+    bool found_link;             /* a changed file has other names */
 };
 
 struct walk walk_begin(struct index *index, uint64_t save_ms);

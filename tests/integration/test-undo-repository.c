@@ -59,16 +59,18 @@ TEST_EACH(a_repository_outside_the_workspace_is_covered, outer_repositories)
 {
     make_repository("main");
     sh(outer_repositories[_i][0]);
-    const char *cwd = fmt("'cwd':%s", quoted(fmt("%s/%s", fx.workspace, outer_repositories[_i][1])));
+    const char *cwd =
+        fmt("'cwd':%s", quoted(fmt("%s/%s", fx.workspace, outer_repositories[_i][1])));
     const char *commits = fmt("{%s,'profile':'git-commit'}", cwd);
-    const char *log = fmt("cd %s; git fsck --no-dangling && git log --format=%%s",
-                          outer_repositories[_i][1]);
-    const struct run made = run_with(WORKSPACE_WRITE, "touch a; git add a; git commit -qm b", commits);
+    const char *log =
+        fmt("cd %s; git fsck --no-dangling && git log --format=%%s", outer_repositories[_i][1]);
+    const struct run made =
+        run_with(WORKSPACE_WRITE, "touch a; git add a; git commit -qm b", commits);
     assert_contains(text_at(made.result, "files.added.0"), outer_repositories[_i][2]);
     assert_json(run_with(WORKSPACE_WRITE, "true", fmt("{%s}", cwd)).result, "{'checkpoint':null}");
     const char *before = snapshot();
-    assert_ok(run_with(WORKSPACE_WRITE, "cd $(git rev-parse --git-common-dir); rm -rf objects/* refs/*",
-                       commits));
+    assert_ok(run_with(WORKSPACE_WRITE,
+                       "cd $(git rev-parse --git-common-dir); rm -rf objects/* refs/*", commits));
     ck_assert_int_ne(unconfined(log).exit_code, 0);
     daemon_stop();
     daemon_start();
@@ -90,4 +92,16 @@ TEST(tracked_files_in_an_ignored_directory_are_covered)
                 "{'files':{'unsaved':[{'path':'dist/cache','reason':'ignored'}]}}");
     must("undo", "");
     ck_assert_str_eq(sh("cat dist/lib/a.js build/node_modules/x/c"), "1\n1\n");
+}
+
+TEST(a_refreshed_index_is_no_conflict_and_a_staged_change_is)
+{
+    make_repository(".");
+    assert_ok(run_with(WORKSPACE_WRITE, "echo two >tracked; git commit -qam second", COMMITS));
+    const char *index = sh("cksum .git/index");
+    sh("touch -t 200001010000 tracked; git status");
+    ck_assert_str_ne(sh("cksum .git/index"), index);
+    must("undo", "");
+    sh("touch mine; git add mine");
+    assert_error(ask("redo", ""), "EXECUTION_ERROR", ".git/index");
 }
