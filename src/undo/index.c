@@ -13,7 +13,7 @@
 #include <time.h>
 
 #define FOR_LISTING (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
-#define PENDING_BATCH 512
+#define PENDING_BATCH 2048
 
 int index_open_root(const struct index *index)
 {
@@ -367,11 +367,7 @@ bool index_save_pending(struct index *index, uint64_t ms, struct error *err)
                                "= 1 ORDER BY mtime DESC LIMIT ?",
                                "i", (int64_t)PENDING_BATCH),
                    &paths);
-        size_t done = 0;
-        for (; done < paths.count && (done == 0 || !walk_is_late(&walk)); done++) {
-            AUTO_CLOSE int directory = index_open_parent(root, paths.items[done]);
-            walk_save_pending(&walk, directory, paths.items[done]);
-        }
+        const size_t done = walk_save_pending(&walk, root, &paths);
         index->has_pending = done < paths.count || done == PENDING_BATCH;
         if (!store_commit(store, err)) {
             index_close(index);

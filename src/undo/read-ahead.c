@@ -2,6 +2,7 @@
 
 #include "src/base/path.h"
 #include "src/os/fd.h"
+#include "src/os/file.h"
 #include "src/undo/contents.h"
 #include "src/undo/index.h"
 
@@ -58,7 +59,7 @@ static void read_one(struct read_ahead *ahead, int directory, const char *name,
                      struct read_file *file)
 {
     AUTO_CLOSE int fd = contents_open(directory, name, &file->info);
-    if (fd < 0 || file->info.st_size > (off_t)FILE_MAX)
+    if (fd < 0 || file->info.st_size > (off_t)FILE_MAX || file_changed_just_now(&file->info))
         return;
     const off_t size = file->info.st_size;
     char *data = reserve(ahead, (size_t)size);

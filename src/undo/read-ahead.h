@@ -19,7 +19,7 @@ struct read_ahead;
 struct read_ahead *read_ahead_start(int root, const struct strv *paths);
 
 /* Waits for the next of the paths. The result lasts until the next call. It is NULL for a file that
- * is large or not regular, or could not be read: the caller has to deal with those. */
+ * is large, not regular, just changed or unreadable: the caller has to deal with those. */
 const struct read_file *read_ahead_next(struct read_ahead *ahead);
 
 void read_ahead_stop(struct read_ahead **ahead);

@@ -5,6 +5,7 @@
 #include "src/os/file.h"
 #include "src/policy/secrets.h"
 #include "src/undo/contents.h"
+#include "src/undo/read-ahead.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -322,22 +323,40 @@ static void compare_entries(struct walk *walk, int directory, const char *path, 
     closedir(listing);
 }
 
-void walk_save_pending(struct walk *walk, int directory, const char *path)
+static struct entry read_pending(struct walk *walk, int root, const char *path,
+                                 const struct entry *old)
+{
+    AUTO_CLOSE int directory = index_open_parent(root, path);
+    const char *name = path_name(path);
+    struct entry new = *old;
+    struct stat info;
+    if (walk_is_closed(&walk->index->masked, path))
+        new.content = CONTENT_SECRET;
+    else if (fstatat(directory, name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
+             stamp_of(&info) == old->stamp)
+        save(walk, directory, name, &info, &new);
+    if (fstatat(directory, name, &info, AT_SYMLINK_NOFOLLOW) != 0 ||
+        stamp_of(&info) != old->stamp || new.content == CONTENT_PENDING)
+        return (struct entry){old->mode, CONTENT_LATE, .stamp = old->stamp};
+    return new;
+}
+
+/* `file` is what was read ahead, if anything. */
+static void save_pending(struct walk *walk, int root, const char *path,
+                         const struct read_file *file)
 {
     struct store *store = &walk->index->store;
     char parent[PATH_MAX];
     const char *name = path_split(path, parent);
     const struct entry old = index_entry(walk->index, path);
     struct entry new = old;
-    struct stat info;
-    if (walk_is_closed(&walk->index->masked, path))
-        new.content = CONTENT_SECRET;
-    else if (fstatat(directory, name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
-             stamp_of(&info) == old.stamp)
-        save(walk, directory, name, &info, &new);
-    if (fstatat(directory, name, &info, AT_SYMLINK_NOFOLLOW) != 0 || stamp_of(&info) != old.stamp ||
-        new.content == CONTENT_PENDING)
-        new = (struct entry){old.mode, CONTENT_LATE, .stamp = old.stamp};
+    if (file && stamp_of(&file->info) == old.stamp && !walk_is_closed(&walk->index->masked, path)) {
+        memcpy(new.hash, file->hash, sizeof(new.hash));
+        new.content =
+            contents_add(store, file->data, (size_t)file->info.st_size, new.hash, &walk->room);
+    } else {
+        new = read_pending(walk, root, path, &old);
+    }
     store_run(store,
               "UPDATE files SET mode = ?, content = ?, hash = ?, stamp = ? WHERE directory = ? AND "
               "name = ?",
@@ -346,4 +365,13 @@ void walk_save_pending(struct walk *walk, int directory, const char *path)
               "UPDATE changes SET new_mode = ?, new_content = ?, new_hash = ?, new_stamp = ? WHERE "
               "new_content = 1 AND path = ? AND new_stamp = ?",
               "eti", &new, path, old.stamp);
+}
+
+size_t walk_save_pending(struct walk *walk, int root, const struct strv *paths)
+{
+    AUTO_READ_AHEAD struct read_ahead *ahead = read_ahead_start(root, paths);
+    size_t done = 0;
+    for (; done < paths->count && (done == 0 || !walk_is_late(walk)); done++)
+        save_pending(walk, root, paths->items[done], read_ahead_next(ahead));
+    return done;
 }

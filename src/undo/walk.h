@@ -37,5 +37,6 @@ void walk_path(struct walk *walk, int directory, const char *path, enum scrutiny
 /* Compares what is in the open `directory`, which is at `path`. */
 void walk_directory(struct walk *walk, int directory, const char *path, enum scrutiny look);
 
-/* Saves the pending content of `path`, unless the file has changed. */
-void walk_save_pending(struct walk *walk, int directory, const char *path);
+/* Saves the pending contents of `paths`, unless a file has changed, and returns how many it had
+ * time for: at least one. */
+size_t walk_save_pending(struct walk *walk, int root, const struct strv *paths);

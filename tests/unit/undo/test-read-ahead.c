@@ -2,16 +2,27 @@
 
 #include "src/base/sha256.h"
 #include "src/os/fd.h"
+#include "src/os/file.h"
 #include "tests/unit/tree.h"
 
 #include <fcntl.h>
+#include <poll.h>
 #include <stdio.h>
+
+static void let_age(const char *path)
+{
+    struct stat info;
+    ck_assert_int_eq(stat(path, &info), 0);
+    while (file_changed_just_now(&info))
+        poll(NULL, 0, 5);
+}
 
 /* Together several times the ring, in sizes that make it wrap at many places. */
 static void make_files(struct strv *paths)
 {
     shell("mkdir a b ab && i=0 && for d in a a b ab a .; do for n in 0 1 7000 25000 40000; do "
           "i=$((i + 1)); seq $i $((i + n - 1)) >$d/$i; done; done");
+    let_age("30");
     static const char *const directories[] = {"a/", "a/", "b/", "ab/", "a/", ""};
     for (size_t i = 0; i < 30; i++)
         strv_addf(paths, "%s%zu", directories[i / 5], i + 1);
@@ -44,6 +55,7 @@ START_TEST(anything_else_is_left_to_the_caller)
     AUTO_STRV struct strv paths = {0};
     shell("mkdir d && echo x >d/f && ln -s d way && ln -s d/f link && mkfifo fifo && "
           "seq 100000 >large");
+    let_age("large");
     STRV_ADD(&paths, "way/f", "link", "fifo", "large", "d", "gone", "gone/f", "d/f");
     AUTO_CLOSE int root = open(".", O_RDONLY | O_CLOEXEC);
     AUTO_READ_AHEAD struct read_ahead *ahead = read_ahead_start(root, &paths);
