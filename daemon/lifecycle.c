@@ -16,6 +16,7 @@
 #include "daemon/sandbox/mask-reads.h"
 #include "daemon/sandbox/pool.h"
 #include "daemon/sandbox/reaper.h"
+#include "daemon/undo/catch-up.h"
 #include "daemon/sandbox/sandbox.h"
 #include "daemon/sandbox/supervisor.h"
 
@@ -94,7 +95,7 @@ bool lifecycle_start(struct error *err)
     if (uv_default_loop() && daemon_state_start(begin_stopping) &&
         (deadline = timer_new(on_deadline, NULL)) && catch_stop_signals() && reload_start() &&
         reaper_start(this_host->backend.platform == PLATFORM_LINUX) && worker_start() &&
-        pool_start() && plan_caches_start()) {
+        pool_start() && plan_caches_start() && undo_catch_up_start()) {
         mask_reads_start();
         return true;
     }

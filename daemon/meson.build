@@ -10,7 +10,7 @@ sbxd_sources = files(
   'loop/outbox.c', 'loop/worker.c',
   'methods/diagnose.c',
   'methods/commands.c', 'methods/plan.c', 'methods/prune.c', 'methods/status.c', 'methods/table.c',
-  'methods/undo.c', 'undo/capture.c', 'undo/queue.c',
+  'methods/undo.c', 'undo/capture.c', 'undo/catch-up.c', 'undo/queue.c',
   'rpc/call.c', 'rpc/claim.c', 'rpc/connection.c', 'rpc/dispatch.c', 'rpc/listener.c',
   'rpc/reject.c', 'rpc/send.c',
   'sandbox/control-socket.c', 'sandbox/forbidden.c', 'sandbox/launch.c', 'sandbox/network.c', 'sandbox/plan-cache.c',

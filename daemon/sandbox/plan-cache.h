@@ -83,6 +83,10 @@ bool plan_caches_start(void);
 
 /* Finds or makes the plan cache for these rules, and returns a reference. NULL without memory. */
 struct plan_cache *plan_cache_get(const struct rules *rules);
+
+/* A reference to the most recently used one that has a plan and passes the test, or NULL. */
+struct plan_cache *plan_cache_find(bool (*wanted)(const struct plan_cache *cache));
+
 struct plan_cache *plan_cache_hold(struct plan_cache *cache);
 void plan_cache_release(struct plan_cache *cache);
 

@@ -74,13 +74,18 @@ static void expire(void *unused)
     }
 }
 
+static struct undo_workspace *find(const char *path)
+{
+    LIST_EACH (workspace, &workspaces, struct undo_workspace, link)
+        if (strcmp(workspace->path, path) == 0)
+            return workspace;
+    return NULL;
+}
+
 struct undo_workspace *undo_workspace_get(const char *path)
 {
     ASSERT_ON_LOOP();
-    struct undo_workspace *found = NULL;
-    LIST_EACH (workspace, &workspaces, struct undo_workspace, link)
-        if (strcmp(workspace->path, path) == 0)
-            found = workspace;
+    struct undo_workspace *found = find(path);
     if (!expiry && !(expiry = timer_new(expire, NULL)))
         return NULL;
     if (!found) {
@@ -199,6 +204,18 @@ bool undo_workspace_is_current(const struct undo_workspace *workspace, const str
 {
     return !workspace->busy && workspace->policy_generation == current_policy_generation() &&
            index_is_current(&workspace->index, scope);
+}
+
+bool undo_workspace_lags(const char *path, const struct scope *scope)
+{
+    const struct undo_workspace *workspace = find(path);
+    return workspace && !workspace->busy && list_empty(&workspace->claims) &&
+           index_lags(&workspace->index, scope);
+}
+
+const char *undo_workspace_path(const struct undo_workspace *workspace)
+{
+    return workspace->path;
 }
 
 void undo_workspace_claim(struct undo_workspace *workspace, struct undo_claim *claim)

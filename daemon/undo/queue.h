@@ -38,5 +38,9 @@ void undo_workspace_submit(struct undo_workspace *workspace, struct undo_task *t
 /* Whether an update with this scope would find nothing, and no task is ahead of it. */
 bool undo_workspace_is_current(const struct undo_workspace *workspace, const struct scope *scope);
 
+/* Whether the workspace at `path` is open, has no task or job, and index_lags. */
+bool undo_workspace_lags(const char *path, const struct scope *scope);
+const char *undo_workspace_path(const struct undo_workspace *workspace);
+
 /* A claim ends through a task's `ends`, or by list_remove while the workspace is current. */
 void undo_workspace_claim(struct undo_workspace *workspace, struct undo_claim *claim);

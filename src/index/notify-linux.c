@@ -41,6 +41,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct link notifies;
 static int queues = -1; /* an epoll descriptor, once the thread runs */
 static uint64_t overflows, instances;
+static void (*on_backlog)(void);
 
 static int compare_ids(const void *a, const void *b)
 {
@@ -135,6 +136,9 @@ static void collect(struct notify *notify)
     notify->clock.mounts += mounted;
     notify->clock.listings += lost || mounted;
     notify->clock.files += lost || mounted;
+    notify->clock.backlog = notify->names >= NOTIFY_BACKLOG;
+    if (on_backlog && notify->clock.backlog && sources[0].revents)
+        on_backlog();
 }
 
 static void *collect_all(void *unused)
@@ -147,6 +151,11 @@ static void *collect_all(void *unused)
         pthread_mutex_unlock(&lock);
     }
     return unused;
+}
+
+void notify_on_backlog(void (*wake)(void))
+{
+    on_backlog = wake;
 }
 
 struct notify *notify_new(void)

@@ -1,6 +1,11 @@
 /* Without inotify no tree is watched, and each is compared before and after a command. */
 #include "src/index/notify.h"
 
+void notify_on_backlog(void (*wake)(void))
+{
+    (void)wake;
+}
+
 struct notify *notify_new(void)
 {
     return NULL;

@@ -11,6 +11,7 @@
 
 /* Names kept for one tree. Past that, a change is known only by its directory. */
 #define NOTIFY_NAMES_MAX 20000
+#define NOTIFY_BACKLOG 256
 
 /* Each level reports what those before it do. */
 enum notify_level {
@@ -33,6 +34,7 @@ struct notify_clock {
     uint64_t listings, files;
     uint64_t mounts;    /* changes of the mount table, wherever they were */
     uint64_t overflows; /* times that the kernel dropped reports */
+    bool backlog;       /* NOTIFY_BACKLOG names or more wait for notify_next */
 };
 
 enum notify_outcome {
@@ -42,6 +44,9 @@ enum notify_outcome {
 };
 
 struct notify;
+
+/* Has `wake` called, on any thread, while changes come to a tree that has a backlog. */
+void notify_on_backlog(void (*wake)(void));
 
 /* NULL where changes cannot be watched. */
 struct notify *notify_new(void);

@@ -55,6 +55,9 @@ bool index_open(struct index *index, struct error *err);
 /* Whether an update would find nothing. Never blocks. */
 bool index_is_current(const struct index *index, const struct scope *scope);
 
+/* Whether many changes wait, and the last update had the same masks. Never blocks. */
+bool index_lags(const struct index *index, const struct scope *scope);
+
 /* Brings the store up to date. `recording` is NULL to record nothing. Contents that could not be
  * saved within `save_ms` are left pending. */
 bool index_update(struct index *index, const struct scope *scope, enum index_moment moment,

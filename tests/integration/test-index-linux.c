@@ -128,3 +128,16 @@ TEST(a_mount_inside_the_workspace_is_searched_and_followed)
     assert_json(ended.result, "{'files':{'added':['a/b/new']}}");
     ck_assert(exists("../outside/b/new"));
 }
+
+TEST(many_changes_on_the_host_are_saved_before_the_next_command_and_are_not_its_own)
+{
+    sh(MAKE_DIRECTORIES);
+    assert_ok(run_with(WORKSPACE_WRITE, "true", "{'deny_read':['key']}"));
+    sh("echo " SECRET " >key; for d in d*/*; do echo built-on-the-host >$d/a.o; done");
+    assert_json(run_with(WORKSPACE_WRITE, "true", "{'deny_read':['key']}").result,
+                "{'checkpoint':null}");
+    sh("for d in d*/*; do echo built-again >$d/a.o; done");
+    WAIT_FOR(unconfined(fmt("grep -rq built-again %s/undo", fx.state)).exit_code == 0);
+    assert_exit(unconfined(fmt("grep -rq " SECRET " %s/undo", fx.state)), 1);
+    assert_json(must("history", ""), "{'checkpoints':[]}");
+}
