@@ -16,9 +16,9 @@
 #include "daemon/sandbox/mask-reads.h"
 #include "daemon/sandbox/pool.h"
 #include "daemon/sandbox/reaper.h"
-#include "daemon/undo/catch-up.h"
 #include "daemon/sandbox/sandbox.h"
 #include "daemon/sandbox/supervisor.h"
+#include "daemon/undo/catch-up.h"
 
 #include <signal.h>
 

@@ -19,7 +19,7 @@ struct tree {
     pthread_mutex_t lock;
     int descriptor; /* of the root, at most while it is locked; otherwise -1 */
     struct directory *top;
-    size_t count;
+    size_t count, most;       /* directories; the bound is that of whoever holds the lock */
     struct notify_clock seen; /* as far as `mounts` and `overflows` have been acted on */
     struct buf mounts;
     bool unsure_of_listings, unsure_of_files; /* until status has been compared */

@@ -10,6 +10,8 @@
 #include <fcntl.h>
 #include <string.h>
 
+#define FOR_LISTING (O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC)
+
 struct directory *directory_new(struct tree *tree, struct directory *parent, const char *name)
 {
     const size_t size = strlen(name) + 1;
@@ -122,7 +124,7 @@ static int read_entries(struct tree *tree, struct directory *directory, DIR *lis
             strv_add(&directory->found, name);
         if (!is_directory(listing, entry)) {
             directory->has_files = true;
-        } else if (tree->count - directory->count >= TREE_DIRECTORIES_MAX) {
+        } else if (tree->count - directory->count >= tree->most) {
             directory->truncated = true;
         } else {
             struct directory *child = buf_reserve(fresh, sizeof(struct directory *))
@@ -184,18 +186,37 @@ static void watch(struct tree *tree, struct directory *directory, int fd, const 
     directory->inode = info->st_ino;
 }
 
+static bool is_at(int directory, const char *name, uint64_t device, uint64_t inode)
+{
+    struct stat info;
+    return (name ? fstatat(directory, name, &info, AT_SYMLINK_NOFOLLOW)
+                 : fstat(directory, &info)) == 0 &&
+           (uint64_t)info.st_dev == device && info.st_ino == inode;
+}
+
+/* A command can swap any directory on the way and swap it back, which would leave the watch on the
+ * wrong one for good. So the name is checked in the known parent, once any move would be reported.
+ */
 static int read_directory(struct tree *tree, struct directory *directory, enum notify_level level)
 {
-    AUTO_FREE char *path = directory_relative(directory);
+    const struct directory *parent = directory->parent;
+    const char *name = parent ? directory->name : ".";
+    AUTO_FREE char *way = directory_relative(parent ? parent : directory);
     const int root = tree_descriptor(tree);
-    if (!path || root < 0)
-        return path ? errno : ENOMEM;
-    AUTO_CLOSE int fd =
-        openat(root, *path ? path : ".", O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    if (!way || root < 0)
+        return way ? errno : ENOMEM;
+    AUTO_CLOSE int holder = openat(root, *way ? way : ".", FOR_LISTING);
+    AUTO_CLOSE int fd = holder < 0 ? -1 : openat(holder, name, FOR_LISTING);
     struct stat info;
     if (fd < 0 || fstat(fd, &info) != 0)
         return errno;
     watch(tree, directory, fd, &info, level);
+    if (parent && !(is_at(holder, NULL, parent->device, parent->inode) &&
+                    is_at(holder, name, directory->device, directory->inode))) {
+        for (struct directory *above = directory->parent; above; above = above->parent)
+            above->mark.stale = true;
+        return ESTALE;
+    }
     directory->mark.stale = false;
     directory->stamp = file_changed_just_now(&info) ? 0 : file_stamp(&info);
     DIR *listing = fdopendir(fd);

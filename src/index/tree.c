@@ -167,6 +167,7 @@ static struct notify_clock begin(struct tree *tree)
 struct directory *tree_enter(struct tree *tree, bool distrust, uint64_t *clock)
 {
     *clock = begin(tree).listings;
+    tree->most = TREE_DIRECTORIES_MAX;
     if (distrust || tree->unsure_of_listings)
         tree_compare(tree, NULL);
     tree->unsure_of_listings = false;
@@ -202,6 +203,7 @@ static struct directory *descend(struct tree *tree, const char *path)
 enum tree_following tree_follow(struct tree *tree, const char *path, enum notify_level level)
 {
     pthread_mutex_lock(&tree->lock);
+    tree->most = TREE_FOLLOWED_MAX;
     struct directory *directory = descend(tree, path);
     if (directory && directory->listed)
         tree_list(tree, directory);

@@ -8,7 +8,9 @@
 #include "src/base/strv.h"
 #include "src/index/notify.h"
 
-#define TREE_DIRECTORIES_MAX 300000
+/* Undo may fill only its own share, so that nothing keeps the survey from its. */
+#define TREE_DIRECTORIES_MAX 400000
+#define TREE_FOLLOWED_MAX 200000
 
 struct directory {
     struct directory *parent;
@@ -62,7 +64,7 @@ struct directory *tree_enter(struct tree *tree, bool distrust, uint64_t *clock);
 enum tree_coverage tree_leave(struct tree *tree);
 
 /* Between those two: lists the directory, unless it is known to be the same. Returns 0 or an errno,
- * after which it has no children. */
+ * after which it has no children. ESTALE means that a directory on the way was being moved. */
 int tree_list(struct tree *tree, struct directory *directory);
 
 /* Appends the path from the root, with a slash after each name. */

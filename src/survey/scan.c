@@ -56,7 +56,9 @@ static bool note_failure(struct scan *scan, const struct directory *directory, i
     AUTO_BUF struct buf path = {0};
     buf_printf(&path, "%s/", tree_root(scan->tree));
     directory_path(directory, &path);
-    if (error == ENOENT || error == ENOTDIR || error == ELOOP)
+    if (error == ESTALE)
+        scan->clock = 0;
+    if (error == ESTALE || error == ENOENT || error == ENOTDIR || error == ELOOP)
         return true;
     if (error != EACCES && error != EPERM && error != ENAMETOOLONG)
         return error_set(err, ERROR_EXECUTION, "cannot look for secrets in %s: %s; nothing ran",

@@ -20,8 +20,7 @@
 #define TEMPORARY_SIZE 32
 
 struct restorer {
-    struct store *store;
-    const struct strv *masked;
+    struct index *index;
     int root;
     json_t *kept;
     json_t *modes; /* for the end, by path: of directories that had to be writable meanwhile */
@@ -33,31 +32,33 @@ static bool defer_mode(struct restorer *restorer, const char *path, uint32_t mod
     return json_object_set_new_nocheck(restorer->modes, path, json_integer(mode & 07777)) == 0;
 }
 
-bool restore_must_open(const char *path, uint32_t mode)
+bool restore_must_open(uint32_t mode)
 {
-    return S_ISDIR(mode) && (mode & S_IRWXU) != S_IRWXU && strcmp(path_name(path), "..") != 0;
+    return S_ISDIR(mode) && (mode & S_IRWXU) != S_IRWXU;
 }
 
-/* Opens the directory that holds `path`, making each on the way writable. A ".." is only passed
- * through. */
+/* Opens the directory that holds `path`, making each on the way writable. Those on the way to a
+ * repository outside the workspace, which the store does not have, are only passed through. */
 static int reach(struct restorer *restorer, const char *path, bool create)
 {
     char way[PATH_MAX];
+    bool inside = !path_within(path, "..");
     int directory = fcntl(restorer->root, F_DUPFD_CLOEXEC, 0);
     for (const char *slash = path; directory >= 0 && (slash = strchr(slash, '/')); slash++) {
         AUTO_CLOSE int parent = directory;
         struct stat info;
         snprintf(way, sizeof(way), "%.*s", (int)(slash - path), path);
         const char *name = path_name(way);
+        const bool covered = inside || index_entry(restorer->index, way).mode;
         if (fstatat(parent, name, &info, AT_SYMLINK_NOFOLLOW) != 0) {
-            if (create && strcmp(name, "..") != 0 && mkdirat(parent, name, 0755) != 0 &&
-                errno != EEXIST)
+            if (create && inside && mkdirat(parent, name, 0755) != 0 && errno != EEXIST)
                 return -1;
-        } else if (restore_must_open(way, info.st_mode) &&
+        } else if (covered && restore_must_open(info.st_mode) &&
                    (json_object_get(restorer->modes, way) ||
                     defer_mode(restorer, way, info.st_mode))) {
             fchmodat(parent, name, (info.st_mode & 07777) | S_IRWXU, AT_SYMLINK_NOFOLLOW);
         }
+        inside = covered;
         directory = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     }
     return directory;
@@ -95,8 +96,8 @@ static bool move_aside(struct restorer *restorer, int directory, const char *pat
     char aside[PATH_MAX + 64];
     const char *name = path_name(path);
     errno = EPERM;
-    for (size_t i = 0; i < restorer->masked->count; i++)
-        if (path_within(restorer->masked->items[i], path))
+    for (size_t i = 0; i < restorer->index->masked.count; i++)
+        if (path_within(restorer->index->masked.items[i], path))
             return false;
     clock_gettime(CLOCK_REALTIME, &now);
     snprintf(aside, sizeof(aside), "%.*s%.200s.sbx-kept-%llx%08lx", (int)(name - path), path, name,
@@ -156,10 +157,10 @@ static bool write_temporary(struct restorer *restorer, int directory, const char
 {
     AUTO_BUF struct buf target = {0};
     if (S_ISLNK(wanted->mode))
-        return contents_load(restorer->store, wanted, PATH_MAX, -1, &target) &&
+        return contents_load(&restorer->index->store, wanted, PATH_MAX, -1, &target) &&
                symlinkat(buf_text(&target), directory, temporary) == 0;
     AUTO_CLOSE int fd = openat(directory, temporary, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
-    return fd >= 0 && contents_load(restorer->store, wanted, UINT64_MAX, fd, NULL) &&
+    return fd >= 0 && contents_load(&restorer->index->store, wanted, UINT64_MAX, fd, NULL) &&
            fchmod(fd, wanted->mode & 0777) == 0;
 }
 
@@ -236,7 +237,7 @@ bool restore_items(struct index *index, int root, struct restore_item *items, si
                    json_t *kept, struct error *err)
 {
     AUTO_JSON json_t *modes = json_object();
-    struct restorer restorer = {&index->store, &index->masked, root, kept, modes};
+    struct restorer restorer = {index, root, kept, modes};
     const struct restore_item *failed = NULL;
     for (size_t i = count; !failed && i-- > 0;)
         failed = clear(&restorer, &items[i]) ? NULL : &items[i];

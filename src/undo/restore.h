@@ -17,7 +17,7 @@ struct restore_item {
 void restore_look(int root, struct restore_item *item);
 
 /* Whether a directory on the way to an item has to be made writable for the time being. */
-bool restore_must_open(const char *path, uint32_t mode);
+bool restore_must_open(uint32_t mode);
 
 /* These tidy up after a restore that was cut short, and do nothing if it left nothing there. */
 void restore_remove_temporary(int root, const char *path, const struct entry *wanted);

@@ -166,20 +166,29 @@ static bool is_at_top_of_repository(int root, const char *path)
            fstatat(directory, "refs", &info, AT_SYMLINK_NOFOLLOW) == 0;
 }
 
+/* Whether `path`, below an `objects`, is named as git and Git LFS name objects and their places. */
+static bool is_named_by_hash(const char *path)
+{
+    static const char hex[] = "0123456789abcdef";
+    if (!text_starts_with(path, "/pack/pack-"))
+        return strcmp(path, "/pack") == 0 || path[strspn(path, "0123456789abcdef/")] == '\0';
+    const char *rest = path + strlen("/pack/pack-");
+    return strspn(rest, hex) >= 40 && !strchr(rest, '/');
+}
+
 /* git writes an object only once, so a later commit or another worktree may rely on one without
  * having changed it. It can go only with its repository. `going` lists all that is to be removed.
  */
 static bool is_needed_object(int root, const struct strv *going, const char *path)
 {
     for (const char *name = path; (name = strstr(name, "objects")); name++) {
-        if ((name > path && name[-1] != '/') || !path_within(name, "objects"))
+        if ((name > path && name[-1] != '/') || !path_within(name, "objects") ||
+            !is_named_by_hash(name + strlen("objects")))
             continue;
-        char objects[PATH_MAX];
+        const char *end = name - path >= 4 && text_starts_with(name - 4, "lfs/") ? name - 4 : name;
         char head[PATH_MAX];
-        snprintf(objects, sizeof(objects), "%.*sobjects", (int)(name - path), path);
-        snprintf(head, sizeof(head), "%.*sHEAD", (int)(name - path), path);
-        if (!(strv_has_sorted(going, objects) && strv_has_sorted(going, head)) &&
-            is_at_top_of_repository(root, objects))
+        snprintf(head, sizeof(head), "%.*sHEAD", (int)(end - path), path);
+        if (!strv_has_sorted(going, head) && is_at_top_of_repository(root, head))
             return true;
     }
     return false;

@@ -24,7 +24,7 @@ void unfinished_begin(struct index *index, int64_t id, int64_t first,
             if (i > 0 && path_below(items[i - 1].path, way))
                 continue;
             const uint32_t mode = index_entry(index, way).mode;
-            if (restore_must_open(way, mode))
+            if (restore_must_open(mode))
                 store_run(store, "INSERT INTO opened VALUES (?, ?)", "ti", way, (int64_t)mode);
         }
     }

@@ -221,9 +221,9 @@ static void compare_entries(struct walk *walk, int directory, const char *path, 
 static void enter(struct walk *walk, int directory, const char *path, enum scrutiny look,
                   bool is_new)
 {
-    if (follow(walk, path, NOTIFY_FILES) || is_new)
+    if (follow(walk, path, NOTIFY_FILES) || is_new || look == LOOK_CONTENT)
         look = LOOK_WHOLE;
-    if (look != LOOK_ENTRIES && look != LOOK_WHOLE)
+    if (look == LOOK_STATUS)
         return;
     if (is_new || walk->moment == INDEX_BEFORE)
         ignored_read(&walk->index->ignored, directory, path);

@@ -26,7 +26,7 @@ bool walk_skips(const struct walk *walk, const char *path);
 /* A directory that is new, to the store or to the tree, is always compared whole. */
 enum scrutiny {
     LOOK_STATUS,  /* a file is read if its stamp differs */
-    LOOK_CONTENT, /* a file is read anyway */
+    LOOK_CONTENT, /* a file is read anyway; a directory may have moved, so it gets LOOK_WHOLE */
     LOOK_ENTRIES, /* a directory's entries get LOOK_STATUS */
     LOOK_WHOLE,   /* and so does all under it */
 };

@@ -38,6 +38,29 @@ TEST(a_bare_repository_of_any_name_keeps_its_objects)
     assert_prints(unconfined("cd store; git fsck --no-dangling && git show later"), "same\n");
 }
 
+TEST(only_objects_stay_and_no_command_can_make_a_directory_count_as_a_repository)
+{
+    sh("mkdir -p src/objects; git init -q --bare store");
+    const char *before = snapshot();
+    assert_ok(run(WORKSPACE_WRITE,
+                  "touch src/{HEAD,refs} src/objects/{a.py,face} store/objects/info/alternates"));
+    must("undo", "");
+    ck_assert_str_eq(snapshot(), before);
+}
+
+TEST(a_repository_outside_that_has_gone_is_not_made_again)
+{
+    make_repository("main");
+    sh("git -C main worktree add -q ../tree");
+    const char *cwd = fmt("\"cwd\":%s", quoted(fmt("%s/tree", fx.workspace)));
+    assert_ok(run_with(WORKSPACE_WRITE, "rm ../main/.git/logs/HEAD",
+                       fmt("{%s,'profile':'git-commit'}", cwd)));
+    sh("rm -rf main");
+    assert_error(client_call(client_open(), "undo", js("{%s,'force':true}", cwd)),
+                 "EXECUTION_ERROR", "could not be restored");
+    ck_assert(!exists("main"));
+}
+
 TEST(a_new_repository_and_other_objects_directories_go_whole)
 {
     const char *before = snapshot();

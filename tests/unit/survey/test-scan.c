@@ -105,6 +105,25 @@ START_TEST(what_it_remembers_is_never_stale)
     }
 }
 
+/* The swap falls between the listing of a directory and that of its child. */
+START_TEST(a_directory_that_is_swapped_and_put_back_misleads_no_later_scan)
+{
+    uint64_t clock = 0;
+    shell("mkdir -p a/b node_modules/z/b");
+    memory.use = TREE_SHARED;
+    struct tree *tree = tree_open(in_tree(""), TREE_SHARED);
+    struct directory *root = tree_enter(tree, false, &clock);
+    ck_assert(tree_list(tree, root) == 0 && tree_list(tree, root->children[0]) == 0);
+    shell(_i ? "mv a x; ln -s node_modules/z a" : "mv a x; mv node_modules/z a");
+    ck_assert_int_ne(tree_list(tree, root->children[0]->children[0]), 0);
+    shell("mv a y; mv x a");
+    tree_leave(tree);
+    expect_scan(false, "");
+    shell("touch a/b/.env");
+    expect_scan(false, "a/b/.env ");
+    tree_close(&tree);
+}
+
 START_TEST(a_directory_that_cannot_be_listed_is_reported_until_it_can)
 {
     memory.use = _i ? TREE_SHARED : TREE_BARE;
@@ -127,5 +146,7 @@ void unit_register(TCase *tests)
     tcase_add_test(tests, a_wide_tree_is_still_searched_three_directories_down);
     tcase_add_loop_test(tests, it_stops_at_its_number_of_directories_and_says_so, 0, 2);
     tcase_add_loop_test(tests, what_it_remembers_is_never_stale, 0, 2);
+    tcase_add_loop_test(tests, a_directory_that_is_swapped_and_put_back_misleads_no_later_scan, 0,
+                        2);
     tcase_add_loop_test(tests, a_directory_that_cannot_be_listed_is_reported_until_it_can, 0, 2);
 }
