@@ -80,7 +80,7 @@ static void on_timer(void *context)
     struct undo_capture *capture = context;
     capture->late = true;
     warn(capture, "the workspace was still being read when this command began",
-         "its first changes may be missing from `files`, and cannot be undone");
+         "its changes may be missing from `files`, and its first ones cannot be undone");
     if (!capture->ending)
         wake(capture->waiter);
 }
@@ -212,6 +212,14 @@ static void finish_after(struct undo_task *task)
     wake(waiter);
 }
 
+static void detach(struct undo_waiter *waiter)
+{
+    if (waiter->capture)
+        waiter->capture->waiter = NULL;
+    waiter->capture = NULL;
+    waiter->waiting = false;
+}
+
 void undo_capture_end(struct undo_waiter *waiter, bool revert)
 {
     struct undo_capture *capture = waiter->capture;
@@ -231,13 +239,13 @@ void undo_capture_end(struct undo_waiter *waiter, bool revert)
     capture->after =
         (struct undo_task){.run = run_after, .done = finish_after, .ends = &capture->claim};
     undo_workspace_submit(capture->workspace, &capture->after);
+    /* It has waited its longest, and the workspace is still being read. */
+    if (capture->late && capture->timer && !revert)
+        detach(waiter);
 }
 
 void undo_capture_abandon(struct undo_waiter *waiter)
 {
     undo_capture_end(waiter, false);
-    if (waiter->capture)
-        waiter->capture->waiter = NULL;
-    waiter->capture = NULL;
-    waiter->waiting = false;
+    detach(waiter);
 }

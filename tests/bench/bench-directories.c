@@ -81,7 +81,7 @@ void bench_wide(void)
 }
 
 /* The host makes a file in every directory, and then removes them all. */
-static double sample_after_build(const struct contender *self)
+static void build_on_host(const struct contender *self)
 {
     for (size_t i = 0; i < 2 * directories(); i++) {
         AUTO_FREE char *directory = tree_directory(self->cwd, i % directories());
@@ -90,7 +90,19 @@ static double sample_after_build(const struct contender *self)
         if (i < directories() ? !file || fclose(file) != 0 : unlink(path) != 0)
             fixture_fail("cannot make or remove %s: %s", path, strerror(errno));
     }
+}
+
+static double sample_just_after_build(const struct contender *self)
+{
+    build_on_host(self);
     clock_pause(PACE_MS);
+    return sample_request(self);
+}
+
+static double sample_after_build(const struct contender *self)
+{
+    build_on_host(self);
+    clock_pause(1000);
     return sample_request(self);
 }
 
@@ -102,9 +114,12 @@ void bench_host(void)
     tree_settle(&session, cwd);
     struct contender field[] = {
         {"repeat command", sample_request, ARGV(TRUE), cwd, .session = &session},
-        {"after the host's build", sample_after_build, ARGV(TRUE), cwd, .session = &session},
+        {"50 ms after the host's build", sample_just_after_build, ARGV(TRUE), cwd,
+         .session = &session},
+        {"1 s after it", sample_after_build, ARGV(TRUE), cwd, .session = &session},
     };
     race_run("host", field, COUNT_OF(field), fixture_scale(7, 1), PACE_MS);
-    race_compare("The command after a build on the host, 20,000 directories ÷ a repeat command",
+    race_compare("The command 50 ms after a build on the host, 20,000 directories ÷ a repeat one",
                  &field[1], &field[0], BOUND_NONE, 0);
+    race_compare("The same after 1 s", &field[2], &field[0], BOUND_NONE, 0);
 }
