@@ -1,0 +1,3 @@
+import { sharedScenario } from "./support/scenario.js";
+
+sharedScenario("opencode");
