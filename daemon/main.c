@@ -208,6 +208,7 @@ static bool leave_directory(struct error *err)
 static void on_connection_closed(struct connection *connection)
 {
     call_jobs_cancel(connection);
+    methods_drop_readers(connection);
     open_sandbox_close_owned(connection);
 }
 

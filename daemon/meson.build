@@ -7,6 +7,7 @@ sbxd_sources = files(
   'jobs/admit.c', 'jobs/approval.c', 'jobs/call-owner.c', 'jobs/describe.c', 'jobs/finish.c',
   'jobs/input.c', 'jobs/job-policy.c', 'jobs/job.c', 'jobs/open-sandbox.c', 'jobs/output.c',
   'jobs/queue.c', 'jobs/run-message.c', 'jobs/run.c', 'jobs/table.c',
+  'jobs/detached-owner.c', 'kept/kept.c', 'kept/log.c', 'kept/store.c', 'methods/kept.c',
   'loop/outbox.c', 'loop/worker.c',
   'methods/diagnose.c',
   'methods/commands.c', 'methods/plan.c', 'methods/prune.c', 'methods/status.c', 'methods/table.c',

@@ -10,7 +10,7 @@ core_sources += files(
 # Typed messages.
 core_sources += files(
   'params-request.c',
-  'params-undo.c',
+  'params-kept.c', 'params-undo.c',
   'params.c',
 )
 core_sources += custom_target('openrpc',

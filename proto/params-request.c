@@ -192,6 +192,8 @@ static const struct field_key keys[] = {
     {"max_output", read_max_output, AT(max_output), FOR_COMMAND},
     {"pipes", field_boolean, AT(pipes), FOR_COMMAND},
     {"merge_stderr", field_boolean, AT(merge_stderr), FOR_COMMAND},
+    {"detach", field_boolean, AT(detach), FOR_COMMAND},
+    {"keep_output", field_boolean, AT(keep_output), FOR_COMMAND},
     {"undo", read_undo, AT(no_undo), FOR_COMMAND},
     {"undo_on_failure", field_boolean, AT(undo_on_failure), FOR_COMMAND},
     {"sandbox", field_copy, AT(sandbox), FOR_COMMAND},
@@ -279,10 +281,12 @@ static bool check_pipes(const struct request *request, struct error *err)
         return error_set(err, ERROR_INVALID_PARAMS,
                          "`stdin` can be \"pipe\" only with `pipes`: true; set that, or use true "
                          "and the method `write`");
-    const char *rival = request->tty.rows  ? "`tty`"
-                        : request->sandbox ? "`sandbox`"
-                        : !request->stream ? "`stream`: false"
-                                           : NULL;
+    const char *rival = request->tty.rows      ? "`tty`"
+                        : request->sandbox     ? "`sandbox`"
+                        : request->detach      ? "`detach`"
+                        : request->keep_output ? "`keep_output`"
+                        : !request->stream     ? "`stream`: false"
+                                               : NULL;
     return !request->pipes || !rival ||
            error_set(err, ERROR_INVALID_PARAMS, "`pipes` cannot be used with %s; drop one of them",
                      rival);
@@ -295,6 +299,9 @@ static bool read_request(const struct field *top, enum request_method method,
         return false;
     request->has_mode = is_given(top, "mode");
     request->has_network = is_given(top, "network");
+    request->keep_output |= request->detach;
+    if (request->detach && !is_given(top, "timeout"))
+        request->timeout_ms = 0;
     if (request->tty.rows && !is_given(top, "stdin"))
         request->stdin_mode = STDIN_OPEN;
     return check_required(top, method, request) && check_sandbox(request, top->source->err) &&

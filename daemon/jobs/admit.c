@@ -1,10 +1,13 @@
 /* Makes a job from a request, and sends it to the approval gate or the queue. */
 #include "daemon/core/state.h"
 #include "daemon/jobs/approval.h"
+#include "daemon/jobs/describe.h"
 #include "daemon/jobs/queue.h"
 #include "daemon/jobs/table.h"
+#include "daemon/kept/kept.h"
 
 #include <stdio.h>
+#include <string.h>
 
 static void on_sandbox_closing(struct open_sandbox_job *member)
 {
@@ -16,7 +19,22 @@ static void on_sandbox_gone(struct open_sandbox_job *member)
     CONTAINER_OF(member, struct job, in_open_sandbox)->policy.open_sandbox = NULL;
 }
 
-static struct job *make(struct job_owner *owner)
+/* Each daemon counts from j1. A kept job's name outlives the daemon, so it gets a random suffix. */
+static bool add_suffix(char *name)
+{
+    static const char digits[] = "0123456789abcdefghjkmnpqrstvwxyz";
+    unsigned char bytes[8];
+    if (uv_random(NULL, NULL, bytes, sizeof(bytes), 0, NULL) != 0)
+        return false;
+    char *end = name + strlen(name);
+    *end++ = '-';
+    for (size_t i = 0; i < sizeof(bytes); i++)
+        *end++ = digits[bytes[i] % (sizeof(digits) - 1)];
+    *end = '\0';
+    return true;
+}
+
+static struct job *make(struct job_owner *owner, bool kept)
 {
     static unsigned long long serial;
     struct job *job = calloc(1, sizeof(*job));
@@ -25,6 +43,11 @@ static struct job *make(struct job_owner *owner)
         return NULL;
     }
     snprintf(job->name, sizeof(job->name), "j%llu", ++serial);
+    if (kept && !add_suffix(job->name)) {
+        timer_close(&job->timer);
+        free(job);
+        return NULL;
+    }
     job->owner = owner;
     job->in_open_sandbox =
         (struct open_sandbox_job){.closing = on_sandbox_closing, .gone = on_sandbox_gone};
@@ -54,10 +77,23 @@ static bool route(struct job *job, struct error *err)
     return true;
 }
 
+static bool keep(struct job *job, struct error *err)
+{
+    struct job_owner *owner = job->owner;
+    if (!job->request.keep_output)
+        return true;
+    owner->kept = kept_new(job->name, describe_listing(job), json_incref(owner->exec));
+    if (!owner->kept)
+        return error_no_memory(err);
+    if (job->request.detach && job->state == JOB_QUEUED)
+        owner->ops->notify(owner, "queued", json_pack("{s:s}", "job", job->name));
+    return true;
+}
+
 bool job_submit(struct job_owner *owner, struct request *request)
 {
     struct error err;
-    struct job *job = make(owner);
+    struct job *job = make(owner, request->keep_output);
     if (!job)
         return false;
     job->request = *request;
@@ -66,7 +102,7 @@ bool job_submit(struct job_owner *owner, struct request *request)
     table_add(job);
     if (job->policy.open_sandbox)
         open_sandbox_add_job(job->policy.open_sandbox, &job->in_open_sandbox);
-    if (!resolved || !route(job, &err))
+    if (!resolved || !route(job, &err) || !keep(job, &err))
         job_end(job, &err);
     return true;
 }

@@ -94,8 +94,9 @@ bool call_jobs_submit(struct call *call, struct request *request, struct error *
     struct call_owner *owner = connection->context ? malloc(sizeof(*owner)) : NULL;
     if (!owner)
         return error_no_memory(err);
-    *owner =
-        (struct call_owner){.owner = {&ops, connection->context, connection->peer}, .call = *call};
+    *owner = (struct call_owner){
+        .owner = {.ops = &ops, .group = connection->context, .peer = connection->peer},
+        .call = *call};
     if (call->id) {
         struct buf id = {0};
         rpc_write_id(&id, call->id);

@@ -102,10 +102,10 @@ static const char *listed_state(const struct job *job)
 
 json_t *describe_listing(const struct job *job)
 {
-
     return join(describe_basics(job),
-                json_pack("{s:s, s:o, s:o, s:o, s:I}", "state", listed_state(job), "cwd",
-                          json_text(cwd_of(job)), "command", cut_command(&job->request), "sandbox",
+                json_pack("{s:s, s:o*, s:o, s:o, s:o, s:I}", "state", listed_state(job), "detached",
+                          job->request.detach ? json_true() : NULL, "cwd", json_text(cwd_of(job)),
+                          "command", cut_command(&job->request), "sandbox",
                           json_text(job->request.sandbox), "elapsed_ms",
                           (json_int_t)(event_now_ms() - job->created_at)));
 }
@@ -132,6 +132,14 @@ static json_t *describe_outcome(const struct job *job)
         job->progress == COMMAND_EXITED && exit->signal ? json_integer(exit->signal) : json_null(),
         "duration_ms", (json_int_t)(job_has_started(job) ? job->ended_at - job->started_at : 0),
         "denials", findings_list(findings->denials), "changes", findings_list(findings->changes));
+}
+
+json_t *describe_finished(const struct job *job)
+{
+    const bool exited = job->progress == COMMAND_EXITED && !job->exit.signal;
+    return join(describe_listing(job),
+                json_pack("{s:s, s:o*}", "state", status_of(job), "exit_code",
+                          exited ? json_integer(job->exit.code) : NULL));
 }
 
 static const char *approval_name(enum approval_status status)

@@ -9,6 +9,7 @@ json_t *describe_command(const struct request *request);
 json_t *describe_grants(const struct job *job);
 
 json_t *describe_listing(const struct job *job);
+json_t *describe_finished(const struct job *job); /* its listing, once it has ended */
 json_t *describe_result(const struct job *job);
 
 /* The fields of the audit log's events of these names. */

@@ -6,6 +6,7 @@
 #include "daemon/jobs/describe.h"
 #include "daemon/jobs/queue.h"
 #include "daemon/jobs/table.h"
+#include "daemon/kept/kept.h"
 
 /* How long a job whose command never ran waits for a file system before it answers. */
 #define UNSTARTED_TIMEOUT_MS 2000
@@ -74,6 +75,14 @@ static void destroy(struct job *job)
     memory_trim_soon();
 }
 
+static void keep_outcome(const struct job *job, json_t *result)
+{
+    json_t *copy = json_deep_copy(result);
+    if (daemon_is_stopping() && job->end_reason == END_CANCELLED)
+        json_object_set_new(copy, "daemon_stopped", json_true());
+    kept_end(job->owner->kept, describe_finished(job), copy, job->error);
+}
+
 static void answer(struct job *job)
 {
     static json_t *warned_before;
@@ -81,12 +90,15 @@ static void answer(struct job *job)
     table_remove(job);
     if (job->policy.open_sandbox)
         open_sandbox_remove_job(job->policy.open_sandbox, &job->in_open_sandbox);
-    if (job->error) {
-        job->owner->ops->fail(job->owner, job->error);
-    } else {
+    if (!job->error)
         findings_mark_repeats(&job->use.findings, job->policy.rules.workspace, &warned_before);
-        job->owner->ops->succeed(job->owner, describe_result(job));
-    }
+    json_t *result = job->error ? NULL : describe_result(job);
+    if (job->owner->kept)
+        keep_outcome(job, result);
+    if (job->error)
+        job->owner->ops->fail(job->owner, job->error);
+    else
+        job->owner->ops->succeed(job->owner, result);
     destroy(job);
 }
 

@@ -54,7 +54,7 @@ enum job_slot { SLOT_NONE, SLOT_BUILDING, SLOT_RUNNING };
 
 struct job {
     struct link link, in_group, in_queue;
-    char name[24];
+    char name[32];
     struct job_owner *owner;
     struct request request;
     struct job_policy policy;

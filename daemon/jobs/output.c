@@ -1,6 +1,7 @@
 /* Reads a command's stdout or stderr, and passes it on without splitting a character. */
 #include "daemon/jobs/output.h"
 
+#include "daemon/kept/kept.h"
 #include "src/base/simd.h"
 #include "src/os/fd.h"
 
@@ -20,15 +21,25 @@
 /* Shared by all streams: the loop is done with it before the next is read. */
 static char chunk[sizeof((struct output_stream){0}.held) + CHUNK];
 
-static bool must_wait(const struct output_stream *output)
+/* If the disk or the client is behind, arranges to resume later, and returns true. */
+static bool wait_for_room(struct output_stream *output)
 {
-    const struct job_owner *owner = output->owner;
-    return !output->captured && owner->ops->is_congested(owner) && owner->ops->is_listening(owner);
+    struct job_owner *owner = output->owner;
+    if (owner->kept && kept_is_congested(owner->kept))
+        kept_watch(owner->kept, &output->resume);
+    else if (!output->captured && owner->ops->is_congested(owner) &&
+             owner->ops->is_listening(owner))
+        owner->ops->await_room(owner, &output->resume);
+    else
+        return false;
+    return true;
 }
 
 static void emit(struct output_stream *output, const char *data, size_t length)
 {
     struct job_owner *owner = output->owner;
+    if (length > 0 && owner->kept)
+        kept_add(owner->kept, output->stream, data, length);
     if (length == 0 || !owner->ops->is_listening(owner))
         return;
     if (output->captured)
@@ -84,10 +95,8 @@ static void stop_reading(struct output_stream *output)
 static void send_rest(struct output_stream *output)
 {
     while (output->rest_sent < output->rest.length) {
-        if (must_wait(output)) {
-            output->owner->ops->await_room(output->owner, &output->resume);
+        if (wait_for_room(output))
             return;
-        }
         const char *data = output->rest.data + output->rest_sent;
         size_t length = output->rest.length - output->rest_sent;
         if (length > CHUNK)
@@ -102,9 +111,8 @@ static void pump(void *context, int events)
 {
     (void)events;
     struct output_stream *output = context;
-    if (must_wait(output)) {
+    if (wait_for_room(output)) {
         poller_want(output->poller, 0);
-        output->owner->ops->await_room(output->owner, &output->resume);
         return;
     }
     poller_want(output->poller, UV_READABLE);

@@ -1,5 +1,6 @@
 /* A job's owner is where its events, its output and its result go. The job knows nothing else of
- * who asked for it. call-owner.h makes an `exec` call the owner. */
+ * who asked for it. call-owner.h makes an `exec` call the owner, and
+ * detached-owner.h is for jobs that outlive it. */
 #pragma once
 
 #include "daemon/loop/event.h"
@@ -19,6 +20,7 @@ struct job_group {
 };
 
 struct job_owner;
+struct kept_job;
 
 /* None of these may call back into the job. */
 struct job_owner_ops {
@@ -29,7 +31,8 @@ struct job_owner_ops {
     /* Schedules `resume` once it is no longer congested. Cancelled with list_remove. */
     void (*await_room)(struct job_owner *owner, struct deferred_call *resume);
 
-    /* `event` is "approval", "started" or "input". Takes over `params`. */
+    /* `event` is "approval", "started", "input" or, for a detached job, "queued". Takes over
+     * `params`. */
     void (*notify)(struct job_owner *owner, const char *event, json_t *params);
     /* Only while it is listening. */
     void (*output)(struct job_owner *owner, enum stream stream, const char *data, size_t length);
@@ -49,5 +52,7 @@ struct job_owner_ops {
 struct job_owner {
     const struct job_owner_ops *ops;
     struct job_group *group;
-    pid_t peer; /* the process that asked, for the audit log */
+    pid_t peer;            /* the process that asked, for the audit log */
+    json_t *exec;          /* params to keep with the job, or NULL; valid during job_submit */
+    struct kept_job *kept; /* set by the job, if its output and result also go to disk */
 };

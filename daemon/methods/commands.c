@@ -4,6 +4,7 @@
 #include "daemon/jobs/approval.h"
 #include "daemon/jobs/call-owner.h"
 #include "daemon/jobs/describe.h"
+#include "daemon/jobs/detached-owner.h"
 #include "daemon/jobs/table.h"
 
 static struct job *find_job(const struct call *call, const struct job_target *target,
@@ -22,7 +23,8 @@ bool method_exec(struct call *call, json_t *params, struct error *err)
 {
     CLEANUP(request_free) struct request request = {0};
     return params_request(params, REQUEST_EXEC, &request, err) &&
-           call_jobs_submit(call, &request, err);
+           (request.detach ? detached_submit(call, params, &request, err)
+                           : call_jobs_submit(call, &request, err));
 }
 
 bool method_write(struct call *call, json_t *params, struct error *err)

@@ -12,6 +12,12 @@ rpc_handler method_approvals, method_approve, method_open, method_close;
 /* diagnose.c */
 rpc_handler method_diagnose;
 
+/* kept.c */
+rpc_handler method_output, method_wait, method_finished;
+
+/* Ends the waiting `output` and `wait` calls of a connection that has closed. */
+void methods_drop_readers(const struct connection *connection);
+
 /* plan.c */
 rpc_handler method_plan, method_classify;
 

@@ -31,6 +31,9 @@ static const struct policy defaults = {
             .approval_timeout_ms = 300000,
             .audit_file_size = 16 * MIB,
             .audit_files = 5,
+            .kept_job_size = 256 * MIB,
+            .kept_total_size = UINT64_C(4096) * MIB,
+            .kept_for_ms = UINT64_C(7) * 24 * 3600 * 1000,
         },
 };
 
@@ -223,6 +226,9 @@ static bool read_daemon(const struct field *field, void *out)
         {"approval_timeout", read_wait, AT(approval_timeout_ms), 0},
         {"audit_file_size", read_capacity, AT(audit_file_size), 0},
         {"audit_files", read_audit_files, AT(audit_files), 0},
+        {"kept_job_size", read_capacity, AT(kept_job_size), 0},
+        {"kept_total_size", read_capacity, AT(kept_total_size), 0},
+        {"kept_for", read_wait, AT(kept_for_ms), 0},
         {0},
     };
 #undef AT

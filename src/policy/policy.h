@@ -19,6 +19,9 @@ struct policy_daemon {
     uint64_t approval_timeout_ms; /* 5 min */
     uint64_t audit_file_size;     /* 16 MiB before rotation */
     uint64_t audit_files;         /* 5 rotated files kept */
+    uint64_t kept_job_size;       /* 256 MiB of output on disk for each job */
+    uint64_t kept_total_size;     /* 4 GiB for all */
+    uint64_t kept_for_ms;         /* 7 days from a job's end */
 };
 
 struct policy;

@@ -45,6 +45,7 @@ struct request {
     bool stream;
     bool pipes;
     bool merge_stderr;
+    bool detach, keep_output; /* the first implies the second */
     size_t max_output;
 
     struct caller process;

@@ -27,6 +27,7 @@ integration_tests = [
   'cli-terminal',
   'cli-tmux',
   'cli-undo',
+  'detached',
   'library',
 
   # Policy, approvals and audit

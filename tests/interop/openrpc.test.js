@@ -49,6 +49,19 @@ scenario("rpc.discover serves the file, and the daemon describes itself", async 
   assert.equal((await peer.call("classify", { command: "rm x", process: {} })).verdict, "unsafe");
 });
 
+scenario("a detached job is read and awaited", async (peer, fx) => {
+  const params = fx.exec("printf '\\377' >&2; cat", { detach: true, keep_output: true, stdin: true });
+  await peer.call("plan", params);
+  const { job } = await peer.call("exec", params);
+  const piece = await peer.call("output", { job, stream: "both", offset: 0, limit: 9, wait: "1m" });
+  assert.deepEqual(piece.stderr_ranges, [[0, 1]]);
+  assert.equal((await peer.call("wait", { job, timeout: 0 })).status, "running");
+  assert.equal((await peer.call("jobs")).jobs[0].detached, true);
+  await peer.call("write", { job, close: true });
+  assert.equal((await peer.call("wait", { job, with_exec: true })).exit_code, 0);
+  assert.equal((await peer.call("jobs.finished")).finished[0].job, job);
+});
+
 scenario("exec and plan take every param", async (peer, fx) => {
   assert.equal((await fx.run(["git", "init", "-q"])).code, 0);
   for (const path of ["private", ".env", "node_modules/a", "../home/.ssh/key"]) {
