@@ -81,6 +81,10 @@ ctl = declare_dependency(
     dependencies: core.partial_dependency(compile_args: true, includes: true)),
   dependencies: [jansson_archive, core, threads])
 sbxctl = executable('sbxctl', 'client/main.c', dependencies: [ctl, jitter], install: true)
+# Under this name sbxctl is the shell wrapper. The link is made now, so that it is there whenever
+# sbxctl has been built.
+run_command('ln', '-sf', 'sbxctl', meson.current_build_dir() / 'sbx-bash', check: true)
+install_symlink('sbx-bash', pointing_to: 'sbxctl', install_dir: get_option('bindir'))
 
 if is_linux
   configure_file(input: 'apparmor/sbx-bwrap', output: 'sbx-bwrap', copy: true,

@@ -1,4 +1,5 @@
 /* sbxctl: finds the verb and runs it. */
+#include "client/agent/verb-agent.h"
 #include "client/ctl/complete.h"
 #include "client/ctl/ctl.h"
 #include "client/ctl/verbs.h"
@@ -9,10 +10,10 @@
 
 /* In the order of --help. */
 static const struct verb *const verbs[] = {
-    &verb_exec,    &verb_plan,       &verb_classify, &verb_history, &verb_diff,   &verb_undo,
-    &verb_redo,    &verb_checkpoint, &verb_ps,       &verb_cancel,  &verb_open,   &verb_close,
-    &verb_approve, &verb_log,        &verb_status,   &verb_stop,    &verb_bridge, &verb_mcp,
-    &verb_cache,   &verb_doctor,     &verb_service,  NULL,
+    &verb_agent, &verb_exec,    &verb_plan,       &verb_classify, &verb_history, &verb_diff,
+    &verb_undo,  &verb_redo,    &verb_checkpoint, &verb_ps,       &verb_cancel,  &verb_open,
+    &verb_close, &verb_approve, &verb_log,        &verb_status,   &verb_stop,    &verb_bridge,
+    &verb_mcp,   &verb_cache,   &verb_doctor,     &verb_service,  NULL,
 };
 
 /* Opens any of descriptors 0 to 2 that is closed. Otherwise the daemon's socket could become
@@ -41,6 +42,7 @@ static int print_overview(void)
     for (size_t i = 0; verbs[i]; i++)
         buf_printf(&out, "  %-12s%s\n", verbs[i]->name, verbs[i]->summary);
     buf_puts(&out, "\nExamples:\n"
+                   "  sbxctl agent claude\n"
                    "  sbxctl exec -- make test\n"
                    "  sbxctl exec -m read_only -c 'grep -r TODO . | wc -l'\n"
                    "  sbxctl exec --profile npm -- npm ci\n\n"
@@ -96,6 +98,8 @@ int main(int argc, char **argv)
 {
     if (argc < 1 || !fill_standard_descriptors())
         return EXIT_REFUSED;
+    if (wrapper_is_called(argv[0]))
+        return wrapper_main(argv);
     char **words = argv + 1;
     hoist_verb(words);
     const char *name = words[0];

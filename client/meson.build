@@ -16,6 +16,7 @@ sbxctl_sources = files(
   'ctl/ctl.c',
   'ctl/diagnosis.c',
   'ctl/hints.c',
+  'ctl/marked.c',
   'ctl/options.c',
   'ctl/pager.c',
   'ctl/progress.c',
@@ -50,6 +51,7 @@ sbxctl_sources = files(
   'mcp/verb-mcp.c',
 )
 
+subdir('agent')
 subdir('service')
 
 install_headers('sbx.h')

@@ -4,6 +4,7 @@
 
 #include "client/ctl/ctl.h"
 #include "client/ctl/diagnosis.h"
+#include "client/ctl/marked.h"
 #include "client/ctl/prompt.h"
 #include "client/ctl/relay.h"
 #include "client/ctl/screen.h"
@@ -48,6 +49,7 @@ struct session {
     bool has_pipes; /* output comes through the command's own pipes, not as events */
     struct relay outputs[2];
     struct capture seen[2];
+    struct marked marked;
     struct stdin_forwarder forwarder;
     struct prompt prompt;
 
@@ -176,8 +178,36 @@ static void on_approval(struct session *session, const struct sbx_event *event)
         prompt_open(&session->prompt, approval);
 }
 
+static void on_stdout(struct session *session, const char *data, size_t length)
+{
+    AUTO_BUF struct buf rest = {0};
+    if (session->marked.marker) {
+        marked_filter(&session->marked, data, length, &rest);
+        data = buf_text(&rest);
+        length = rest.length;
+    }
+    if (rest.failed || session->marked.held.failed)
+        fail_with_errno(session, "write to stdout", ENOMEM);
+    else if (session->has_tty)
+        draw(session, data, length);
+    else
+        relay_write(&session->outputs[0], data, length);
+}
+
+static bool is_sandbox_lost(const struct sbx_event *event)
+{
+    AUTO_JSON json_t *error = json_loads(event->json, 0, NULL);
+    return strcmp(event->error->code, error_name(ERROR_NOT_FOUND)) == 0 ||
+           json_is_true(json_object_get(json_object_get(error, "data"), "outdated"));
+}
+
 static void on_answer(struct session *session, const struct sbx_event *event)
 {
+    const struct buf *held = &session->marked.held;
+    if (held->length > 0)
+        relay_write(&session->outputs[0], held->data, held->length);
+    session->outcome->sandbox_lost =
+        event->error && session->state == SESSION_SENT && is_sandbox_lost(event);
     mark_answered(session);
     if (event->error) {
         fail(session, event->error);
@@ -208,10 +238,7 @@ static void on_event(struct session *session, const struct sbx_event *event)
         forwarder_start(&session->forwarder);
         break;
     case SBX_EVENT_STDOUT:
-        if (session->has_tty)
-            draw(session, event->data, event->length);
-        else
-            relay_write(&session->outputs[0], event->data, event->length);
+        on_stdout(session, event->data, event->length);
         break;
     case SBX_EVENT_STDERR:
         relay_write(&session->outputs[1], event->data, event->length);
@@ -444,12 +471,20 @@ static void ask_diagnosis(struct session *session, const json_t *exec)
 void session_run(struct sbx_client *client, const json_t *params, bool diagnose,
                  struct session_outcome *outcome)
 {
+    session_run_with(client, params, &(struct session_options){.diagnose = diagnose}, outcome);
+}
+
+void session_run_with(struct sbx_client *client, const json_t *params,
+                      const struct session_options *options, struct session_outcome *outcome)
+{
+    const bool diagnose = options->diagnose;
     *outcome = (struct session_outcome){0};
     struct session session = {
         .client = client,
         .outcome = outcome,
         .outputs = {relay_to(STDOUT_FILENO), relay_to(STDERR_FILENO)},
         .prompt = PROMPT_NONE,
+        .marked = {.marker = options->marker},
     };
     set_up(&session, params);
     if (diagnose)
@@ -465,6 +500,9 @@ void session_run(struct sbx_client *client, const json_t *params, bool diagnose,
     terminal_restore();
     drop_output(&session);
     forwarder_free(&session.forwarder);
+    outcome->report = session.marked.report.length > 0 ? buf_take(&session.marked.report) : NULL;
+    buf_free(&session.marked.report);
+    buf_free(&session.marked.held);
     if (diagnose && outcome->result && !outcome->failed && outcome->ended_by.number == 0)
         ask_diagnosis(&session, params);
     for (size_t i = 0; i < COUNT_OF(session.seen); i++)

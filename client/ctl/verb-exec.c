@@ -1,4 +1,6 @@
 /* sbxctl exec: chooses how to carry the streams, and reports how the command ended. */
+#include "client/ctl/verb-exec.h"
+
 #include "client/ctl/ctl.h"
 #include "client/ctl/diagnosis.h"
 #include "client/ctl/hints.h"
@@ -55,7 +57,7 @@ static bool check_flags(const struct args *args, struct error *err)
                      "--max-output needs --json; without it, output is never cut");
 }
 
-static bool add_streams(const struct args *args, json_t *params, struct error *err)
+bool exec_add_streams(const struct args *args, json_t *params, struct error *err)
 {
     uint64_t max_output = 0;
     if (!check_flags(args, err) || !args_size(args, "max-output", &max_output, err))
@@ -117,8 +119,8 @@ static void say_undone(const json_t *result)
         ctl_say("not undone: %s", buf_text(&unsaved));
 }
 
-static int report(const struct args *args, const json_t *params,
-                  const struct session_outcome *outcome)
+int exec_report(const struct args *args, const json_t *params,
+                const struct session_outcome *outcome)
 {
     const struct caught_signal *signal = &outcome->ended_by;
     if (outcome->failed && signal->number == 0)
@@ -143,7 +145,7 @@ static int run(const struct args *args)
 {
     struct error err;
     AUTO_JSON json_t *params = options_job(args, &err);
-    if (!params || !add_streams(args, params, &err))
+    if (!params || !exec_add_streams(args, params, &err))
         return ctl_refuse(args, &err);
     struct session_outcome outcome;
     AUTO_CLIENT struct sbx_client *client =
@@ -151,7 +153,7 @@ static int run(const struct args *args)
     if (!client)
         return ctl_fail(args, &outcome.error);
     session_run(client, params, !args_has(args, "json") && !args_has(args, "quiet"), &outcome);
-    const int status = report(args, params, &outcome);
+    const int status = exec_report(args, params, &outcome);
     json_decref(outcome.result);
     json_decref(outcome.diagnosis);
     return status;

@@ -1,0 +1,80 @@
+/* What `sbxctl agent` needs to know about one coding agent. Each has a file that defines its
+ * struct agent, a declaration at the end of this header, and a row in agents.c. */
+#pragma once
+
+#include "client/ctl/args.h"
+#include "src/base/json.h"
+
+#define WRAPPER_NAME "sbx-bash"
+
+/* An agent that is about to start. */
+struct launch {
+    struct strv argv;        /* the agent's name, then the user's ARGs */
+    struct strv env;         /* "NAME=value"; at first the caller's */
+    const struct args *args; /* the FLAGs */
+    const char *program;     /* the agent, as found on PATH */
+    const char *directory;   /* no sandbox can see or write it; removed when the agent ends */
+    const char *wrapper;     /* sbx-bash in `directory`, which runs its commands in this session */
+    const char *bin;         /* a directory for PATH, which holds only the wrapper, named bash */
+    const char *sbxctl;
+    const char *socket;
+    const char *sandbox; /* its name at the start; see state.h for the current one */
+    const char *workspace;
+    const char *cwd;    /* where the agent starts */
+    const json_t *plan; /* the result of `plan` for the sandbox */
+    struct strv hidden; /* the plan's hidden paths, those that do not exist yet included */
+};
+
+/* The value in `env`, or NULL. */
+const char *launch_getenv(const struct launch *launch, const char *name);
+
+/* A NULL `value` unsets. A lack of memory is caught after `prepare`. */
+void launch_setenv(struct launch *launch, const char *name, const char *value);
+
+/* Puts words after the agent's name, ahead of the user's ARGs. The list ends with NULL. */
+void launch_prepend(struct launch *launch, const char *const *words);
+
+/* Writes a new file in `directory`, and returns its allocated path. */
+char *launch_write(const struct launch *launch, const char *name, const char *text,
+                   struct error *err);
+
+/* Whether sandboxed commands can change `path`, which need not exist. */
+bool launch_is_writable(const struct launch *launch, const char *path);
+
+/* One run of the wrapper in a session. */
+struct shell_call {
+    const char *directory; /* the session's */
+    const char *script;    /* what follows -c, or NULL */
+    struct strv options;   /* bash's arguments before the script; without one, all of them */
+    struct strv operands;  /* those after it */
+    json_t *env;           /* the command's variables, over the sandbox's */
+    json_t *params;        /* more params for `exec` */
+    /* If `before` sets this, what the command prints as NUL, marker, text, NUL is taken out of its
+     * output, and the text is given to `after`. */
+    const char *marker;
+    void *context; /* the agent's own */
+};
+
+struct agent {
+    const char *name;       /* of its program */
+    const char *confined;   /* for the line at the start: "Claude Code's Bash tool" */
+    const char *unconfined; /* likewise: "its file tools, hooks and MCP servers" */
+    /* Harmless variables that it sets for its commands, beyond those that all agents may pass. A
+     * final "*" stands for any ending. Ends with NULL, or is NULL. */
+    const char *const *variables;
+
+    /* Makes the agent use the sandbox, or refuses. */
+    bool (*prepare)(struct launch *launch, struct error *err);
+
+    /* These are optional, and run in the wrapper. `before` may edit the call, or refuse it. `after`
+     * follows whenever `before` succeeded; `report` is the marked text, or NULL. */
+    bool (*before)(struct shell_call *call, struct error *err);
+    void (*after)(struct shell_call *call, const char *report);
+};
+
+extern const struct agent *const agents[]; /* ends with NULL */
+
+/* NULL when there is none of that name. */
+const struct agent *agent_find(const char *name);
+
+extern const struct agent agent_claude;

@@ -1,0 +1,17 @@
+/* The table of agents. */
+#include "client/agent/agent.h"
+
+#include <string.h>
+
+const struct agent *const agents[] = {
+    &agent_claude,
+    NULL,
+};
+
+const struct agent *agent_find(const char *name)
+{
+    for (size_t i = 0; agents[i]; i++)
+        if (strcmp(agents[i]->name, name) == 0)
+            return agents[i];
+    return NULL;
+}

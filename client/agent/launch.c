@@ -1,0 +1,87 @@
+/* Helpers for an agent's `prepare`. */
+#include "client/agent/agent.h"
+
+#include "client/agent/state.h"
+#include "client/ctl/ctl.h"
+#include "src/base/path.h"
+#include "src/policy/environment.h"
+
+#include <string.h>
+
+const char *launch_getenv(const struct launch *launch, const char *name)
+{
+    const size_t length = strlen(name);
+    for (size_t i = 0; i < launch->env.count; i++)
+        if (strncmp(launch->env.items[i], name, length) == 0 && launch->env.items[i][length] == '=')
+            return launch->env.items[i] + length + 1;
+    return NULL;
+}
+
+void launch_setenv(struct launch *launch, const char *name, const char *value)
+{
+    AUTO_BUF struct buf entry = {0};
+    buf_printf(&entry, "%s%s%s", name, value ? "=" : "", value ? value : "");
+    if (entry.failed)
+        launch->env.failed = true;
+    else
+        environment_apply(&launch->env, entry.data);
+}
+
+void launch_prepend(struct launch *launch, const char *const *words)
+{
+    struct strv argv = {.failed = launch->argv.failed};
+    for (size_t i = 0; i < launch->argv.count; i++) {
+        strv_add(&argv, launch->argv.items[i]);
+        if (i == 0)
+            strv_add_array(&argv, words);
+    }
+    strv_free(&launch->argv);
+    launch->argv = argv;
+}
+
+char *launch_write(const struct launch *launch, const char *name, const char *text,
+                   struct error *err)
+{
+    if (!state_write(launch->directory, name, text, err))
+        return NULL;
+    char *path = path_join(launch->directory, name);
+    if (!path)
+        error_no_memory(err);
+    return path;
+}
+
+/* The plan's access to a folded path: that of the longest entry that holds it. */
+static bool plan_lets_write(const json_t *plan, const char *path)
+{
+    size_t longest = 0;
+    bool writable = false;
+    size_t index = 0;
+    const json_t *entry = NULL;
+    json_array_foreach (json_object_get(plan, "paths"), index, entry) {
+        const char *root = ctl_text(entry, "path");
+        if (!path_within(path, root) || strlen(root) < longest)
+            continue;
+        longest = strlen(root);
+        writable = strcmp(ctl_text(entry, "access"), "writable") == 0;
+    }
+    return writable;
+}
+
+/* Resolves as much of the path as exists. */
+static char *resolve(const char *path)
+{
+    char *real = realpath(path, NULL);
+    if (real || strcmp(path, "/") == 0)
+        return real;
+    AUTO_FREE char *parent = path_parent(path);
+    AUTO_FREE char *above = parent ? resolve(parent) : NULL;
+    return above ? path_join(above, path_name(path)) : NULL;
+}
+
+bool launch_is_writable(const struct launch *launch, const char *path)
+{
+    AUTO_FREE char *absolute = path_join(launch->cwd, path);
+    AUTO_FREE char *folded = absolute ? path_fold(absolute) : NULL;
+    AUTO_FREE char *real = folded ? resolve(folded) : NULL;
+    return !real || plan_lets_write(launch->plan, folded) || plan_lets_write(launch->plan, real);
+}

@@ -1,0 +1,34 @@
+/* A session's directory, through which `sbxctl agent` tells each run of the wrapper what to do:
+ *
+ *   session.json   version, agent, socket, `open` (the params of sandbox.open), `flags` (words for
+ *                  each command's exec) and `fixed` (the variables of --env and --unset)
+ *   sandbox        the name of the current sandbox
+ *   sbx-bash, bin/bash   links to sbxctl; the wrapper finds its session from the one it ran as
+ */
+#pragma once
+
+#include "client/sbx.h"
+#include "src/base/error.h"
+#include "src/base/json.h"
+
+#define STATE_VERSION 1
+#define STATE_PREFIX "sbx-session." /* how the directory's name starts */
+#define STATE_SESSION "session.json"
+#define STATE_SANDBOX "sandbox"
+
+/* Replaces a file in the directory in one step. */
+bool state_write(const char *directory, const char *name, const char *text, struct error *err);
+
+/* A file's allocated contents, or NULL. */
+char *state_read(const char *directory, const char *name, struct error *err);
+
+/* The contents of session.json, or NULL. */
+json_t *state_load(const char *directory, struct error *err);
+
+/* Closes the sandbox `stale`, which is outdated or gone, and returns the allocated name of a new
+ * one. Says so on stderr. If another process has done that already, returns the name of its one. */
+char *state_renew(const char *directory, const char *stale, struct sbx_client *client,
+                  struct sbx_error *error);
+
+/* Closes the current sandbox, if it still exists, and removes the directory. */
+void state_end(const char *directory);
