@@ -35,6 +35,7 @@ sbxctl_sources = files(
   'ctl/verb-diff.c',
   'ctl/verb-exec.c',
   'ctl/verb-jobs.c',
+  'ctl/kept.c', 'ctl/verb-output.c', 'ctl/verb-wait.c',
   'ctl/verb-log.c',
   'ctl/verb-plan.c',
   'ctl/verb-sandbox.c',

@@ -65,6 +65,10 @@ static void offer_work(struct offers *offers, const struct position *at, bool jo
 {
     const bool waiting = jobs && strcmp(at->verb->name, "approve") == 0;
     AUTO_JSON json_t *work = ctl_peek(at->socket, "jobs", NULL);
+    if (jobs && (strcmp(at->verb->name, "output") == 0 || strcmp(at->verb->name, "wait") == 0)) {
+        AUTO_JSON json_t *kept = ctl_peek(at->socket, "jobs.finished", NULL);
+        json_array_extend(json_object_get(work, "jobs"), json_object_get(kept, "finished"));
+    }
     size_t index = 0;
     const json_t *item = NULL;
     json_array_foreach (json_object_get(work, jobs ? "jobs" : "sandboxes"), index, item) {

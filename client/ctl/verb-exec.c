@@ -9,6 +9,7 @@
 #include "client/ctl/show-files.h"
 #include "client/ctl/terminal.h"
 #include "client/ctl/verbs.h"
+#include "src/os/dirs.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -19,6 +20,7 @@
 enum { EXIT_SIGNAL_BASE = 128 };
 
 static const struct flag flags[] = {
+    {"detach", 'd', NULL, "print the job's name and return; see `output` and `wait`"},
     {"tty", 0, NULL, "give it a terminal (default: when all three streams are one)"},
     {"no-tty", 'T', NULL, "never give it a terminal"},
     {"no-stdin", 'n', NULL, "leave stdin unread; it sees end of file"},
@@ -52,6 +54,10 @@ static bool check_flags(const struct args *args, struct error *err)
 {
     if (args_has(args, "tty") && args_has(args, "no-tty"))
         return error_set(err, ERROR_INVALID_PARAMS, "give --tty or --no-tty, not both");
+    if (args_has(args, "max-output") && args_has(args, "detach"))
+        return error_set(
+            err, ERROR_INVALID_PARAMS,
+            "give --max-output or --detach, not both; a detached job's output is not cut");
     return !args_has(args, "max-output") || args_has(args, "json") ||
            error_set(err, ERROR_INVALID_PARAMS,
                      "--max-output needs --json; without it, output is never cut");
@@ -62,17 +68,22 @@ bool exec_add_streams(const struct args *args, json_t *params, struct error *err
     uint64_t max_output = 0;
     if (!check_flags(args, err) || !args_size(args, "max-output", &max_output, err))
         return false;
-    const bool captured = args_has(args, "json");
-    const bool reads = !args_has(args, "no-stdin") && stdin_may_have_data();
+    const bool attached = !args_has(args, "detach");
+    const bool captured = attached && args_has(args, "json");
+    const bool reads = attached && !args_has(args, "no-stdin") && stdin_may_have_data();
     const bool typed = reads && isatty(STDIN_FILENO);
     /* A terminal would merge the two outputs, so both must be going to one anyway. */
     const bool tty = args_has(args, "tty") || (typed && !captured && !args_has(args, "no-tty") &&
                                                isatty(STDOUT_FILENO) && isatty(STDERR_FILENO));
-    const bool pipes = !captured && !tty && !args_has(args, "in");
-    int failed = json_object_set_new(params, "stdin",
-                                     typed            ? json_string("on_demand")
-                                     : reads && pipes ? json_string("pipe")
-                                                      : json_boolean(reads));
+    const bool pipes = attached && !captured && !tty && !args_has(args, "in");
+    int failed = json_object_set_new(
+        params, "stdin",
+        typed ? json_string("on_demand")
+        : reads && pipes
+            ? json_string("pipe")
+            : json_boolean(reads || (!attached && tty && !args_has(args, "no-stdin"))));
+    if (!attached)
+        failed |= json_object_set_new(params, "detach", json_true());
     if (tty) {
         const struct terminal_dimensions extent = terminal_dimensions();
         failed |= json_object_set_new(
@@ -82,22 +93,25 @@ bool exec_add_streams(const struct args *args, json_t *params, struct error *err
         failed |= json_object_set_new(params, "stream", json_false());
     if (pipes)
         failed |= json_object_set_new(params, "pipes", json_true());
-    if (!captured && !tty && outputs_are_one())
+    if (attached && !captured && !tty && outputs_are_one())
         failed |= json_object_set_new(params, "merge_stderr", json_true());
     if (args_has(args, "max-output"))
         failed |= json_object_set_new(params, "max_output", json_integer((json_int_t)max_output));
     return !failed || error_no_memory(err);
 }
 
-static void print_hints(const struct args *args, const json_t *params, const json_t *result)
+static void print_hints(const json_t *params, const json_t *result)
 {
-    const char *workspace = ctl_text(params, args_has(args, "workspace") ? "workspace" : "cwd");
-    const bool elsewhere = args_has(args, "workspace") || args_has(args, "cwd");
+    const char *workspace =
+        ctl_text(params, json_object_get(params, "workspace") ? "workspace" : "cwd");
+    AUTO_FREE char *here = dirs_absolute(".");
+    const bool elsewhere = *workspace && (!here || strcmp(here, workspace) != 0);
+    const bool inside = json_object_get(params, "sandbox") != NULL;
     const struct hints_context context = {
-        .all_denials = args_has(args, "explain"),
+        .all_denials = json_is_true(json_object_get(params, "explain")),
         .network = json_object_get(params, "network"),
-        .in_open_sandbox = args_has(args, "in"),
-        .workspace = elsewhere && !args_has(args, "in") ? workspace : NULL,
+        .in_open_sandbox = inside,
+        .workspace = elsewhere && !inside ? workspace : NULL,
     };
     AUTO_STRV struct strv lines = {0};
     hints_ending(&lines, result);
@@ -130,7 +144,7 @@ int exec_report(const struct args *args, const json_t *params,
             return EXIT_REFUSED;
     } else if (outcome->result && !args_has(args, "quiet") && signal->number == 0) {
         AUTO_JSON json_t *diagnosed = diagnosis_apply(outcome->result, outcome->diagnosis);
-        print_hints(args, params, diagnosed);
+        print_hints(params, diagnosed);
     }
     if (json_is_true(json_object_get(outcome->result, "undone")) && !args_has(args, "json"))
         say_undone(outcome->result);
@@ -139,6 +153,29 @@ int exec_report(const struct args *args, const json_t *params,
     if (signal->number == SIGINT && signal->from_terminal)
         signals_raise_default(SIGINT);
     return signal->number ? EXIT_SIGNAL_BASE + signal->number : outcome->exit_status;
+}
+
+static void show_name(struct buf *out, const json_t *result)
+{
+    text_escape(out, ctl_text(result, "job"));
+    buf_putc(out, '\n');
+}
+
+static int detach(const struct args *args, struct sbx_client *client, const json_t *params)
+{
+    struct sbx_error error;
+    AUTO_JSON json_t *result = ctl_call(client, "exec", params, &error);
+    if (!result)
+        return ctl_fail(args, &error);
+    const char *job = ctl_text(result, "job");
+    AUTO_JSON json_t *waiting =
+        args_has(args, "quiet") ? NULL : ctl_call(client, "approvals", NULL, &error);
+    size_t index = 0;
+    const json_t *approval = NULL;
+    json_array_foreach (json_object_get(waiting, "approvals"), index, approval)
+        if (strcmp(ctl_text(approval, "job"), job) == 0)
+            ctl_say("it waits for approval; answer with 'sbxctl approve %s'", job);
+    return ctl_present(args, result, show_name);
 }
 
 static int run(const struct args *args)
@@ -152,6 +189,8 @@ static int run(const struct args *args)
         ctl_connect(args, !args_has(args, "in"), &outcome.error);
     if (!client)
         return ctl_fail(args, &outcome.error);
+    if (args_has(args, "detach"))
+        return detach(args, client, params);
     session_run(client, params, !args_has(args, "json") && !args_has(args, "quiet"), &outcome);
     const int status = exec_report(args, params, &outcome);
     json_decref(outcome.result);

@@ -24,20 +24,49 @@ static size_t widest(const json_t *rows, const char *key, size_t width)
     return width;
 }
 
-static void show_jobs(struct buf *out, const json_t *jobs)
+/* "running", "exited 2", or "running, detached". */
+static void show_state(struct buf *out, const json_t *job, bool finished)
 {
+    text_escape(out, ctl_text(job, "state"));
+    if (json_object_get(job, "exit_code"))
+        buf_printf(out, " %d", (int)json_integer_value(json_object_get(job, "exit_code")));
+    if (!finished && json_is_true(json_object_get(job, "detached")))
+        buf_puts(out, ", detached");
+}
+
+static size_t widest_state(const json_t *jobs, bool finished)
+{
+    size_t width = STATE_WIDTH;
+    for (size_t i = 0; i < json_array_size(jobs); i++) {
+        AUTO_BUF struct buf state = {0};
+        show_state(&state, json_array_get(jobs, i), finished);
+        width = state.length + 2 > width ? state.length + 2 : width;
+    }
+    return width;
+}
+
+static void show_jobs(struct buf *out, const json_t *jobs, bool finished)
+{
+    const size_t name_width = widest(jobs, "job", strlen(finished ? "FINISHED  " : "JOB      "));
+    const size_t state_width = widest_state(jobs, finished);
     const size_t sandbox_width = widest(jobs, "sandbox", NAME_WIDTH);
     const size_t workspace_width = widest(jobs, "workspace", strlen("WORKSPACE  "));
-    buf_printf(out, "%-*s%-*s%-*s%-*s%-*s%-*sCOMMAND\n", NAME_WIDTH, "JOB", STATE_WIDTH, "STATE",
-               NAME_WIDTH, "TIME", MODE_WIDTH, "MODE", (int)sandbox_width, "SANDBOX",
-               (int)workspace_width, "WORKSPACE");
+    buf_printf(out, "%-*s%-*s%-*s%-*s%-*s%-*sCOMMAND\n", (int)name_width,
+               finished ? "FINISHED" : "JOB", (int)state_width, "STATE", NAME_WIDTH, "TIME",
+               MODE_WIDTH, "MODE", (int)sandbox_width, "SANDBOX", (int)workspace_width,
+               "WORKSPACE");
     size_t index = 0;
     const json_t *job = NULL;
     json_array_foreach (jobs, index, job) {
-        show_cell(out, ctl_text(job, "job"), NAME_WIDTH);
-        show_cell(out, ctl_text(job, "state"), STATE_WIDTH);
-        const size_t start = out->length;
-        show_duration(out, json_integer_value(json_object_get(job, "elapsed_ms")));
+        show_cell(out, ctl_text(job, "job"), name_width);
+        size_t start = out->length;
+        show_state(out, job, finished);
+        show_pad(out, start, state_width);
+        start = out->length;
+        if (strcmp(ctl_text(job, "state"), "died") == 0)
+            buf_putc(out, '-');
+        else
+            show_duration(out, json_integer_value(json_object_get(job, "elapsed_ms")));
         show_pad(out, start, NAME_WIDTH);
         show_cell(out, ctl_text(job, "mode"), MODE_WIDTH);
         show_cell(out, ctl_text(job, "sandbox"), sandbox_width);
@@ -69,14 +98,27 @@ static void show_sandboxes(struct buf *out, const json_t *sandboxes)
 
 static void show_work(struct buf *out, const json_t *result)
 {
-    show_jobs(out, json_object_get(result, "jobs"));
+    show_jobs(out, json_object_get(result, "jobs"), false);
+    if (json_object_get(result, "finished")) {
+        buf_putc(out, '\n');
+        show_jobs(out, json_object_get(result, "finished"), true);
+    }
     if (json_array_size(json_object_get(result, "sandboxes")) > 0)
         show_sandboxes(out, json_object_get(result, "sandboxes"));
 }
 
 static int ps(const struct args *args)
 {
-    return ctl_query(args, false, "jobs", NULL, show_work);
+    struct sbx_error error;
+    AUTO_CLIENT struct sbx_client *client = ctl_connect(args, false, &error);
+    AUTO_JSON json_t *result = client ? ctl_call(client, "jobs", NULL, &error) : NULL;
+    AUTO_JSON json_t *kept = result ? ctl_call(client, "jobs.finished", NULL, &error) : NULL;
+    /* A daemon of an earlier version keeps no jobs. */
+    if (!result || (!kept && strcmp(error.code, error_name(ERROR_METHOD_NOT_FOUND)) != 0))
+        return ctl_fail(args, &error);
+    if (json_array_size(json_object_get(kept, "finished")) > 0)
+        json_object_update(result, kept);
+    return ctl_present(args, result, show_work);
 }
 
 const struct verb verb_ps = {

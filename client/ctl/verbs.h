@@ -13,6 +13,8 @@ extern const struct verb verb_undo;
 extern const struct verb verb_redo;
 extern const struct verb verb_checkpoint;
 extern const struct verb verb_ps;
+extern const struct verb verb_output;
+extern const struct verb verb_wait;
 extern const struct verb verb_cancel;
 extern const struct verb verb_open;
 extern const struct verb verb_close;

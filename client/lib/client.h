@@ -16,7 +16,7 @@
 struct pending {
     struct link link;
     int64_t id;
-    bool is_exec;
+    bool has_exit_status;
     size_t pipe_count; /* descriptors that come with its `started` frame */
 };
 

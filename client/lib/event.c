@@ -34,6 +34,8 @@ static int exit_status_of(const json_t *result)
     const char *status = text_at(result, "status");
     const int signal = (int)json_integer_value(json_object_get(result, "signal"));
     const int code = (int)json_integer_value(json_object_get(result, "exit_code"));
+    if (!*status || strcmp(status, "running") == 0)
+        return -1;
     if (strcmp(status, "timed_out") == 0)
         return EXIT_TIMED_OUT;
     if (signal != 0)
@@ -119,7 +121,7 @@ static bool decode_answer(struct sbx_client *client, const json_t *message, stru
         event->error = &client->event_error;
     } else if (!result || !pending) {
         return not_understood(error, "a message that answers no request");
-    } else if (pending->is_exec) {
+    } else if (pending->has_exit_status) {
         event->exit_status = exit_status_of(result);
     }
     list_remove(&pending->link);

@@ -70,7 +70,8 @@ static int64_t send_json(struct sbx_client *client, const char *method, json_t *
     }
     AUTO_BUF struct buf frame = {0};
     rpc_write(&frame, FRAMING_LINES, message);
-    const struct pending kind = {.is_exec = strcmp(method, "exec") == 0,
+    const struct pending kind = {.has_exit_status =
+                                     strcmp(method, "exec") == 0 || strcmp(method, "wait") == 0,
                                  .pipe_count = count_pipes(params)};
     return submit(client, &frame, kind, error);
 }

@@ -223,6 +223,22 @@ bool log_read(const char *directory, enum output_view view, uint64_t offset, siz
     return !piece->data.failed && !piece->stderr_ranges.failed;
 }
 
+struct log_position log_end(const char *directory)
+{
+    AUTO_FREE struct log_position *starts = NULL;
+    size_t count = 0;
+    if (!list_files(directory, &starts, &count) || count == 0)
+        return (struct log_position){0};
+    struct log_position end = starts[count - 1];
+    AUTO_FREE char *path = path_of(directory, end);
+    AUTO_BUF struct buf records = {0};
+    struct record record;
+    if (path && file_read(path, FILE_SIZE_MAX, &records))
+        for (size_t next = 0; next_record(&records, &next, &record);)
+            end.of[record.stream] += record.length;
+    return end;
+}
+
 void log_piece_free(struct log_piece *piece)
 {
     buf_free(&piece->data);

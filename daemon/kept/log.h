@@ -45,5 +45,8 @@ bool log_read(const char *directory, enum output_view view, uint64_t offset, siz
               struct log_piece *piece);
 void log_piece_free(struct log_piece *piece);
 
+/* Where the last file ends: the size of a log whose job died. */
+struct log_position log_end(const char *directory);
+
 /* Whether `name` is that of a log's file, which then starts at `*start`. */
 bool log_parse_name(const char *name, struct log_position *start);

@@ -115,18 +115,19 @@ static json_t *describe_piece(const struct reader *reader, struct log_piece *pie
 static json_t *read_output(struct reader *reader)
 {
     const struct kept_params *wanted = &reader->wanted;
+    AUTO_FREE char *directory = kept_store_path(wanted->job);
     if (!reader->in_memory) {
         AUTO_JSON json_t *record = kept_store_load(wanted->job, &reader->err);
         if (!record)
             return NULL;
-        struct log_position end;
-        for (size_t i = 0; i < COUNT_OF(end.of); i++)
-            end.of[i] =
-                (uint64_t)json_integer_value(json_array_get(json_object_get(record, "bytes"), i));
+        const json_t *bytes = json_object_get(record, "bytes");
+        struct log_position end = {{(uint64_t)json_integer_value(json_array_get(bytes, 0)),
+                                    (uint64_t)json_integer_value(json_array_get(bytes, 1))}};
+        if (!bytes && directory)
+            end = log_end(directory);
         reader->size = log_offset(end, wanted->view);
         reader->ended = true;
     }
-    AUTO_FREE char *directory = kept_store_path(wanted->job);
     CLEANUP(log_piece_free) struct log_piece piece = {.offset = wanted->offset, .at_end = true};
     if (directory && !log_read(directory, wanted->view, wanted->offset,
                                min_size(wanted->limit, OUTPUT_LIMIT_MAX), &piece)) {
@@ -171,10 +172,9 @@ static void step_wait(struct reader *reader, struct kept_job *kept)
 static bool output_must_wait(const struct reader *reader, const struct kept_job *kept)
 {
     const uint64_t stored = log_offset(kept->stored, reader->wanted.view);
-    if (kept->ended)
-        return !kept->settled && !kept->stalled;
-    return (stored < reader->written_before && !kept->stalled) ||
-           (stored <= reader->wanted.offset && reader->may_wait);
+    const bool behind = kept->ended || stored < reader->written_before;
+    return !kept->settled &&
+           ((behind && !kept->stalled) || (stored <= reader->wanted.offset && reader->may_wait));
 }
 
 static void on_step(struct deferred_call *deferred)

@@ -239,7 +239,7 @@ END_TEST
 
 TEST(finished_jobs_expire_and_running_ones_do_not)
 {
-    daemon_start_tuned("'kept_for':1");
+    daemon_start_tuned("'kept_for':250");
     const char *running = detach("echo up; sleep 600", "");
     const char *job = detach("true", "");
     WAIT_FOR(at(about("wait", job, ""), "error"));
@@ -273,5 +273,78 @@ TEST(waiters_are_limited_and_leave_with_their_connection)
     WAIT_FOR(at(about("wait", text_at(params, "job"), "'timeout':0"), "result"));
     write_file("go", "");
     assert_json(ask("wait", params), "{'result':{'exit_code':0}}");
+}
+END_TEST
+
+/* The name that `sbxctl exec --detach` printed. */
+static const char *sbxctl_detach(const char *words)
+{
+    daemon_ensure();
+    return sh(fmt("job=$(sbxctl exec --detach %s) && printf %%s \"$job\"", words));
+}
+
+TEST(sbxctl_follows_a_job_and_exits_with_its_status)
+{
+    const char *job = sbxctl_detach("-c 'echo one >&2; " UNTIL_GO "; echo two; exit 3'");
+    struct process *follower = spawn(.argv = ARGS(fx.sbxctl, "output", "-f", job));
+    process_await(follower, "one");
+    ck_assert_str_eq(sbxctl("output", job).err, "one\n");
+    assert_contains(sh("sbxctl ps"), fmt("%s  running, detached", job));
+    assert_exit(sbxctl("wait", "--timeout", "10ms", job), 124);
+    write_file("go", "");
+    assert_exit(sbxctl("wait", job), 3);
+    assert_prints(process_finish(follower), "two\n");
+    ck_assert_str_eq(sh(fmt("sbxctl output %s 2>&1", job)), "one\ntwo\n");
+    assert_prints(sbxctl("output", "--stream", "stderr", "--offset", "1", job), "ne\n");
+    assert_json(parse(sbxctl("output", "--json", job).out), "{'next':8,'ended':true}");
+    assert_json(parse(sbxctl("wait", "--json", job).out), "{'exit_code':3}");
+    assert_contains(sh("sbxctl ps"), fmt("%s  exited 3", job));
+    assert_exit(sbxctl("output", "j999"), 125);
+}
+END_TEST
+
+TEST(sbxctl_prints_all_of_a_dead_job_and_reports_loss)
+{
+    daemon_start_tuned("'kept_job_size':'3M'");
+    const char *bytes = write_noise(4 * MIB);
+    const char *job = sbxctl_detach("-c 'cat noise; echo >&2; sleep 600'");
+    WAIT_FOR(int_at(about("output", job, "'stream':'both','limit':0"), "result.size") ==
+             4 * MIB + 1);
+    daemon_end(SIGKILL);
+    daemon_start();
+    const struct run read = sbxctl("output", job);
+    ck_assert_uint_gt(read.out_length, 2 * MIB);
+    const size_t lost = 4 * MIB - read.out_length;
+    assert_bytes(read, bytes + lost, read.out_length);
+    assert_contains(read.err, fmt("%zu bytes of output were lost", lost));
+    assert_contains(read.err, "died with its daemon");
+    assert_exit(sbxctl("wait", job), 125);
+}
+END_TEST
+
+TEST(sbxctl_wait_gives_the_hints_of_exec)
+{
+    daemon_ensure();
+    const struct run attached = sbxctl("exec", "touch", "../outside/file");
+    const char *hints = strstr(attached.err, "sbxctl: ");
+    assert_contains(attached.err, "--allow-write");
+    const struct run waited = sbxctl("wait", sbxctl_detach("touch ../outside/file"));
+    assert_exit(waited, 1);
+    ck_assert_str_eq(waited.err, hints);
+    assert_ok(unconfined("touch ../outside/file"));
+    assert_contains(sbxctl("exec", "-d", "--approval", "unsafe", "rm", "x").err, "sbxctl approve");
+}
+END_TEST
+
+TEST(a_job_runs_in_an_open_sandbox_until_that_closes)
+{
+    daemon_ensure();
+    const char *sandbox = sh("printf %s $(sbxctl open)");
+    const char *job =
+        sbxctl_detach(fmt("--in %s -c 'echo hi > /tmp/note; echo up; sleep 600'", sandbox));
+    assert_json(about("output", job, "'wait':'30s'"), "{'result':{'data':'up\\n'}}");
+    assert_prints(sbxctl("exec", "--in", sandbox, "cat", "/tmp/note"), "hi\n");
+    assert_ok(sbxctl("close", sandbox));
+    assert_json(about("wait", job, ""), "{'result':{'status':'cancelled'}}");
 }
 END_TEST
