@@ -1,4 +1,5 @@
 /* sbxctl: finds the verb and runs it. */
+#include "client/agent/codex.h"
 #include "client/agent/verb-agent.h"
 #include "client/ctl/complete.h"
 #include "client/ctl/ctl.h"
@@ -101,6 +102,8 @@ int main(int argc, char **argv)
         return EXIT_REFUSED;
     if (wrapper_is_called(argv[0]))
         return wrapper_main(argv);
+    if (codex_relay_is_called(argv[0]))
+        return codex_relay_main(argv);
     char **words = argv + 1;
     hoist_verb(words);
     const char *name = words[0];

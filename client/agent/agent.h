@@ -78,3 +78,4 @@ extern const struct agent *const agents[]; /* ends with NULL */
 const struct agent *agent_find(const char *name);
 
 extern const struct agent agent_claude;
+extern const struct agent agent_codex;

@@ -5,6 +5,7 @@
 
 const struct agent *const agents[] = {
     &agent_claude,
+    &agent_codex,
     NULL,
 };
 

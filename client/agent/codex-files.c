@@ -79,9 +79,8 @@ static void hold_failure(struct codex_files *files, json_t *failure)
     const char *key = json_object_get(params, "path") ? "path" : "destinationPath";
     AUTO_FREE char *path = codex_uri_path(ctl_text(params, key));
     AUTO_BUF struct buf line = {0};
-    buf_printf(&line, "codex: cannot %s '%s': %s\n",
-               is_reading(files->request) ? "open" : "create", path ? path : "",
-               ctl_text(failure, "message"));
+    buf_printf(&line, "codex: cannot %s '%s': %s\n", is_reading(files->request) ? "open" : "create",
+               path ? path : "", ctl_text(failure, "message"));
     capture_add(&files->job.streams[STREAM_STDERR], buf_text(&line), line.length);
     files->failure = json_incref(failure);
     end_server(files);
@@ -155,6 +154,12 @@ static void on_ended(struct codex_job *job, int status, const struct buf *notes)
         buf_printf(&message, "`%s exec-server` ended with status %d in the sandbox\n%s",
                    job->relay->program, status, buf_text(&files->complaint));
     buf_puts(&message, buf_text(notes));
+    /* The patch tool keeps the message from the model, so the next command repeats it. */
+    if (files->request && !is_reading(files->request) && notes->length > 0) {
+        buf_free(&job->relay->patch_notes);
+        buf_printf(&job->relay->patch_notes, "sbx: about the patch that failed earlier:\n%s",
+                   buf_text(notes));
+    }
     const json_t *code = json_object_get(files->failure, "code");
     if (files->request)
         codex_refuse(job->relay, json_object_get(files->request, "id"),
@@ -196,8 +201,9 @@ static bool start_server(struct codex_relay *relay, struct sbx_error *error)
         failure_no_memory(error);
         return false;
     }
-    *files = (struct codex_files){.job = {.output = on_output, .ended = on_ended, .restarted = on_restarted},
-                                  .answers = {.framing = FRAMING_LINES, .limit = CODEX_FRAME_MAX}};
+    *files = (struct codex_files){
+        .job = {.output = on_output, .ended = on_ended, .restarted = on_restarted},
+        .answers = {.framing = FRAMING_LINES, .limit = CODEX_FRAME_MAX}};
     /* The server needs no configuration, and "/" has none. */
     AUTO_JSON json_t *params =
         json_pack("{s:[s, s, s, s], s:b, s:i, s:{s:s}}", "command", relay->program, "exec-server",

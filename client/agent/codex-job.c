@@ -98,8 +98,8 @@ static void report(struct codex_job *job, json_t *diagnosis)
     AUTO_STRV struct strv lines = {0};
     hints_ending(&lines, result);
     if (!job->relay->quiet) {
-    hints_denials(&lines, result, &context);
-    hints_warnings(&lines, result);
+        hints_denials(&lines, result, &context);
+        hints_warnings(&lines, result);
     }
     finish(job, job->status, &lines);
 }
@@ -113,7 +113,8 @@ static void on_result(struct codex_job *job, const struct sbx_event *event)
     }
     job->result = json_incref(answer);
     job->status = event->exit_status;
-    AUTO_JSON json_t *params = diagnosis_params(job->params, answer, job->streams, DIAGNOSE_ANY_END);
+    AUTO_JSON json_t *params =
+        diagnosis_params(job->params, answer, job->streams, DIAGNOSE_ANY_END);
     job->exec = params ? ctl_send(job->relay->client, "diagnose", params, NULL) : -1;
     if (job->exec < 0)
         report(job, NULL);

@@ -6,8 +6,8 @@
 
 #include <string.h>
 
-#define PROCESSES_MAX 256      /* the oldest that has ended makes room */
-#define RETAINED_MAX MIB       /* of each one's latest output, for `process/read` */
+#define PROCESSES_MAX 256       /* the oldest that has ended makes room */
+#define RETAINED_MAX MIB        /* of each one's latest output, for `process/read` */
 #define RETAINED_CHUNK_COST 256 /* counted for each chunk beside its bytes */
 #define READ_WAIT_MAX_MS 60000
 #define PROCESS_ID_MAX 256
@@ -107,9 +107,12 @@ static void on_output(struct codex_job *job, enum stream stream, const char *dat
 static void on_ended(struct codex_job *job, int status, const struct buf *notes)
 {
     struct process *process = CONTAINER_OF(job, struct process, job);
-    if (notes->length > 0 && process->mid_line)
+    struct buf *earlier = &job->relay->patch_notes;
+    if (notes->length + earlier->length > 0 && process->mid_line)
         send_output(process, STREAM_STDERR, "\n", 1);
     send_output(process, STREAM_STDERR, buf_text(notes), notes->length);
+    send_output(process, STREAM_STDERR, buf_text(earlier), earlier->length);
+    buf_free(earlier);
     process->closed = true;
     process->status = status;
     /* With `sandboxDenied`, Codex would offer to run the command again outside its own sandbox. */
@@ -150,8 +153,8 @@ static json_t *exec_params(const json_t *params, const char *cwd, bool has_stdin
         json_decref(env);
         return NULL;
     }
-    return json_pack("{s:O, s:s, s:o, s:b, s:o*}", "command", json_object_get(params, "argv"), "cwd",
-                     cwd, "env", env, "stdin", has_stdin, "tty", size);
+    return json_pack("{s:O, s:s, s:o, s:b, s:o*}", "command", json_object_get(params, "argv"),
+                     "cwd", cwd, "env", env, "stdin", has_stdin, "tty", size);
 }
 
 static const char *check_start(struct codex_relay *relay, const json_t *params, const char *cwd)

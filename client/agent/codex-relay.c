@@ -6,9 +6,9 @@
 #include "client/ctl/ctl.h"
 #include "client/ctl/options.h"
 #include "client/ctl/verbs.h"
+#include "proto/rpc.h"
 #include "src/base/path.h"
 #include "src/os/dirs.h"
-#include "proto/rpc.h"
 
 #include <errno.h>
 #include <poll.h>
@@ -205,6 +205,7 @@ static int serve(struct codex_relay *relay)
     relay->broken = true; /* nobody reads the answers */
     disconnect(relay, "Codex has gone");
     codex_process_free_all(relay);
+    buf_free(&relay->patch_notes);
     frame_reader_free(&loop.input);
     json_decref(loop.waiting);
     return status;
@@ -225,6 +226,11 @@ static json_t *read_flags(const struct codex_relay *relay, struct strv *words, s
     const bool parsed =
         words->failed ? error_no_memory(err) : args_parse(&verb_exec, words->items, args, err);
     return parsed ? options_job(args, err) : NULL;
+}
+
+bool codex_relay_is_called(const char *argv0)
+{
+    return strcmp(path_name(argv0), CODEX_RELAY_NAME) == 0;
 }
 
 int codex_relay_main(char *const *argv)

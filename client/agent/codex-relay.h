@@ -15,15 +15,16 @@ enum { CODEX_INVALID_REQUEST = -32600, CODEX_UNKNOWN_METHOD = -32601, CODEX_FAIL
 
 struct codex_relay {
     struct sbx_client *client; /* NULL once the daemon is lost */
-    const char *directory; /* the session's */
-    const json_t *session; /* its session.json */
-    json_t *base;     /* the `exec` params that every job starts from */
-    bool quiet; /* the model is shown no hints */
+    const char *directory;     /* the session's */
+    const json_t *session;     /* its session.json */
+    json_t *base;              /* the `exec` params that every job starts from */
+    bool quiet;                /* the model is shown no hints */
     const char *program;       /* Codex, which serves the file calls inside the sandbox */
     struct link jobs;
     struct link processes;
     size_t process_count;
     struct codex_files *files; /* NULL while no file server runs */
+    struct buf patch_notes;    /* why the latest change to a file was refused */
     bool broken;               /* an answer was lost, so the relay must end */
 };
 
@@ -46,7 +47,7 @@ struct codex_job {
 
     struct codex_relay *relay;
     struct link link;
-    int64_t exec;      /* the id of its `exec`, and then of its `diagnose` */
+    int64_t exec;       /* the id of its `exec`, and then of its `diagnose` */
     int64_t last_write; /* the id of its latest `write` */
     json_t *params, *result;
     int status;

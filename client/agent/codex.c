@@ -45,9 +45,26 @@ static const struct {
 };
 
 static const char *const flags_with_value[] = {
-    "-c",        "--config",  "-i", "--image",   "-m",       "--model",          "-p",
-    "--profile", "--sandbox", "-s", "--add-dir", "--enable", "--disable",        "-C",
-    "--cd",      "--env",     "-a", "--ask-for-approval",    "--local-provider", NULL,
+    "-c",
+    "--config",
+    "-i",
+    "--image",
+    "-m",
+    "--model",
+    "-p",
+    "--profile",
+    "--sandbox",
+    "-s",
+    "--add-dir",
+    "--enable",
+    "--disable",
+    "-C",
+    "--cd",
+    "--env",
+    "-a",
+    "--ask-for-approval",
+    "--local-provider",
+    NULL,
 };
 
 static bool is_among(const char *const *list, const char *word)
@@ -105,8 +122,9 @@ static char *ask_codex(const struct launch *launch, const char *const *words, st
              launch->directory, launch->program);
     strv_add_array(&argv, words);
     int status = 0;
-    const bool ran = argv.failed ? error_no_memory(err)
-                                 : child_run("/bin/sh", argv.items, launch->env.items, &status, err);
+    const bool ran = argv.failed
+                         ? error_no_memory(err)
+                         : child_run("/bin/sh", argv.items, launch->env.items, &status, err);
     return ran ? state_read(launch->directory, "codex-output", err) : NULL;
 }
 
@@ -116,16 +134,22 @@ static bool check_environments_are_read(const struct launch *launch, const char 
                                         struct error *err)
 {
     static const char *const words[] = {
-        "exec", "--skip-git-repo-check", "-c", "model_provider=\"sbx\"", "-c",
+        "exec",
+        "--skip-git-repo-check",
+        "-c",
+        "model_provider=\"sbx\"",
+        "-c",
         "model_providers.sbx={name=\"sbx\",base_url=\"http://sbx.invalid\",env_key=\"SBX_NO_KEY\"}",
-        "check", NULL};
+        "check",
+        NULL};
     AUTO_FREE char *path = launch_write(launch, ENVIRONMENTS,
                                         "default = \"sbx-missing\"\ninclude_local = false\n", err);
     AUTO_FREE char *said = path ? ask_codex(launch, words, err) : NULL;
     return said && (strstr(said, "sbx-missing") ||
                     error_set(err, ERROR_POLICY_DENIED,
                               "Codex %s ignores " ENVIRONMENTS ", and would use its own shell; "
-                              "install @openai/codex@0.%d", version, TESTED_MINOR));
+                              "install @openai/codex@0.%d",
+                              version, TESTED_MINOR));
 }
 
 /* A later release than the tested one is tried once. */
@@ -158,7 +182,9 @@ static char *find_home(const struct launch *launch, struct error *err)
 {
     const char *given = launch_getenv(launch, "CODEX_HOME");
     AUTO_FREE char *user = dirs_home();
-    AUTO_FREE char *path = given && *given ? strdup(given) : user ? path_join(user, ".codex") : NULL;
+    AUTO_FREE char *path = given && *given ? strdup(given)
+                           : user          ? path_join(user, ".codex")
+                                           : NULL;
     char *real = path && file_make_directories(path) ? realpath(path, NULL) : NULL;
     if (!real)
         error_format(err, ERROR_EXECUTION, "cannot use %s: %s; check HOME and CODEX_HOME",
