@@ -140,6 +140,21 @@ static bool make_room(struct codex_relay *relay)
     return relay->process_count < PROCESSES_MAX;
 }
 
+/* Codex asks for a login shell to get the user's environment. The job has that already, and
+ * /etc/profile would reset its PATH. As a script, a command is one that the classifier can read. */
+static json_t *make_command(const json_t *argv)
+{
+    const char *shell = json_string_value(json_array_get(argv, 0));
+    const char *option = json_string_value(json_array_get(argv, 1));
+    json_t *script = json_array_get(argv, 2);
+    if (json_array_size(argv) != 3 || !shell || !option ||
+        (strcmp(option, "-lc") != 0 && strcmp(option, "-c") != 0))
+        return json_deep_copy(argv);
+    return strcmp(shell, "/bin/bash") == 0 || strcmp(shell, "/usr/bin/bash") == 0
+               ? json_incref(script)
+               : json_pack("[s, s, O]", shell, "-c", script);
+}
+
 /* Codex sends only what it adds for commands, and what the user's `shell_environment_policy` sets.
  * The rest is sbx's allowlist, so nothing else of Codex's environment gets in. */
 static json_t *exec_params(const json_t *params, const char *cwd, bool has_stdin, bool tty)
@@ -153,8 +168,9 @@ static json_t *exec_params(const json_t *params, const char *cwd, bool has_stdin
         json_decref(env);
         return NULL;
     }
-    return json_pack("{s:O, s:s, s:o, s:b, s:o*}", "command", json_object_get(params, "argv"),
-                     "cwd", cwd, "env", env, "stdin", has_stdin, "tty", size);
+    return json_pack("{s:o, s:s, s:o, s:b, s:o*}", "command",
+                     make_command(json_object_get(params, "argv")), "cwd", cwd, "env", env, "stdin",
+                     has_stdin, "tty", size);
 }
 
 static const char *check_start(struct codex_relay *relay, const json_t *params, const char *cwd)

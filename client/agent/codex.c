@@ -274,6 +274,6 @@ static bool prepare(struct launch *launch, struct error *err)
 const struct agent agent_codex = {
     .name = "codex",
     .confined = "Codex's commands and file tools",
-    .unconfined = "its hooks, web search and remote MCP servers",
+    .unconfined = "its hooks, web search and HTTP MCP servers (it starts no stdio ones)",
     .prepare = prepare,
 };
