@@ -213,6 +213,21 @@ TEST(without_a_store_the_command_runs_and_its_result_is_known)
 }
 END_TEST
 
+TEST(a_disk_that_hangs_does_not_hold_the_command)
+{
+    const char *bytes = write_noise(4 * MIB);
+    const char *job = detach("head -c 1 noise; " UNTIL_GO "; tail -c +2 noise", "");
+    assert_json(about("output", job, "'wait':'30s'"), "{'result':{'next':1}}");
+    /* Opening a FIFO blocks the daemon's writer until the FIFO has a reader. */
+    const char *file = fmt("%s/jobs/%s/0-0", fx.state, job);
+    sh(fmt("mkfifo ../fifo && ln -f ../fifo '%s'", file));
+    write_file("go", "");
+    assert_json(about("wait", job, ""), "{'result':{'exit_code':0}}");
+    sh(fmt("rm '%s' && cat ../fifo > /dev/null", file));
+    ck_assert_uint_ge(check_output(job, bytes, 4 * MIB), MIB);
+}
+END_TEST
+
 TEST(jobs_outlast_the_daemon)
 {
     const char *done = finished("echo done");

@@ -50,7 +50,8 @@ scenario("rpc.discover serves the file, and the daemon describes itself", async 
 });
 
 scenario("a detached job is read and awaited", async (peer, fx) => {
-  const params = fx.exec("printf '\\377' >&2; cat", { detach: true, keep_output: true, stdin: true });
+  const kept = { detach: true, keep_output: true, stdin: true };
+  const params = fx.exec("printf '\\377' >&2; cat", kept);
   await peer.call("plan", params);
   const { job } = await peer.call("exec", params);
   const piece = await peer.call("output", { job, stream: "both", offset: 0, limit: 9, wait: "1m" });

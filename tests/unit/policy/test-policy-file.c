@@ -155,7 +155,20 @@ START_TEST(version_1_keeps_its_meaning)
         "'network':{'allow':['a.example:443','localhost:5432'],'deny':['b.example.com'],"
         "'publish':['8080:80']},'default_processes':1000,'tmp_size':536870912,"
         "'limits':{'memory':4294967296,'processes':500,'cpu_time':600000,'file_size':1073741824}");
-    const struct policy_daemon expected = {1, 2, 3, 4, 5, 6000, 7000, 8000, 540000, 10 * MIB, 11};
+    const struct policy_daemon expected = {1,
+                                           2,
+                                           3,
+                                           4,
+                                           5,
+                                           6000,
+                                           7000,
+                                           8000,
+                                           540000,
+                                           10 * MIB,
+                                           11,
+                                           256 * MIB,
+                                           UINT64_C(4096) * MIB,
+                                           604800000};
     ck_assert(memcmp(policy_daemon(policy), &expected, sizeof(expected)) == 0);
     ck_assert_str_eq(policy_upstream(policy), "http://proxy.example:3128");
 
