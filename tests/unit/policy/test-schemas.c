@@ -1,5 +1,6 @@
 /* policy.schema.json and openrpc.json describe what the parsers really do. tests/interop also
  * holds the policy's schema against a validator. */
+#include "proto/params-kept.h"
 #include "proto/params-undo.h"
 #include "tests/unit/policy/support.h"
 
@@ -164,6 +165,10 @@ static struct error refuse_unknown_param(const char *method)
         params_prune(params, &(const char *){0}, &(uint64_t){0}, &err);
     else if (strcmp(method, "diagnose") == 0)
         params_diagnose(params, &(struct diagnose_params){0}, &err);
+    else if (strcmp(method, "output") == 0)
+        params_output(params, &(struct kept_params){0}, &err);
+    else if (strcmp(method, "wait") == 0)
+        params_wait(params, &(struct kept_params){0}, &err);
     else if (undo_method_of(method))
         params_undo(params, undo_method_of(method), &(struct undo_params){0}, &err);
     else
