@@ -102,6 +102,8 @@ static void on_answer(struct codex_files *files, json_t *answer)
         files->handles++;
     else if (files->handles > 0 && strcmp(method, "fs/close") == 0)
         files->handles--;
+    if (!failure && !is_reading(files->request))
+        buf_free(&files->job.relay->patch_notes);
     codex_send(files->job.relay, json_incref(answer));
     json_decref(files->request);
     files->request = NULL;

@@ -28,7 +28,7 @@ static const char *const expected_files[] = {
     "config.toml", "history.jsonl",     "session_index.jsonl", NULL,
 };
 static const char *const expected_directories[] = {
-    "sessions", "archived_sessions", "skills", "rules", "thread-writer-locks", NULL,
+    "sessions", "archived_sessions", "skills", "rules", "tmp", "thread-writer-locks", NULL,
 };
 
 static bool is_shared(const char *name)

@@ -228,6 +228,19 @@ static json_t *read_flags(const struct codex_relay *relay, struct strv *words, s
     return parsed ? options_job(args, err) : NULL;
 }
 
+/* Codex has put the directories of its `apply_patch` and `rg` on PATH. The first is in its home,
+ * which commands see only under the user's own name for it. */
+static json_t *search_path(void)
+{
+    const char *home = getenv("CODEX_HOME");
+    const char *search = getenv("PATH");
+    if (!home || !search || !text_starts_with(search, home))
+        return json_string(search);
+    AUTO_FREE char *first = strndup(search, strcspn(search, ":"));
+    AUTO_FREE char *real = first ? realpath(first, NULL) : NULL;
+    return real ? json_sprintf("%s%s", real, search + strlen(first)) : json_string(search);
+}
+
 bool codex_relay_is_called(const char *argv0)
 {
     return strcmp(path_name(argv0), CODEX_RELAY_NAME) == 0;
@@ -249,8 +262,7 @@ int codex_relay_main(char *const *argv)
     AUTO_JSON json_t *base = relay.base = session ? read_flags(&relay, &words, &args, &err) : NULL;
     if (!base)
         return ctl_refuse(&args, &err);
-    /* Codex has added the directory of its ripgrep. */
-    json_object_set_new(json_object_get(base, "env"), "PATH", json_string(getenv("PATH")));
+    json_object_set_new(json_object_get(base, "env"), "PATH", search_path());
     relay.quiet = args_has(&args, "quiet");
     relay.client = ctl_connect(&args, true, &error);
     return relay.client ? serve(&relay) : ctl_fail(&args, &error);

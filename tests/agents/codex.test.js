@@ -48,6 +48,8 @@ test("terminals, interrupts, directories and exit codes work", async (fx) => {
     assert.match(await model.shell("echo $GIT_PAGER-$CODEX_CI"), /cat-1/);
     const path = await model.shell("echo $PATH; command -v rg");
     assert.ok(path.includes(fx.env.PATH) && path.includes("codex-path/rg"), path);
+    const text = "*** Begin Patch\n*** Add File: piped\n+text\n*** End Patch";
+    assert.match(await model.shell(`echo '${text}' | apply_patch`), /Success/);
   });
 });
 

@@ -24,6 +24,7 @@ export const AGENTS = {
     files: (url, workspace) => ({
       ".codex/config.toml": `model = "scripted"
 model_provider = "scripted"
+analytics.enabled = false
 
 [model_providers.scripted]
 name = "scripted"
