@@ -7,6 +7,7 @@
 #include "daemon/core/service-manager.h"
 #include "daemon/core/state.h"
 #include "daemon/jobs/open-sandbox.h"
+#include "daemon/jobs/revocation.h"
 #include "daemon/jobs/table.h"
 #include "daemon/kept/kept.h"
 #include "daemon/loop/event.h"
@@ -96,7 +97,7 @@ bool lifecycle_start(struct error *err)
     if (uv_default_loop() && daemon_state_start(begin_stopping) &&
         (deadline = timer_new(on_deadline, NULL)) && catch_stop_signals() && reload_start() &&
         reaper_start(this_host->backend.platform == PLATFORM_LINUX) && worker_start() &&
-        pool_start() && plan_caches_start() && undo_catch_up_start() && kept_start()) {
+        pool_start() && plan_caches_start() && undo_catch_up_start() && revocation_start() && kept_start()) {
         mask_reads_start();
         return true;
     }

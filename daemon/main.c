@@ -1,4 +1,5 @@
 /* sbxd: flags, and the order in which the daemon starts. */
+#include "daemon/core/grants.h"
 #include "daemon/core/host.h"
 #include "daemon/core/log.h"
 #include "daemon/core/service-manager.h"
@@ -253,6 +254,7 @@ int main(int argc, char **argv)
         return fail(&err, EXIT_FAILURE);
     }
     examine_host(&flags);
+    grants_read_first();
     log_line(LOG_INFO, "version " SBX_VERSION " is listening on %s", listener_path());
     service_manager_notify("READY=1");
     uv_run(uv_default_loop(), UV_RUN_DEFAULT);

@@ -1,4 +1,5 @@
-/* Parses the params of exec, plan, sandbox.open and classify. */
+/* Parses the params of exec, plan, sandbox.open, classify, allow and revoke. */
+#include "proto/params-grants.h"
 #include "proto/params-shared.h"
 #include "proto/params.h"
 
@@ -324,5 +325,50 @@ bool params_request(json_t *params, enum request_method method, struct request *
     if (named && read_request(&top, method, request))
         return true;
     request_free(request);
+    return false;
+}
+
+static bool check_grants(const struct grants_params *params, bool revokes, struct error *err)
+{
+    const struct request *request = &params->request;
+    const struct network *network = &request->network;
+    const bool named = request->allow_write.count + request->allow_read.count +
+                               request->profiles.count + network->allow.count +
+                               network->publish_count > 0 || network->mode == NETWORK_FULL;
+    if (!request->cwd && !request->workspace)
+        return error_set(err, ERROR_INVALID_PARAMS, "give `cwd` or `workspace`, an absolute path");
+    if (network->deny.count > 0 || (request->has_network && network->mode == NETWORK_NONE))
+        return error_set(err, ERROR_INVALID_PARAMS,
+                         "`network` names a restriction, and only grants are remembered; put it "
+                         "in the policy, or give it to each command");
+    if (named && (params->last || params->all))
+        return error_set(err, ERROR_INVALID_PARAMS, "give `%s` or grants, not both",
+                         revokes ? "all" : "last");
+    return !revokes || named || params->all ||
+           error_set(err, ERROR_INVALID_PARAMS, "name the grants to revoke, or give `all`");
+}
+
+bool params_grants(json_t *params, bool revokes, struct grants_params *out, struct error *err)
+{
+    enum { ALLOW = 1, REVOKE = 2, BOTH = ALLOW | REVOKE };
+#define IN(member) offsetof(struct grants_params, member)
+    static const struct field_key grant_keys[] = {
+        {"cwd", read_directory, IN(request.cwd), BOTH},
+        {"workspace", read_directory, IN(request.workspace), BOTH},
+        {"allow_write", read_paths, IN(request.allow_write), BOTH},
+        {"allow_read", read_paths, IN(request.allow_read), BOTH},
+        {"network", values_network, IN(request.network), BOTH},
+        {"profile", read_profiles, IN(request.profiles), BOTH},
+        {"last", field_boolean, IN(last), ALLOW},
+        {"all", field_boolean, IN(all), REVOKE},
+        {0},
+    };
+    const struct field_source source = {.err = err};
+    const struct field top = {.value = params, .source = &source};
+    *out = (struct grants_params){.request.has_network = is_given(&top, "network")};
+    if ((!params || field_object_for(&top, grant_keys, revokes ? REVOKE : ALLOW, out)) &&
+        check_grants(out, revokes, err))
+        return true;
+    request_free(&out->request);
     return false;
 }

@@ -112,6 +112,23 @@ json_t *hints_combine(const json_t *denials, size_t count)
     return combined;
 }
 
+bool hints_allow_line(struct buf *out, const json_t *grant, const char *workspace)
+{
+    AUTO_JSON json_t *lasting = json_deep_copy(grant);
+    AUTO_BUF struct buf flags = {0};
+    json_object_del(lasting, "mode");
+    show_grant_flags(&flags, lasting, workspace);
+    if (flags.length == 0)
+        return false;
+    buf_puts(out, "sbxctl allow");
+    if (workspace) {
+        buf_puts(out, " --workspace ");
+        show_word(out, workspace);
+    }
+    buf_puts(out, buf_text(&flags));
+    return true;
+}
+
 const char *hints_conflict(const json_t *denials, size_t count, const json_t *network)
 {
     for (size_t i = 0; i < count; i++) {

@@ -26,6 +26,11 @@ bool hints_succeeded(const json_t *result);
  */
 json_t *hints_combine(const json_t *denials, size_t count);
 
+/* Appends the `sbxctl allow` command that remembers `grant`, which is a denial's or one from
+ * hints_combine, for the absolute `workspace`. It can be pasted in any directory. Appends nothing,
+ * and returns false, if the grant holds nothing that can be remembered. */
+bool hints_allow_line(struct buf *out, const json_t *grant, const char *workspace);
+
 /* Adds what else must be known to follow those grants: directories to make, and risks. */
 void hints_conditions(struct strv *lines, const json_t *denials, size_t count);
 

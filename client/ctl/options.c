@@ -409,6 +409,23 @@ json_t *options_job(const struct args *args, struct error *err)
     return complete ? json_incref(params) : NULL;
 }
 
+json_t *options_grants(const struct args *args, struct error *err)
+{
+    const char *cwd = args_value(args, "cwd");
+    const char *workspace = args_value(args, "workspace");
+    AUTO_JSON json_t *params = allocated(json_object(), err);
+    /* The paths come before the place, so that they are sent in full. */
+    const bool complete =
+        params && add_paths(args, "--allow-write", params, "allow_write", err) &&
+        add_paths(args, "--allow-read", params, "allow_read", err) &&
+        add_each(args, "--profile", params, "profile", err) && add_network(args, params, err) &&
+        add_switch(args, "last", params, "last", true, err) &&
+        add_switch(args, "all", params, "all", true, err) &&
+        (workspace ? put(params, "workspace", options_path("--workspace", workspace, err), err)
+                   : put(params, "cwd", options_path("--cwd", cwd ? cwd : ".", err), err));
+    return complete ? json_incref(params) : NULL;
+}
+
 static bool check_checkpoint(const struct args *args, struct error *err)
 {
     size_t position = 0;

@@ -27,6 +27,9 @@ json_t *options_job(const struct args *args, struct error *err);
  * those of --since, --path, --stat, --dry-run and --force that were given. */
 json_t *options_checkpoint(const struct args *args, struct error *err);
 
+/* The params of `allow` and `revoke`. */
+json_t *options_grants(const struct args *args, struct error *err);
+
 /* A JSON string, or an error that calls the text `what` and shows why it cannot be one. */
 json_t *options_string(const char *what, const char *text, struct error *err);
 

@@ -2,6 +2,7 @@
 #include "client/ctl/show.h"
 
 #include "src/base/path.h"
+#include "src/policy/remembered.h"
 
 #include <string.h>
 
@@ -124,4 +125,12 @@ void show_grant_flags(struct buf *out, const json_t *grant, const char *workspac
     show_flags(out, "--allow-host", json_object_get(network, "allow"), NULL);
     show_flags(out, "--deny-host", json_object_get(network, "deny"), NULL);
     show_flags(out, "--publish", json_object_get(network, "publish"), NULL);
+}
+
+void show_remembered(struct buf *out, const json_t *set, const char *separator)
+{
+    for (struct grant_cursor at = {0}; remembered_next(set, &at);) {
+        buf_printf(out, "%s%s ", separator, remembered_flag(at.grant.kind));
+        show_word(out, at.grant.value);
+    }
 }

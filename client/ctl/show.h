@@ -26,3 +26,6 @@ void show_duration(struct buf *out, json_int_t ms);
 /* The flags that give `grant`, which holds `exec` params; each follows a space. Relative paths
  * are put under `workspace`, unless that is NULL. */
 void show_grant_flags(struct buf *out, const json_t *grant, const char *workspace);
+
+/* Appends each grant of a remembered set as a flag, after `separator`. */
+void show_remembered(struct buf *out, const json_t *set, const char *separator);

@@ -7,6 +7,8 @@
 extern const struct verb verb_exec;
 extern const struct verb verb_plan;
 extern const struct verb verb_classify;
+extern const struct verb verb_allow;
+extern const struct verb verb_revoke;
 extern const struct verb verb_history;
 extern const struct verb verb_diff;
 extern const struct verb verb_undo;

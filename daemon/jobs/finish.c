@@ -4,6 +4,7 @@
 #include "daemon/core/state.h"
 #include "daemon/jobs/approval.h"
 #include "daemon/jobs/describe.h"
+#include "daemon/jobs/last-denial.h"
 #include "daemon/jobs/queue.h"
 #include "daemon/jobs/table.h"
 #include "daemon/kept/kept.h"
@@ -42,6 +43,7 @@ void job_end(struct job *job, const struct error *err)
         job->error = job->error_copy ? job->error_copy : &no_memory;
     }
     queue_release(job);
+    list_remove(&job->grants.link);
     list_remove(&job->audit.link);
     input_stop(&job->input);
     for (size_t i = 0; i < COUNT_OF(job->outputs); i++)
@@ -90,6 +92,7 @@ static void answer(struct job *job)
     table_remove(job);
     if (job->policy.open_sandbox)
         open_sandbox_remove_job(job->policy.open_sandbox, &job->in_open_sandbox);
+    job_policy_warn(&job->policy, &job->use.findings);
     if (!job->error)
         findings_mark_repeats(&job->use.findings, job->policy.rules.workspace, &warned_before);
     json_t *result = job->error ? NULL : describe_result(job);
@@ -124,6 +127,8 @@ void job_on_step(struct deferred_call *deferred)
         return;
     if (job->state == JOB_ENDING) {
         job_set_state(job, JOB_ANSWERING);
+        if (job->use.plan)
+            last_denial_note(job->use.plan->facts.workspace, job->use.findings.denials, !succeeded);
         const bool logged = job->progress != COMMAND_UNLOGGED;
         job->audit.done = on_recorded;
         timer_set(job->timer, ending_timeout_ms(job));

@@ -2,6 +2,7 @@
 #include "daemon/jobs/job-policy.h"
 
 #include "daemon/core/current-policy.h"
+#include "daemon/core/grants.h"
 #include "src/policy/tool-dirs.h"
 
 extern char **environ;
@@ -42,6 +43,7 @@ static void apply_gate(struct job_policy *policy)
          * write anything. */
         rules_make_read_only(rules);
         policy->inside = false;
+        strv_free(&policy->remembered);
     }
 }
 
@@ -55,10 +57,16 @@ const struct tool_reach *job_policy_tools(void)
 
 bool job_policy_resolve(const struct request *request, struct job_policy *policy, struct error *err)
 {
-    *policy = (struct job_policy){.generation = current_policy_generation()};
+    return job_policy_resolve_among(request, NULL, policy, err);
+}
+
+bool job_policy_resolve_among(const struct request *request, const struct strv *among,
+                              struct job_policy *policy, struct error *err)
+{
+    *policy = (struct job_policy){.generation = current_policy_generation(), .grants_generation = grants_generation()};
     const bool resolved = request->sandbox
                               ? inherit_rules(request, policy, err)
-                              : rules_resolve(current_policy(), request, &policy->rules, err);
+                              : grants_resolve_among(request, among, &policy->rules, &policy->remembered, &policy->skipped, err);
     strv_extend(&policy->env, &request->env);
     caller_overlay(&policy->process, &request->process);
     const struct classify_input input = {.script = request->script,
@@ -75,8 +83,21 @@ bool job_policy_resolve(const struct request *request, struct job_policy *policy
     return resolved && (!policy->env.failed || error_no_memory(err));
 }
 
+void job_policy_warn(const struct job_policy *policy, struct findings *findings)
+{
+    for (size_t i = 0; i < policy->skipped.count; i++)
+        findings_warn(findings, "grants", policy->skipped.items[i]);
+    if (!grants_failure())
+        return;
+    AUTO_BUF struct buf message = {0};
+    buf_printf(&message, "%s (no remembered grant applies)", grants_failure());
+    findings_warn(findings, "grants", buf_text(&message));
+}
+
 void job_policy_free(struct job_policy *policy)
 {
+    strv_free(&policy->remembered);
+    strv_free(&policy->skipped);
     rules_free(&policy->rules);
     strv_free(&policy->env);
 }

@@ -20,11 +20,22 @@ struct job_policy {
     struct verdict verdict;
     enum gate gate;
     uint64_t generation; /* of the policy */
+    uint64_t grants_generation;
+    struct strv remembered; /* the remembered grants that it has, as grants_resolve gives them */
+    struct strv skipped;    /* a warning for each that it lacks unexpectedly */
 };
 
 /* Call job_policy_free afterwards, whether or not it succeeds. */
 bool job_policy_resolve(const struct request *request, struct job_policy *policy,
                         struct error *err);
+
+/* The same, but with no remembered grant that is not in `among`, unless that is NULL. */
+bool job_policy_resolve_among(const struct request *request, const struct strv *among,
+                              struct job_policy *policy, struct error *err);
+
+/* Adds the warnings about remembered grants. */
+void job_policy_warn(const struct job_policy *policy, struct findings *findings);
+
 void job_policy_free(struct job_policy *policy);
 
 /* For the classifier. It follows from the daemon's environment, so it is made once. */

@@ -8,6 +8,7 @@
 #pragma once
 
 #include "daemon/core/audit.h"
+#include "daemon/core/grants.h"
 #include "daemon/jobs/input.h"
 #include "daemon/jobs/job-policy.h"
 #include "daemon/jobs/output.h"
@@ -76,6 +77,7 @@ struct job {
 
     struct sandbox_use use;
     struct limit_plan limits;
+    struct grants_waiter grants;
     struct undo_waiter undo;
     struct audit_waiter audit;
     struct buf run_message;   /* built while the start is being logged */

@@ -49,6 +49,9 @@ struct open_sandbox *open_sandbox_find(const char *name, struct error *err);
 void open_sandbox_add_job(struct open_sandbox *open_sandbox, struct open_sandbox_job *job);
 void open_sandbox_remove_job(struct open_sandbox *open_sandbox, struct open_sandbox_job *job);
 
+/* Called after each change to the remembered grants. */
+void open_sandbox_check_grants(void);
+
 void open_sandbox_close_owned(const struct connection *owner);
 void open_sandbox_close_all(void);
 size_t open_sandbox_count(void);

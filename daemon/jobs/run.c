@@ -5,6 +5,7 @@
 #include "daemon/jobs/approval.h"
 #include "daemon/jobs/describe.h"
 #include "daemon/jobs/queue.h"
+#include "daemon/jobs/revocation.h"
 #include "daemon/jobs/run-message.h"
 #include "src/undo/history.h"
 
@@ -259,10 +260,11 @@ static void on_left(struct sandbox_use *use)
 static bool renew_policy(struct job *job, struct error *err)
 {
     struct job_policy policy;
-    const bool settled = job_policy_resolve(&job->request, &policy, err);
     const bool remembered = job->approval == APPROVAL_REMEMBERED;
     const bool asked = job->policy.gate == GATE_ASK && !remembered;
-    if (!settled) {
+    /* A command that needs approval gets no grant that the approval did not cover. */
+    const struct strv *among = job->policy.gate == GATE_ASK ? &job->policy.remembered : NULL;
+    if (!job_policy_resolve_among(&job->request, among, &policy, err)) {
         job_policy_free(&policy);
         return false;
     }
@@ -279,12 +281,14 @@ static bool renew_policy(struct job *job, struct error *err)
                      "send it again");
 }
 
-void job_start(struct job *job)
+static void on_grants_read(struct grants_waiter *waiter)
 {
+    struct job *job = CONTAINER_OF(waiter, struct job, grants);
     static const struct use_events events = {on_admitted, on_report, on_failed, on_left};
     struct error err;
-    job_set_state(job, JOB_STARTING);
-    if (job->policy.generation != current_policy_generation() && !renew_policy(job, &err)) {
+    revocation_watch();
+    if ((job->policy.generation != current_policy_generation() ||
+         job->policy.grants_generation != grants_generation()) && !renew_policy(job, &err)) {
         job_end(job, &err);
         return;
     }
@@ -299,6 +303,18 @@ void job_start(struct job *job)
     job->use.only_searches = job->policy.verdict.safe;
     timer_set(job->timer, file_system_timeout_ms());
     sandbox_enter(sandbox, &job->use);
+}
+
+void job_start(struct job *job)
+{
+    struct error err;
+    job_set_state(job, JOB_STARTING);
+    timer_set(job->timer, file_system_timeout_ms());
+    job->grants.done = on_grants_read;
+    if (grants_refresh(job->policy.rules.workspace, &job->grants))
+        return;
+    error_no_memory(&err);
+    job_end(job, &err);
 }
 
 void job_cancel(struct job *job, enum end_reason end_reason)

@@ -5,6 +5,7 @@
 #include "daemon/core/current-policy.h"
 #include "daemon/core/host.h"
 #include "daemon/jobs/job-policy.h"
+#include "daemon/jobs/last-denial.h"
 #include "proto/params.h"
 #include "src/base/json.h"
 #include "src/base/path.h"
@@ -69,12 +70,10 @@ static void describe_risk(const struct diagnose_task *task, const struct request
     CLEANUP(rules_free) struct rules after = {0};
     if (!suggest_resolve(current_policy(), request, grant, &after))
         return;
-    if (after.sockets.count > before->sockets.count || (after.ssh && !before->ssh) ||
-        (after.sign && !before->sign) ||
-        json_object_get(json_object_get(grant, "policy"), "sockets"))
-        buf_puts(out, "a host socket's server acts for whoever connects to it");
-    else if (after.network.mode == NETWORK_FULL && before->network.mode != NETWORK_FULL)
-        buf_puts(out, "the full network reaches every service on this machine");
+    const char *risk = json_object_get(json_object_get(grant, "policy"), "sockets")
+                           ? RULES_SOCKET_RISK
+                           : rules_risk(before, &after);
+    buf_puts(out, risk ? risk : "");
     describe_write_risks(task, &after.allow_write, &before->allow_write, out);
     describe_write_risks(task, &after.writable_roots, &before->writable_roots, out);
 }
@@ -111,9 +110,10 @@ static bool answer(struct diagnose_task *task)
     struct findings *findings = &task->findings;
     for (size_t i = 0; i < json_array_size(findings->denials); i++)
         choose_grant(task, request, json_array_get(findings->denials, i));
+    last_denial_note(task->plan->facts.workspace, findings->denials, true);
     return call_reply(&task->call,
-                      json_pack("{s:o, s:o}", "denials", findings_list(findings->denials), "notes",
-                                findings_list(findings->warnings)));
+                      json_pack("{s:o, s:o, s:o}", "denials", findings_list(findings->denials), "notes",
+                                findings_list(findings->warnings), "workspace", json_text(task->plan->facts.workspace)));
 }
 
 static void free_task(struct diagnose_task *task)

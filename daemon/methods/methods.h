@@ -18,6 +18,9 @@ rpc_handler method_output, method_wait, method_finished;
 /* Ends the waiting `output` and `wait` calls of a connection that has closed. */
 void methods_drop_readers(const struct connection *connection);
 
+/* grants.c */
+rpc_handler method_allow, method_revoke;
+
 /* plan.c */
 rpc_handler method_plan, method_classify;
 

@@ -2,6 +2,7 @@
 #include "daemon/methods/methods.h"
 
 #include "daemon/core/current-policy.h"
+#include "daemon/core/grants.h"
 #include "daemon/core/host.h"
 #include "daemon/core/state.h"
 #include "daemon/jobs/approval.h"
@@ -75,14 +76,14 @@ bool method_status(struct call *call, json_t *params, struct error *err)
     trees_list_unwatched(&unwatched);
     return params_none(params, err) &&
            call_reply(call,
-                      json_pack("{s:s, s:i, s:o, s:I, s:s, s:o, s:o, s:o, s:o, s:o, s:o}",
+                      json_pack("{s:s, s:i, s:o, s:I, s:s, s:o, s:o, s:o, s:o, s:o, s:o, s:o}",
                                 "version", SBX_VERSION, "pid", (int)getpid(), "socket",
                                 json_text(this_host->own.socket), "uptime_ms",
                                 (json_int_t)(event_now_ms() - counters.started_at), "platform",
                                 backend_platform_name(this_host->backend.platform), "backend",
                                 describe_backend(), "features", describe_features(&unwatched),
                                 "watches", describe_watches(&unwatched), "policy",
-                                current_policy_status(), "audit", audit_status(), "counters",
+                                current_policy_status(), "grants", grants_status(), "audit", audit_status(), "counters",
                                 describe_counters()));
 }
 

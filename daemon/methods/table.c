@@ -19,6 +19,8 @@ const struct rpc_method method_table[] = {
     {"classify", method_classify},
     {"sandbox.open", method_open},
     {"sandbox.close", method_close},
+    {"allow", method_allow},
+    {"revoke", method_revoke},
     {"history", method_history},
     {"diff", method_diff},
     {"undo", method_undo},

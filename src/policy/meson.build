@@ -12,7 +12,7 @@ core_sources += files(
   'permit.c',
   'policy.c',
   'profiles.c',
-  'request.c',
+  'remembered.c', 'request.c',
   'resolve.c',
   'rules.c',
   'secrets.c',

@@ -30,6 +30,9 @@
     FIELD(allow_read, LIST, KEYED | SHOWN)                                                         \
     FIELD(hidden, LIST, KEYED | SHOWN)                                                             \
     FIELD(revealed, LIST, KEYED | SHOWN)                                                           \
+    FIELD(remembered_writes, VALUE, KEYED) \
+    FIELD(remembered_reads, VALUE, KEYED) \
+    FIELD(identities, LIST, KEYED) \
     FIELD(private_home, VALUE, KEYED)                                                              \
     FIELD(sockets, LIST, KEYED | SHOWN)                                                            \
     FIELD(devices, LIST, KEYED | SHOWN)                                                            \
@@ -117,6 +120,7 @@ struct limits rules_tighter_limits(struct limits a, struct limits b)
 void rules_drop_writes(struct rules *rules)
 {
     strv_free(&rules->allow_write);
+    rules->remembered_writes = 0;
     strv_free(&rules->writable_roots);
     strv_free(&rules->fallback_roots);
     strv_free(&rules->guarded);
@@ -130,6 +134,8 @@ void rules_make_read_only(struct rules *rules)
     network_free(&rules->network);
     rules->network = (struct network){0};
     strv_free(&rules->revealed);
+    rules->remembered_reads = 0;
+    strv_free(&rules->identities);
     strv_free(&rules->sockets);
     strv_free(&rules->devices);
     rules->nested_userns = rules->ssh = rules->sign = false;
@@ -142,6 +148,16 @@ bool rules_only_read(const struct rules *rules)
     return rules->mode == MODE_READ_ONLY && rules->network.mode == NETWORK_NONE &&
            rules->sockets.count == 0 && rules->devices.count == 0 && !rules->nested_userns &&
            !rules->ssh && !rules->sign && rules->revealed.count == 0;
+}
+
+const char *rules_risk(const struct rules *before, const struct rules *after)
+{
+    if (after->sockets.count > before->sockets.count || (after->ssh && !before->ssh) ||
+        (after->sign && !before->sign))
+        return RULES_SOCKET_RISK;
+    return after->network.mode == NETWORK_FULL && before->network.mode != NETWORK_FULL
+               ? "the full network reaches every service on this machine"
+               : NULL;
 }
 
 static void key_text(struct buf *out, const char *text)

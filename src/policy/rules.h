@@ -36,6 +36,11 @@ struct rules {
     struct strv hidden;      /* the request's `deny_read`, which no `allow_read` reopens */
     struct strv revealed;    /* the request's `allow_read` */
 
+    /* How many of the last entries of `allow_write` and of `revealed` are remembered grants. The
+     * survey skips one of those that cannot apply, and follows no symlink for it. */
+    uint64_t remembered_writes, remembered_reads;
+    struct strv identities; /* "IDENTITY PATH" of the directories that remembered grants rest on */
+
     bool private_home; /* the home directory is hidden, but for toolchains and what is granted */
 
     struct strv sockets, devices;
@@ -69,6 +74,11 @@ void rules_make_read_only(struct rules *rules);
 
 /* Whether rules_make_read_only would take nothing away. */
 bool rules_only_read(const struct rules *rules);
+
+#define RULES_SOCKET_RISK "a host socket's server acts for whoever connects to it"
+
+/* How `after` lets code run outside the sandbox where `before` does not, writes aside; or NULL. */
+const char *rules_risk(const struct rules *before, const struct rules *after);
 
 /* Whether `cwd`, as it is written, is within the workspace and has no "..". */
 bool rules_cwd_is_inside(const struct rules *rules);

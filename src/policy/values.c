@@ -114,7 +114,7 @@ static bool read_publication(const struct field *field, void *out)
                                          field_fail(field, "cannot be used: %s", why.text));
 }
 
-static bool read_publications(const struct field *field, void *out)
+bool values_publications(const struct field *field, void *out)
 {
     return field_list(field, NETWORK_PORTS_MAX, read_publication, out);
 }
@@ -124,7 +124,7 @@ bool values_network(const struct field *field, void *out)
     static const struct field_key keys[] = {
         {"allow", values_patterns, offsetof(struct network, allow), 0},
         {"deny", values_patterns, offsetof(struct network, deny), 0},
-        {"publish", read_publications, 0, 0},
+        {"publish", values_publications, 0, 0},
         {0},
     };
     struct network *network = out;
