@@ -11,7 +11,7 @@
 
 /* In the order of --help. */
 static const struct verb *const verbs[] = {
-    &verb_agent,   &verb_exec,  &verb_plan,   &verb_classify,   &verb_history,
+    &verb_agent,   &verb_exec,  &verb_plan,   &verb_classify,   &verb_allow, &verb_revoke, &verb_history,
     &verb_diff,    &verb_undo,  &verb_redo,   &verb_checkpoint, &verb_ps,
     &verb_output,  &verb_wait,  &verb_cancel, &verb_open,       &verb_close,
     &verb_approve, &verb_log,   &verb_status, &verb_stop,       &verb_bridge,

@@ -31,6 +31,7 @@ sbxctl_sources = files(
   'ctl/stdin-forwarder.c',
   'ctl/style.c',
   'ctl/terminal.c',
+  'ctl/verb-allow.c',
   'ctl/verb-bridge.c',
   'ctl/verb-diff.c',
   'ctl/verb-exec.c',
