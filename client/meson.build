@@ -45,11 +45,18 @@ sbxctl_sources = files(
   'ctl/verb-undo.c',
   is_darwin ? 'ctl/system-darwin.c' : 'ctl/system-linux.c',
   'lib/locate-program.c',
+  'mcp/arguments.c',
   'mcp/calls.c',
+  'mcp/changes.c',
+  'mcp/connection.c',
+  'mcp/consent.c',
+  'mcp/jobs.c',
   'mcp/methods.c',
+  'mcp/question.c',
   'mcp/reply.c',
   'mcp/report.c',
   'mcp/shell.c',
+  'mcp/tools.c',
   'mcp/verb-mcp.c',
 )
 

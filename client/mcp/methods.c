@@ -2,11 +2,14 @@
 #include "client/mcp/methods.h"
 
 #include "client/ctl/ctl.h"
+#include "client/mcp/jobs.h"
+#include "client/mcp/tools.h"
 #include "proto/rpc.h"
 
 #include <string.h>
 
 #define VERSION_KEY "io.modelcontextprotocol/protocolVersion"
+#define CAPABILITIES_KEY "io.modelcontextprotocol/clientCapabilities"
 #define UNSUPPORTED_VERSION (-32022)
 
 /* Newest first. From FIRST_HANDSHAKE on they open with `initialize`. */
@@ -40,59 +43,56 @@ static void reply_listing(const struct reply *reply, json_t *result)
     reply_result(reply, result);
 }
 
-static void on_initialize(struct calls *calls, const struct reply *reply, json_t *params)
+/* Whether the client can put a form before the user. Naming no mode stands for forms. */
+static bool takes_forms(const json_t *capabilities)
 {
-    (void)calls;
+    const json_t *modes = json_object_get(capabilities, "elicitation");
+    return json_is_object(modes) &&
+           (json_object_get(modes, "form") || !json_object_get(modes, "url"));
+}
+
+static void on_initialize(struct server *server, const struct reply *reply, json_t *params)
+{
+    server->can_ask = takes_forms(json_object_get(params, "capabilities"));
     const char *asked = ctl_text(params, "protocolVersion");
     reply_result(reply,
-                 json_pack("{s:s, s:{s:{}}, s:o}", "protocolVersion",
+                 json_pack("{s:s, s:{s:{}}, s:o, s:o}", "protocolVersion",
                            is_version(asked, FIRST_HANDSHAKE) ? asked : versions[FIRST_HANDSHAKE],
-                           "capabilities", "tools", "serverInfo", reply_identity()));
+                           "capabilities", "tools", "serverInfo", reply_identity(), "instructions",
+                           tools_instructions(server->shell)));
 }
 
-static void on_discover(struct calls *calls, const struct reply *reply, json_t *params)
+static void on_discover(struct server *server, const struct reply *reply, json_t *params)
 {
-    (void)calls, (void)params;
-    reply_listing(reply, json_pack("{s:o, s:{s:{}}}", "supportedVersions", list_versions(),
-                                   "capabilities", "tools"));
+    (void)params;
+    reply_listing(reply, json_pack("{s:o, s:{s:{}}, s:o}", "supportedVersions", list_versions(),
+                                   "capabilities", "tools", "instructions",
+                                   tools_instructions(server->shell)));
 }
 
-static void on_ping(struct calls *calls, const struct reply *reply, json_t *params)
+static void on_ping(struct server *server, const struct reply *reply, json_t *params)
 {
-    (void)calls, (void)params;
+    (void)server, (void)params;
     reply_result(reply, json_object());
 }
 
-static void on_list(struct calls *calls, const struct reply *reply, json_t *params)
+static void on_list(struct server *server, const struct reply *reply, json_t *params)
 {
     (void)params;
-    reply_listing(reply, json_pack("{s:[o]}", "tools", shell_describe(calls->shell)));
+    reply_listing(reply, json_pack("{s:o}", "tools", tools_list(server->shell)));
 }
 
-static bool check_call(const json_t *params, struct error *err)
+static void on_call(struct server *server, const struct reply *reply, json_t *params)
 {
-    const json_t *arguments = json_object_get(params, "arguments");
-    if (strcmp(ctl_text(params, "name"), SHELL_NAME) != 0)
-        return error_set(err, ERROR_INVALID_PARAMS, "unknown tool `%.64s`; the one tool is `%s`",
-                         ctl_text(params, "name"), SHELL_NAME);
-    return !arguments || json_is_object(arguments) ||
-           error_set(err, ERROR_INVALID_PARAMS, "`arguments` must be an object");
-}
-
-static void on_call(struct calls *calls, const struct reply *reply, json_t *params)
-{
-    struct error err;
-    json_t *token = json_object_get(json_object_get(params, "_meta"), "progressToken");
-    if (check_call(params, &err))
-        calls_start(calls, reply, json_object_get(params, "arguments"),
-                    json_is_string(token) || json_is_number(token) ? token : NULL);
-    else
-        reply_error(reply, &err);
+    const json_t *capabilities =
+        json_object_get(json_object_get(params, "_meta"), CAPABILITIES_KEY);
+    tools_call(server, reply, params,
+               reply->stateless ? takes_forms(capabilities) : server->can_ask);
 }
 
 static const struct {
     const char *name;
-    void (*handle)(struct calls *calls, const struct reply *reply, json_t *params);
+    void (*handle)(struct server *server, const struct reply *reply, json_t *params);
 } methods[] = {
     {"initialize", on_initialize}, {"server/discover", on_discover}, {"ping", on_ping},
     {"tools/list", on_list},       {"tools/call", on_call},
@@ -106,58 +106,93 @@ static void refuse_version(const struct reply *reply, json_t *asked)
                                    "requested", asked, "supported", list_versions()));
 }
 
-static void handle_request(struct calls *calls, struct reply *reply, const struct rpc_call *call)
+/* From 2026-07-28 every request has both fields. One with neither is of an earlier revision. */
+static bool check_envelope(const json_t *meta, bool stateless, const char *method,
+                           struct error *err)
 {
+    const json_t *version = json_object_get(meta, VERSION_KEY);
+    const json_t *capabilities = json_object_get(meta, CAPABILITIES_KEY);
+    if (!json_is_string(version) &&
+        (version || capabilities || strcmp(method, "server/discover") == 0))
+        return error_set(err, ERROR_INVALID_PARAMS,
+                         "`_meta` must have the string `" VERSION_KEY "`");
+    return !stateless || json_is_object(capabilities) ||
+           error_set(err, ERROR_INVALID_PARAMS,
+                     "`_meta` must have the object `" CAPABILITIES_KEY "`");
+}
+
+static void handle_request(struct server *server, struct reply *reply, const struct rpc_call *call)
+{
+    struct error err;
     const json_t *meta = json_object_get(call->params, "_meta");
     json_t *version = json_object_get(meta, VERSION_KEY);
-    if (version && !is_version(ctl_text(meta, VERSION_KEY), 0)) {
+    if (json_is_string(version) && !is_version(json_string_value(version), 0)) {
         refuse_version(reply, version);
         return;
     }
     reply->stateless = version && !is_version(ctl_text(meta, VERSION_KEY), FIRST_HANDSHAKE);
+    if (!check_envelope(meta, reply->stateless, call->method, &err)) {
+        reply_error(reply, &err);
+        return;
+    }
     for (size_t i = 0; i < COUNT_OF(methods); i++) {
         if (strcmp(methods[i].name, call->method) == 0) {
-            methods[i].handle(calls, reply, call->params);
+            methods[i].handle(server, reply, call->params);
             return;
         }
     }
-    struct error err;
     error_format(&err, ERROR_METHOD_NOT_FOUND,
                  "unknown method `%.64s`; this server offers `tools/list` and `tools/call`",
                  call->method);
     reply_error(reply, &err);
 }
 
-static void handle_message(struct calls *calls, struct reply reply, json_t *message)
+/* That request gets no answer. */
+static void cancel(struct server *server, const json_t *id)
+{
+    LIST_EACH (call, &server->calls, struct call, link) {
+        if (json_equal(call->reply.id, id)) {
+            jobs_abandon(call);
+            call_free(call);
+        }
+    }
+}
+
+static void handle_message(struct server *server, struct reply reply, json_t *message)
 {
     /* A response gets no reply, or two peers could exchange errors for ever. */
     if (!json_object_get(message, "method") &&
-        (json_object_get(message, "result") || json_object_get(message, "error")))
+        (json_object_get(message, "result") || json_object_get(message, "error"))) {
+        jobs_take_response(server, ctl_text(message, "id"), json_object_get(message, "result"));
         return;
+    }
     struct rpc_call call;
     struct error err;
-    const bool valid = rpc_read_call(message, &call, &err);
+    const bool valid = rpc_read_call(message, &call, &err) &&
+                       (!json_is_null(call.id) ||
+                        error_set(&err, ERROR_INVALID_REQUEST,
+                                  "`id` must not be null; leave it out of a notification"));
     reply.id = call.id;
     if (!valid)
         reply_error(&reply, &err);
     else if (call.id)
-        handle_request(calls, &reply, &call);
+        handle_request(server, &reply, &call);
     else if (strcmp(call.method, "notifications/cancelled") == 0)
-        calls_cancel(calls, json_object_get(call.params, "requestId"));
+        cancel(server, json_object_get(call.params, "requestId"));
 }
 
-void methods_handle(struct calls *calls, struct writer *writer, const char *frame, size_t length)
+void methods_handle(struct server *server, const char *frame, size_t length)
 {
     struct error err;
-    struct reply reply = {.writer = writer};
+    struct reply reply = {.writer = &server->writer};
     AUTO_JSON json_t *message = rpc_parse(frame, length, &err);
     if (!message) {
         reply_error(&reply, &err);
     } else if (!json_is_array(message)) {
-        handle_message(calls, reply, message);
-    } else if ((reply.batch = batch_new(writer))) {
+        handle_message(server, reply, message);
+    } else if ((reply.batch = batch_new(&server->writer))) {
         for (size_t i = 0; i < json_array_size(message); i++)
-            handle_message(calls, reply, json_array_get(message, i));
+            handle_message(server, reply, json_array_get(message, i));
         batch_release(reply.batch);
     } else {
         reply_result(&reply, NULL);

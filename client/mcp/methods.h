@@ -4,4 +4,4 @@
 #include "client/mcp/calls.h"
 
 /* Acts on one frame from the agent. */
-void methods_handle(struct calls *calls, struct writer *writer, const char *frame, size_t length);
+void methods_handle(struct server *server, const char *frame, size_t length);

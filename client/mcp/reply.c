@@ -58,18 +58,19 @@ json_t *reply_identity(void)
     return json_pack("{s:s, s:s}", "name", "sbx", "version", sbx_version());
 }
 
-static bool mark_complete(json_t *result)
+static bool mark_type(json_t *result)
 {
     if (!json_object_get(result, "_meta"))
         json_object_set_new(result, "_meta", json_object());
-    return json_object_set_new(result, "resultType", json_string("complete")) == 0 &&
+    const char *type = json_object_get(result, "inputRequests") ? "input_required" : "complete";
+    return json_object_set_new(result, "resultType", json_string(type)) == 0 &&
            json_object_set_new(json_object_get(result, "_meta"),
                                "io.modelcontextprotocol/serverInfo", reply_identity()) == 0;
 }
 
 void reply_result(const struct reply *reply, json_t *result)
 {
-    if (result && (!reply->stateless || mark_complete(result))) {
+    if (result && (!reply->stateless || mark_type(result))) {
         reply_message(reply, rpc_result(reply->id, result));
         return;
     }
@@ -81,5 +82,9 @@ void reply_result(const struct reply *reply, json_t *result)
 
 void reply_error(const struct reply *reply, const struct error *err)
 {
-    reply_message(reply, rpc_error(reply->id, err));
+    /* Where JSON-RPC has a null id, MCP has none. */
+    json_t *message = rpc_error(reply->id, err);
+    if (json_is_null(json_object_get(message, "id")))
+        json_object_del(message, "id");
+    reply_message(reply, message);
 }

@@ -2,7 +2,6 @@
 #include "client/mcp/report.h"
 
 #include "client/ctl/ctl.h"
-#include "client/ctl/diagnosis.h"
 #include "client/ctl/hints.h"
 #include "client/ctl/show-files.h"
 #include "client/ctl/show.h"
@@ -12,9 +11,7 @@
 
 #define PROGRESS_LINE_MAX 200
 
-/* Appends output. Printable text is unchanged, since a model may edit what it read. Control
- * characters and invalid bytes are not passed on as they are. */
-static void put_bytes(struct buf *out, const char *data, size_t length)
+void report_bytes(struct buf *out, const char *data, size_t length)
 {
     for (size_t at = 0, size; at < length; at += size ? size : 1) {
         uint32_t character = 0;
@@ -40,32 +37,39 @@ static json_int_t number(const json_t *object, const char *key)
     return json_integer_value(json_object_get(object, key));
 }
 
-static void put_stream(struct buf *out, const char *name, const struct capture *capture)
+void report_decode(struct buf *out, const json_t *object, const char *key, const char *encoding_key)
+{
+    const size_t length = json_string_length(json_object_get(object, key));
+    if (strcmp(ctl_text(object, encoding_key), "base64") == 0)
+        out->failed |= !base64_decode(out, ctl_text(object, key), length);
+    else
+        buf_append(out, ctl_text(object, key), length);
+}
+
+void report_stream(struct buf *out, const char *name, const struct capture *capture,
+                   unsigned long long offset, json_int_t handle)
 {
     if (capture->total == 0)
         return;
     AUTO_JSON json_t *kept = json_object();
     AUTO_BUF struct buf bytes = {.failed = !capture_report(capture, "data", kept)};
-    const char *data = ctl_text(kept, "data");
-    if (json_object_get(kept, "data_encoding"))
-        base64_decode(&bytes, data, strlen(data));
-    else
-        buf_puts(&bytes, data);
+    report_decode(&bytes, kept, "data", "data_encoding");
     out->failed |= bytes.failed;
 
     const size_t cut_at = min_size((size_t)number(kept, "data_cut_at"), bytes.length);
     buf_printf(out, "[%s]\n", name);
-    put_bytes(out, buf_text(&bytes), cut_at);
+    report_bytes(out, buf_text(&bytes), cut_at);
     if (number(kept, "data_truncated")) {
         end_line(out);
-        buf_printf(out, "[%lld bytes cut; filter the output to see them]\n",
-                   (long long)number(kept, "data_truncated"));
+        buf_printf(
+            out, "[%lld bytes cut; `shell_output` has them: job %lld, stream %s, offset %llu]\n",
+            (long long)number(kept, "data_truncated"), (long long)handle, name, offset + cut_at);
     }
-    put_bytes(out, buf_text(&bytes) + cut_at, bytes.length - cut_at);
+    report_bytes(out, buf_text(&bytes) + cut_at, bytes.length - cut_at);
     end_line(out);
 }
 
-static void put_status(struct buf *out, const json_t *result)
+void report_status(struct buf *out, const json_t *result)
 {
     const char *status = ctl_text(result, "status");
     if (strcmp(status, "exited") == 0) {
@@ -78,7 +82,7 @@ static void put_status(struct buf *out, const json_t *result)
         show_duration(out, number(result, "duration_ms"));
         buf_puts(out, "; `timeout_seconds` sets the time, up to its stated maximum");
     } else {
-        buf_puts(out, "Cancelled from outside this call");
+        buf_puts(out, "Cancelled before it finished");
     }
     buf_putc(out, '\n');
 }
@@ -93,6 +97,13 @@ static size_t count_alike(const json_t *denials, size_t from, size_t to, const j
                  json_equal(json_object_get(other, "grant"), json_object_get(denial, "grant"));
     }
     return count;
+}
+
+static void put_allow_line(struct buf *out, const json_t *grant, const char *workspace)
+{
+    buf_puts(out, "sbxctl allow --workspace ");
+    show_word(out, workspace);
+    show_grant_flags(out, grant, workspace);
 }
 
 static void put_denial(struct buf *out, const json_t *denial, size_t more, const char *workspace)
@@ -110,12 +121,15 @@ static void put_denial(struct buf *out, const json_t *denial, size_t more, const
     if (policy) {
         buf_puts(out, "The user can allow it in sbx's policy file: ");
         show_value(out, policy);
-    } else if (json_is_object(grant)) {
+    } else if (json_object_get(grant, "mode")) {
         buf_puts(out, "The user can allow it by restarting `sbxctl mcp` with:");
         show_grant_flags(out, grant, workspace);
+    } else if (json_is_object(grant)) {
+        buf_puts(out, "The user can allow it by running: ");
+        put_allow_line(out, grant, workspace);
     } else if (hints_is_name_lookup(denial)) {
         buf_puts(out, "Only sbx's proxy looks up names. The user can grant the host that the "
-                      "command needs by restarting `sbxctl mcp` with --allow-host HOST or a "
+                      "command needs by running `sbxctl allow` with --allow-host HOST or a "
                       "--profile.");
     } else {
         buf_puts(out, "No grant allows it.");
@@ -185,7 +199,7 @@ static void put_notes(struct buf *out, const json_t *result, const json_t *sandb
     }
 }
 
-static void put_files(struct buf *out, const json_t *files)
+void report_files(struct buf *out, const json_t *files)
 {
     AUTO_BUF struct buf changed = {0};
     AUTO_BUF struct buf unsaved = {0};
@@ -197,35 +211,25 @@ static void put_files(struct buf *out, const json_t *files)
         buf_printf(out, "[sandbox] Not saved for undo: %s\n", buf_text(&unsaved));
 }
 
-static json_t *tool_result(const struct buf *text, bool is_error)
+void report_ending(struct buf *out, const json_t *result, const json_t *sandbox)
+{
+    report_status(out, result);
+    put_notes(out, result, sandbox);
+    report_files(out, json_object_get(result, "files"));
+}
+
+json_t *report_text(const struct buf *text, bool is_error)
 {
     AUTO_JSON json_t *string = text->failed ? NULL : json_text(buf_text(text));
     return json_pack("{s:[{s:s, s:O}], s:b}", "content", "type", "text", "text", string, "isError",
                      is_error);
 }
 
-json_t *report_result(json_t *result, json_t *diagnosis, const struct capture streams[2],
-                      const json_t *sandbox)
+size_t report_page_length(const struct buf *bytes, size_t limit)
 {
-    /* The sandbox's notes come before the output, so that a command cannot forge them. */
-    AUTO_BUF struct buf text = {0};
-    put_status(&text, result);
-    AUTO_JSON json_t *diagnosed = diagnosis_apply(result, diagnosis);
-    put_notes(&text, diagnosed, sandbox);
-    put_files(&text, json_object_get(result, "files"));
-    put_stream(&text, "stdout", &streams[STREAM_STDOUT]);
-    put_stream(&text, "stderr", &streams[STREAM_STDERR]);
-
-    json_t *report = tool_result(&text, !hints_succeeded(result));
-    json_object_set_new(report, "_meta", json_pack("{s:O}", "sbx/result", result));
-    return report;
-}
-
-json_t *report_failure(const char *code, const char *message)
-{
-    AUTO_BUF struct buf text = {0};
-    buf_printf(&text, "%s: %s", code, message);
-    return tool_result(&text, true);
+    const size_t length = min_size(bytes->length, limit);
+    const size_t partial = length == limit ? output_incomplete_tail(buf_text(bytes), length) : 0;
+    return partial < length ? length - partial : length;
 }
 
 static bool ends_line(char byte)
@@ -244,6 +248,6 @@ void report_last_line(struct buf *line, const char *data, size_t length)
         start++;
     if (start < length) {
         buf_truncate(line, 0);
-        put_bytes(line, data + start, length - start);
+        report_bytes(line, data + start, length - start);
     }
 }

@@ -4,6 +4,7 @@
 #include "client/ctl/ctl.h"
 #include "client/ctl/options.h"
 #include "client/ctl/show.h"
+#include "client/mcp/arguments.h"
 #include "src/base/path.h"
 
 #include <errno.h>
@@ -11,9 +12,17 @@
 
 #define USUAL_TIMEOUT_MS 120000
 #define LONGEST_TIMEOUT_MS 1800000
-#define YEAR_SECONDS (365 * 24 * 3600)
+#define TERMINAL_ROWS 40
+#define TERMINAL_COLUMNS 120
 #define USUAL_OUTPUT (16 * KIB)
 #define LARGEST_OUTPUT MIB
+
+/* macOS has no mount namespaces, so there /tmp is the host's, and read-only. */
+#ifdef __APPLE__
+#define SCRATCH "$TMPDIR"
+#else
+#define SCRATCH "/tmp"
+#endif
 
 #define INVALID(err, ...) error_set(err, ERROR_INVALID_PARAMS, __VA_ARGS__)
 
@@ -25,7 +34,7 @@ const struct flag shell_flags[] = {
     {0},
 };
 
-static bool has_mode(const struct shell *shell, const char *mode)
+bool shell_has_mode(const struct shell *shell, const char *mode)
 {
     return strcmp(ctl_text(shell->sandbox, "mode"), mode) == 0;
 }
@@ -46,7 +55,7 @@ static bool resolve_workspace(struct shell *shell, const struct args *args, stru
     if (!real)
         return INVALID(err, "cannot use %s as the workspace: %s; name a directory with --workspace",
                        given, strerror(errno));
-    if (strcmp(given, real) != 0 && !has_mode(shell, "danger_full_access") &&
+    if (strcmp(given, real) != 0 && !shell_has_mode(shell, "danger_full_access") &&
         !(shell->given = json_string(given)))
         return error_no_memory(err);
     AUTO_JSON json_t *workspace = options_string("the workspace", real, err);
@@ -83,7 +92,7 @@ bool shell_configure(struct shell *shell, const struct args *args, struct error 
     if (max_output == 0 || max_output > LARGEST_OUTPUT)
         return INVALID(err, "--max-output is from 1 byte to 1M");
     shell->max_output = (size_t)max_output;
-    return args_has(args, "no-explain") || has_mode(shell, "danger_full_access") ||
+    return args_has(args, "no-explain") || shell_has_mode(shell, "danger_full_access") ||
            put(shell->sandbox, "explain", json_true(), err);
 }
 
@@ -99,50 +108,61 @@ static uint64_t bounded_timeout(const struct shell *shell, uint64_t ms)
     return shell->timeout_ms && shell->timeout_ms < ms ? shell->timeout_ms : ms;
 }
 
-static bool may_reach_network(const struct shell *shell)
+bool shell_may_reach_network(const struct shell *shell)
 {
-    return has_mode(shell, "danger_full_access") || json_object_get(shell->sandbox, "profile") ||
+    return shell_has_mode(shell, "danger_full_access") ||
+           json_object_get(shell->sandbox, "profile") ||
            (json_object_get(shell->sandbox, "network") &&
             strcmp(ctl_text(shell->sandbox, "network"), "none") != 0);
 }
 
 static void describe_sandbox(struct buf *out, const struct shell *shell)
 {
-    if (has_mode(shell, "read_only"))
-        buf_puts(out, "It runs in a sandbox where only a private /tmp is writable.");
+    if (shell_has_mode(shell, "read_only"))
+        buf_puts(out, "It runs in a sandbox where only a private " SCRATCH " is writable.");
     else
         buf_printf(out,
-                   "It runs in a sandbox where the workspace, %s, and a private /tmp are writable. "
-                   "By default .git, node_modules and agents' settings stay read-only.",
+                   "It runs in a sandbox where the workspace, %s, and a private " SCRATCH
+                   " are writable. By default .git, node_modules and agents' settings stay "
+                   "read-only.",
                    ctl_text(shell->sandbox, "workspace"));
     buf_puts(out, " Secrets such as .env and ~/.ssh are hidden, and may look empty.");
-    if (!may_reach_network(shell))
-        buf_puts(out, " There is no network, unless the user's policy file grants some. The narrow "
-                      "way to get some is the flag --allow-host HOST.");
+    if (!shell_may_reach_network(shell))
+        buf_puts(out, " There is no network, unless the user has granted some. The narrow way to "
+                      "get some is `sbxctl allow --allow-host HOST`.");
     buf_puts(out, " The user fixed the sandbox with the flags");
     show_grant_flags(out, shell->sandbox, NULL);
-    buf_puts(out, ". A call cannot change them. If the task needs something that is denied, tell "
-                  "the user which flag the result names.");
+    buf_puts(out, ". A call cannot change them. If the task needs something that is denied, give "
+                  "the user the line that the result names.");
 }
 
 static json_t *describe_tool(const struct shell *shell)
 {
     AUTO_BUF struct buf text = {0};
-    buf_puts(&text, "Runs a bash command with no input, and returns its exit status and output. ");
-    if (has_mode(shell, "danger_full_access"))
+    buf_puts(&text, "Runs a bash command, and returns its exit status and output. ");
+    if (shell_has_mode(shell, "danger_full_access"))
         buf_puts(&text, "There is no sandbox: it has all of the user's access.");
     else
         describe_sandbox(&text, shell);
     buf_printf(&text,
-               " Each call is a new shell, so cd and export do not carry over. %s Of a stream "
-               "longer than %zu bytes, the start and the end are kept.",
-               shell->persistent ? "Background processes and /tmp last between calls."
-                                 : "Background processes and the private /tmp end with the call.",
+               " Each call is a new shell, so cd and export do not carry over. %s For a slow or "
+               "interactive command, give `yield_seconds`. Of a stream longer than %zu bytes, the "
+               "start and the end are returned, and `shell_output` reads the rest.",
+               shell->persistent ? "Background processes and " SCRATCH " last between calls."
+                                 : "Background processes and the private " SCRATCH
+                                   " end with the command.",
                shell->max_output);
     return text.failed ? NULL : json_text(text.data);
 }
 
-static json_t *describe_input(const struct shell *shell)
+static bool describe_argument(json_t *tool, const char *name, const struct buf *text)
+{
+    json_t *properties = json_object_get(json_object_get(tool, "inputSchema"), "properties");
+    return !text->failed && json_object_set_new(json_object_get(properties, name), "description",
+                                                json_text(text->data)) == 0;
+}
+
+bool shell_describe(const struct shell *shell, json_t *tool)
 {
     AUTO_BUF struct buf cwd = {0}, timeout = {0};
     buf_printf(&cwd, "Where in the workspace to run it: absolute, or relative to the default, %s",
@@ -150,53 +170,13 @@ static json_t *describe_input(const struct shell *shell)
     buf_printf(&timeout, "When to end it; default %.10g",
                (double)bounded_timeout(shell, USUAL_TIMEOUT_MS) / 1000);
     if (shell->timeout_ms)
-        buf_printf(&timeout, ", at most %.10g", (double)shell->timeout_ms / 1000);
-    if (cwd.failed || timeout.failed)
-        return NULL;
-    return json_pack("{s:s, s:{s:{ss,ss}, s:{ss,ss}, s:{ss,ss}}, s:[s], s:b}",           //
-                     "type", "object", "properties",                                     //
-                     "command", "type", "string", "description", "A script for bash -c", //
-                     "cwd", "type", "string", "description", cwd.data,                   //
-                     "timeout_seconds", "type", "number", "description", timeout.data,   //
-                     "required", "command", "additionalProperties", false);
-}
-
-json_t *shell_describe(const struct shell *shell)
-{
-    const bool open = may_reach_network(shell);
-    AUTO_JSON json_t *description = describe_tool(shell), *input = describe_input(shell);
-    return json_pack("{s:s, s:O, s:O, s:{s:b, s:b}}", "name", SHELL_NAME, "description",
-                     description, "inputSchema", input, "annotations", "readOnlyHint",
-                     has_mode(shell, "read_only") && !open, "openWorldHint", open);
-}
-
-static bool check_names(json_t *arguments, struct error *err)
-{
-    const char *name;
-    json_t *value;
-    json_object_foreach (arguments, name, value)
-        if (strcmp(name, "command") != 0 && strcmp(name, "cwd") != 0 &&
-            strcmp(name, "timeout_seconds") != 0)
-            return INVALID(err,
-                           "`%.64s` is not an argument; they are `command`, `cwd` and "
-                           "`timeout_seconds`. Only the user can change the sandbox, through the "
-                           "flags of `sbxctl mcp`",
-                           name);
-    return true;
-}
-
-/* Models often give null for an argument that they mean to leave out. */
-static const json_t *optional(const json_t *arguments, const char *name)
-{
-    const json_t *value = json_object_get(arguments, name);
-    return json_is_null(value) ? NULL : value;
-}
-
-static bool check_string(const json_t *value, const char *name, struct error *err)
-{
-    const char *text = json_string_value(value);
-    return (text && strlen(text) == json_string_length(value)) ||
-           INVALID(err, "`%s` must be a string without NUL", name);
+        buf_printf(&timeout, "; at most %.10g, which is the default with `yield_seconds`",
+                   (double)shell->timeout_ms / 1000);
+    else
+        buf_puts(&timeout, ", or never with `yield_seconds`");
+    return json_object_set_new(tool, "description", describe_tool(shell)) == 0 &&
+           describe_argument(tool, "cwd", &cwd) &&
+           describe_argument(tool, "timeout_seconds", &timeout);
 }
 
 /* The daemon reveals a `cwd` that lies in the host's /tmp or /dev/shm, so only the user may name
@@ -204,8 +184,6 @@ static bool check_string(const json_t *value, const char *name, struct error *er
 static bool add_cwd(const struct shell *shell, const json_t *given, json_t *params,
                     struct error *err)
 {
-    if (given && !check_string(given, "cwd", err))
-        return false;
     const char *base = ctl_text(shell->sandbox, "cwd");
     const char *workspace = ctl_text(shell->sandbox, "workspace");
     AUTO_FREE char *joined = path_join(base, given ? json_string_value(given) : ".");
@@ -220,23 +198,38 @@ static bool add_cwd(const struct shell *shell, const json_t *given, json_t *para
     return put(params, "cwd", json_string(path), err);
 }
 
-static bool add_timeout(const struct shell *shell, const json_t *given, json_t *params,
-                        struct error *err)
+bool shell_yields(const json_t *arguments)
 {
-    const double seconds = json_number_value(given);
-    if (given && (seconds < 0.001 || seconds > YEAR_SECONDS))
-        return INVALID(err, "`timeout_seconds` must be a number, from 0.001 to a year");
-    const uint64_t ms = given ? (uint64_t)(seconds * 1000) : USUAL_TIMEOUT_MS;
-    return put(params, "timeout", json_integer((json_int_t)bounded_timeout(shell, ms)), err);
+    return arguments_get(arguments, "yield_seconds") || arguments_is_set(arguments, "stdin") ||
+           arguments_is_set(arguments, "tty");
 }
 
-json_t *shell_read_call(const struct shell *shell, json_t *arguments, struct error *err)
+static bool add_timeout(const struct shell *shell, const json_t *arguments, json_t *params,
+                        struct error *err)
 {
-    json_t *command = json_object_get(arguments, "command");
+    const int64_t usual = shell_yields(arguments) ? (int64_t)shell->timeout_ms : USUAL_TIMEOUT_MS;
+    const int64_t ms = arguments_ms(arguments, "timeout_seconds", usual);
+    if (ms == 0 && arguments_get(arguments, "timeout_seconds"))
+        return INVALID(err, "`timeout_seconds` must be at least 0.001");
+    return put(params, "timeout", json_integer((json_int_t)bounded_timeout(shell, (uint64_t)ms)),
+               err);
+}
+
+static bool add_input(const json_t *arguments, json_t *params, struct error *err)
+{
+    if (arguments_is_set(arguments, "tty"))
+        return put(params, "tty",
+                   json_pack("{s:i, s:i}", "rows", TERMINAL_ROWS, "cols", TERMINAL_COLUMNS), err);
+    return !arguments_is_set(arguments, "stdin") || put(params, "stdin", json_true(), err);
+}
+
+json_t *shell_read_call(const struct shell *shell, const json_t *arguments, struct error *err)
+{
     AUTO_JSON json_t *params = json_object();
-    const bool valid = check_names(arguments, err) && check_string(command, "command", err) &&
-                       put(params, "command", json_incref(command), err) &&
-                       add_cwd(shell, optional(arguments, "cwd"), params, err) &&
-                       add_timeout(shell, optional(arguments, "timeout_seconds"), params, err);
+    const bool valid =
+        put(params, "command", json_incref(arguments_get(arguments, "command")), err) &&
+        put(params, "keep_output", json_true(), err) &&
+        add_cwd(shell, arguments_get(arguments, "cwd"), params, err) &&
+        add_timeout(shell, arguments, params, err) && add_input(arguments, params, err);
     return valid ? json_incref(params) : NULL;
 }

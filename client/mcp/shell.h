@@ -1,12 +1,10 @@
 /* The `shell` tool. The flags of `sbxctl mcp` fix its sandbox; a call chooses only the command, its
- * directory and its timeout. */
+ * directory, its input and its timeout. */
 #pragma once
 
 #include "client/ctl/args.h"
 
 #include <jansson.h>
-
-#define SHELL_NAME "shell"
 
 extern const struct flag shell_flags[];
 
@@ -21,8 +19,14 @@ struct shell {
 bool shell_configure(struct shell *shell, const struct args *args, struct error *err);
 void shell_free(struct shell *shell);
 
-/* Its entry in `tools/list`, or NULL when memory runs out. */
-json_t *shell_describe(const struct shell *shell);
+bool shell_has_mode(const struct shell *shell, const char *mode);
+bool shell_may_reach_network(const struct shell *shell);
 
-/* `command`, `cwd` and `timeout` for `exec`. Nothing else of a call ever reaches the daemon. */
-json_t *shell_read_call(const struct shell *shell, json_t *arguments, struct error *err);
+/* Adds what depends on the flags to its entry in `tools/list`. False when memory runs out. */
+bool shell_describe(const struct shell *shell, json_t *tool);
+
+/* Whether a call with these checked arguments may return before its command ends. */
+bool shell_yields(const json_t *arguments);
+
+/* The params of `exec` that those arguments give. None of them widens the sandbox. */
+json_t *shell_read_call(const struct shell *shell, const json_t *arguments, struct error *err);

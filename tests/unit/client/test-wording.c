@@ -59,16 +59,15 @@ END_TEST
 
 static void assert_reported(const char *rule, const char *part)
 {
-    const struct capture streams[2] = {0};
     AUTO_JSON json_t *result = failure_by(rule);
-    AUTO_JSON json_t *report = report_result(result, NULL, streams, NULL);
-    const json_t *content = json_array_get(json_object_get(report, "content"), 0);
-    assert_has(json_string_value(json_object_get(content, "text")), part);
+    AUTO_BUF struct buf text = {0};
+    report_ending(&text, result, NULL);
+    assert_has(buf_text(&text), part);
 }
 
 START_TEST(the_report_of_a_name_lookup_is_to_grant_the_host)
 {
-    assert_reported("name_lookup", "`sbxctl mcp` with --allow-host HOST or a --profile.\n");
+    assert_reported("name_lookup", "`sbxctl allow` with --allow-host HOST or a --profile.\n");
     assert_reported("denylist", "(denylist). No grant allows it.\n");
 }
 END_TEST
