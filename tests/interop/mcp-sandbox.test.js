@@ -7,12 +7,17 @@ import { startAgent } from "./support/agent.js";
 import { sbxctl, linuxTest, test } from "./support/fixture.js";
 import { until } from "./support/peer.js";
 
-/** The flags that a result asks the user for. */
-function advisedFlags({ text, isError }) {
+/** Does what a result asks of the user. Returns the flags to restart the server with, if any. */
+async function followAdvice(fx, { text, isError }) {
   assert.equal(isError, true, text);
-  const advice = text.match(/^\[sandbox\] Denied: .* restarting `sbxctl mcp` with: (.*)$/m);
+  const advice = text.match(/^\[sandbox\] Denied: .* by (running|restarting .* with): (.*)$/m);
   assert.ok(advice, text);
-  return advice[1].replaceAll("'", "").split(" ");
+  const words = advice[2].replaceAll("'", "").split(" ");
+  if (advice[1] !== "running") return words;
+  assert.deepEqual(words.slice(0, 2), ["sbxctl", "allow"]);
+  const { code, stderr } = await fx.run([sbxctl, ...words.slice(1)]);
+  assert.equal(code, 0, stderr);
+  return null;
 }
 
 test("no argument widens the sandbox", async (fx) => {
@@ -119,7 +124,7 @@ test("a command cannot move the workspace by replacing a symlink to it", async (
   await (await startAgent(fx, ["--workspace", fx.outside])).succeeds(`touch ${fx.outside}/file`);
 });
 
-linuxTest("a refused write names flags that allow it", async (fx) => {
+linuxTest("a refused write says how to allow it", async (fx) => {
   await fx.startDaemon();
   fx.write("node_modules/a", "");
   for (const [flags, path] of [
@@ -127,11 +132,15 @@ linuxTest("a refused write names flags that allow it", async (fx) => {
     [["--persistent"], "../outside/c"],
     [["--mode", "read_only"], "d"],
   ]) {
-    const answer = await (await startAgent(fx, flags)).shell(`touch ${path}`);
+    const agent = await startAgent(fx, flags);
+    const answer = await agent.shell(`touch ${path}`);
     assert.ok(!fx.has(path));
-    await (await startAgent(fx, [...flags, ...advisedFlags(answer)])).succeeds(`touch ${path}`);
+    const more = await followAdvice(fx, answer);
+    assert.equal(more !== null, flags.includes("read_only"));
+    await (more ? await startAgent(fx, [...flags, ...more]) : agent).succeeds(`touch ${path}`);
     assert.ok(fx.has(path));
   }
+  await fx.run([sbxctl, "revoke", "--all"]);
   const quiet = await (await startAgent(fx, ["--no-explain"])).shell("touch node_modules/e");
   assert.deepEqual([quiet.isError, quiet.result.denials], [true, []]);
 });
@@ -163,17 +172,18 @@ test("a reply names the files that changed, briefly", async (fx) => {
   assert.equal((await agent.succeeds("true")).text, "Exit code 0\n");
 });
 
-test("a refused connection names flags that allow it", async (fx) => {
+test("a refused connection says how to allow it", async (fx) => {
   await fx.startDaemon();
   let requests = 0;
   const server = createServer((_, response) => response.end(`request ${++requests}`));
   await once(server.listen(0, "127.0.0.1"), "listening");
   fx.defer(() => server.close());
   const command = `curl -fsS --noproxy '' http://127.0.0.1:${server.address().port}/`;
-  const answer = await (await startAgent(fx, ["--allow-host", "allowed.test"])).shell(command);
+  const agent = await startAgent(fx, ["--allow-host", "allowed.test"]);
+  const answer = await agent.shell(command);
   assert.equal(requests, 0);
-  const granted = await startAgent(fx, advisedFlags(answer));
-  assert.match((await granted.succeeds(command)).text, /request 1/);
+  assert.equal(await followAdvice(fx, answer), null);
+  assert.match((await agent.succeeds(command)).text, /request 1/);
 });
 
 test("without a sandbox nothing runs, and the model is told why", async (fx) => {

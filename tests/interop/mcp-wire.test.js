@@ -27,6 +27,36 @@ test("versions are negotiated", async (fx) => {
   assert.deepEqual([code, data.supported[0]], [-32022, "2026-07-28"]);
 });
 
+test("a request with a null id is refused, and runs nothing", async (fx) => {
+  await fx.startDaemon();
+  const { peer } = serve(fx);
+  peer.send({ jsonrpc: "2.0", id: null, method: "tools/call", params: shell("touch ran") });
+  await peer.call("tools/call", shell("true"));
+  assert.deepEqual([peer.received[0].error.code, "id" in peer.received[0]], [-32600, false]);
+  assert.deepEqual([peer.received.length, fx.has("ran")], [2, false]);
+});
+
+test("a request of 2026-07-28 must have its required fields", async (fx) => {
+  const { peer } = serve(fx);
+  const version = "io.modelcontextprotocol/protocolVersion";
+  const capabilities = "io.modelcontextprotocol/clientCapabilities";
+  for (const [method, _meta, missing] of [
+    ["tools/list", { [version]: "2026-07-28" }, capabilities],
+    ["tools/list", { [version]: "2026-07-28", [capabilities]: [] }, capabilities],
+    ["tools/list", { [capabilities]: {} }, version],
+    ["tools/list", { [version]: 2026, [capabilities]: {} }, version],
+    ["server/discover", undefined, version],
+  ]) {
+    const { code, message } = await peer.refusal(method, { _meta });
+    assert.ok(code === -32602 && message.includes(missing), message);
+  }
+  const _meta = { [version]: "2026-07-28", [capabilities]: {} };
+  for (const method of ["server/discover", "tools/list"]) {
+    const { resultType, ttlMs, cacheScope } = await peer.call(method, { _meta });
+    assert.deepEqual([resultType, ttlMs, cacheScope], ["complete", 0, "private"]);
+  }
+});
+
 test("bad messages get errors, and the server goes on", async (fx) => {
   const { server, peer } = serve(fx);
   for (const line of ["\ufeff", "{oops\r", "[]", "7", `"${"x".repeat(9 * 2 ** 20)}"`]) {
@@ -39,6 +69,7 @@ test("bad messages get errors, and the server goes on", async (fx) => {
   await peer.call("ping");
   const codes = peer.received.slice(0, -1).map(({ error }) => error.code);
   assert.deepEqual(codes, [-32700, -32600, -32600, -32012]);
+  assert.ok(peer.received.slice(0, -1).every((message) => !("id" in message)));
 
   assert.equal((await peer.refusal("resources/list")).code, -32601);
   for (const params of [

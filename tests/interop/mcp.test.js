@@ -9,13 +9,17 @@ import { until } from "./support/peer.js";
 
 const idle = (daemon) => until(async () => (await daemon.call("jobs")).jobs.length === 0);
 
-test("the one tool describes the sandbox that the flags fixed", async (fx) => {
+test("the shell tool describes the sandbox that the flags fixed", async (fx) => {
   const { client } = await startAgent(fx, ["--allow-host", "allowed.test"]);
   assert.equal(client.getServerVersion().name, "sbx");
   await client.ping();
   const [tool, ...others] = (await client.listTools()).tools;
-  assert.deepEqual([tool.name, others], ["shell", []]);
-  assert.deepEqual(Object.keys(tool.inputSchema.properties), ["command", "cwd", "timeout_seconds"]);
+  assert.deepEqual(
+    [tool, ...others].map(({ name }) => name),
+    ["shell", "shell_job", "shell_output", "changes", "undo"],
+  );
+  assert.ok(client.getInstructions().includes(fx.workspace));
+  assert.equal(tool.description.includes("/tmp"), process.platform === "linux");
   assert.ok(tool.description.includes(fx.workspace));
   assert.match(tool.description, /--allow-host allowed\.test/);
   assert.deepEqual(tool.annotations, { readOnlyHint: false, openWorldHint: true });
@@ -42,6 +46,17 @@ test("a call gives the status and both streams", async (fx) => {
   assert.match((await agent.succeeds("cat file", { cwd: "sub" })).text, /in sub/);
   await agent.succeeds("test -d sub", { cwd: null, timeout_seconds: null });
   assert.match((await agent.shell("true", { cwd: "missing" })).text, /^INVALID_PARAMS: .*cwd/);
+});
+
+test("what agents add to a call is ignored, and a misspelt restriction is not", async (fx) => {
+  await fx.startDaemon();
+  const agent = await startAgent(fx);
+  await agent.succeeds("true", { wait_for_previous: true, description: "a", task_progress: "b" });
+  for (const name of ["timeout", "timeout_second", "workdir", "read_only"]) {
+    const { text } = await agent.shell("touch ran", { description: "a", [name]: 1 });
+    assert.ok(text.startsWith(`INVALID_PARAMS: \`${name}\` is not an argument`), text);
+  }
+  assert.ok(!fx.has("ran"));
 });
 
 test("long output keeps its start and its end", async (fx) => {
@@ -191,6 +206,7 @@ test("a client of the revision without a handshake is served too", async (fx) =>
   fx.defer(() => client.close());
   await client.connect(new StdioClientTransport(launch(fx, ["--no-autostart"])));
   assert.equal(client.getNegotiatedProtocolVersion(), "2026-07-28");
+  assert.match(client.getInstructions(), /`shell` tool/);
   assert.equal((await client.listTools()).tools[0].name, "shell");
   const { content } = await client.callTool({ name: "shell", arguments: { command: "echo hi" } });
   assert.equal(content[0].text, "Exit code 0\n[stdout]\nhi\n");

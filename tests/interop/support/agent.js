@@ -2,6 +2,9 @@
 import assert from "node:assert/strict";
 import { Client } from "@modelcontextprotocol/sdk/client/index.js";
 import { StdioClientTransport } from "@modelcontextprotocol/sdk/client/stdio.js";
+import { ElicitRequestSchema } from "@modelcontextprotocol/sdk/types.js";
+import { Client as StatelessClient } from "@modelcontextprotocol/client";
+import { StdioClientTransport as StatelessTransport } from "@modelcontextprotocol/client/stdio";
 import { SANITIZER_REPORT, sbxctl } from "./fixture.js";
 
 export const IDENTITY = { name: "test", version: "1" };
@@ -10,21 +13,32 @@ export function launch(fx, flags) {
   return { command: sbxctl, args: ["mcp", ...flags], cwd: fx.workspace, env: fx.env };
 }
 
-export async function startAgent(fx, flags = [], { autostart = false } = {}) {
+/** `ask` stands for the user: it answers elicitation. `stateless` picks revision 2026-07-28. */
+export async function startAgent(fx, flags = [], { autostart, ask, stateless } = {}) {
   const all = autostart ? flags : ["--no-autostart", ...flags];
-  const transport = new StdioClientTransport({ ...launch(fx, all), stderr: "pipe" });
-  const client = new Client(IDENTITY);
+  const Transport = stateless ? StatelessTransport : StdioClientTransport;
+  const transport = new Transport({ ...launch(fx, all), stderr: "pipe" });
+  const capabilities = ask ? { elicitation: {} } : {};
+  const client = stateless
+    ? new StatelessClient(IDENTITY, { capabilities, versionNegotiation: { mode: "auto" } })
+    : new Client(IDENTITY, { capabilities });
+  if (ask) {
+    const request = stateless ? "elicitation/create" : ElicitRequestSchema;
+    client.setRequestHandler(request, ({ params }) => ask(params));
+  }
   const agent = {
     client,
     stderr: "",
     /** What the client took for breaches of the protocol. */
     complaints: [],
-    /** The tool's result, with its `text` and the daemon's `result` picked out. */
-    async shell(command, more, options) {
-      const call = { name: "shell", arguments: { command, ...more } };
-      const answer = await client.callTool(call, undefined, options);
-      return { ...answer, text: answer.content[0].text, result: answer._meta?.["sbx/result"] };
+    /** A tool's result, with its `text`, its `job` and the daemon's `result` picked out. */
+    async call(name, given, options) {
+      const rest = stateless ? [options] : [undefined, options];
+      const answer = await client.callTool({ name, arguments: given }, ...rest);
+      const { "sbx/result": result, "sbx/job": job } = answer._meta ?? {};
+      return { ...answer, text: answer.content[0].text, result, job };
     },
+    shell: (command, more, options) => agent.call("shell", { command, ...more }, options),
     async succeeds(command, more) {
       const answer = await agent.shell(command, more);
       assert.equal(answer.isError, false, answer.text);
