@@ -30,7 +30,6 @@ static void disconnect(struct connection *connection, const struct sbx_error *ca
     connection->client = NULL;
     connection->shared = NULL;
     connection->dropping = false;
-    connection->generation++;
     for (struct link *link; (link = list_pop(&connection->requests));) {
         AUTO_FREE struct request *request = (struct request *)link;
         const struct sbx_event event = {.kind = SBX_EVENT_ERROR, .error = cause};

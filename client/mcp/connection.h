@@ -14,7 +14,6 @@ struct connection {
     struct sbx_client *client; /* made by the first request, and again after it is lost */
     json_t *shared;            /* with --persistent, {"sandbox":ID} on this connection */
     bool checked;              /* the daemon has accepted the workspace as it was named */
-    unsigned generation;       /* counts lost connections; a new daemon reuses job names */
     struct link requests;
     bool dropping;
     struct sbx_error cause; /* of the dropping */

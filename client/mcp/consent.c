@@ -95,7 +95,10 @@ static void on_allowed(void *owner, const struct sbx_event *event, json_t *answe
         give_up(job, "The user said yes, but the grant was refused: ", event->error->message);
     } else if (event->kind == SBX_EVENT_RESULT) {
         note_grant(job, "The user allowed, for this project");
-        job_run(job);
+        if (job->settled)
+            give_up(job, "It was stopped.", "");
+        else
+            job_run(job);
     }
 }
 

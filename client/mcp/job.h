@@ -25,10 +25,12 @@ struct job {
     json_t *command; /* the params of `exec` that the model chose */
     json_t *sent;    /* all of them */
     int64_t exec;
-    json_t *name;        /* the daemon's, once it has started */
-    unsigned generation; /* of the connection on which that name holds */
-    json_t *result;      /* NULL if it never ran to an end */
-    json_t *diagnosed;   /* the same, with the denials to show */
+    json_t *name;      /* the daemon's, once it has started; no later daemon reuses it */
+    json_t *result;    /* NULL if it never ran to an end */
+    json_t *diagnosed; /* the same, with the denials to show */
+
+    size_t writes;      /* to its input, that have no answer yet */
+    json_int_t untaken; /* of their bytes */
 
     struct buf notes;         /* what the next answer starts with */
     struct buf waiting;       /* the approval that it waits for */

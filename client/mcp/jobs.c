@@ -193,7 +193,6 @@ static void on_started(struct job *job, const char *name)
     }
     replace(&job->result, NULL);
     replace(&job->name, json_text(name));
-    job->generation = job->server->connection.generation;
     clear_streams(job, job->whole);
     clear_streams(job, job->unseen);
     buf_free(&job->waiting);
@@ -353,8 +352,18 @@ static void note_lost_input(struct job *job, const char *reason)
 
 static void on_written(void *owner, const struct sbx_event *event, json_t *answer)
 {
-    if (event->kind == SBX_EVENT_ERROR && answer)
-        note_lost_input(owner, event->error->message);
+    struct job *job = owner;
+    const bool refused = event->kind == SBX_EVENT_ERROR;
+    if (!answer)
+        return;
+    job->untaken -= json_integer_value(json_object_get(answer, "written"));
+    job->writes--;
+    if (refused)
+        note_lost_input(job, event->error->message);
+    else if (job->writes == 0 && job->untaken > 0)
+        note_lost_input(job, "the command closed its input before it had read all of it");
+    if (job->writes == 0)
+        job->untaken = 0;
 }
 
 static void type_into(struct job *job, const json_t *arguments)
@@ -364,15 +373,19 @@ static void type_into(struct job *job, const json_t *arguments)
     const bool last = arguments_is_set(arguments, "close_input");
     if (json_string_length(input) == 0 && !last)
         return;
-    if (job->phase != JOB_RUNNING)
+    if (job->phase != JOB_RUNNING) {
         note_lost_input(job, "the command has ended");
-    else if (!json_object_get(job->command, "stdin") && !json_object_get(job->command, "tty"))
+    } else if (!json_object_get(job->command, "stdin") && !json_object_get(job->command, "tty")) {
         note_lost_input(job, "the command was started without `stdin` or `tty`");
-    else if (connection_send(&job->server->connection, "write",
-                             json_pack("{s:I, s:s, s:b}", "id", (json_int_t)job->exec, "data",
-                                       input ? json_string_value(input) : "", "close", last),
-                             on_written, job, &error) < 0)
+    } else if (connection_send(&job->server->connection, "write",
+                               json_pack("{s:I, s:s, s:b}", "id", (json_int_t)job->exec, "data",
+                                         input ? json_string_value(input) : "", "close", last),
+                               on_written, job, &error) < 0) {
         note_lost_input(job, error.message);
+    } else {
+        job->writes++;
+        job->untaken += (json_int_t)json_string_length(input);
+    }
 }
 
 void jobs_poll(struct call *call)
@@ -429,11 +442,10 @@ void jobs_read(struct call *call)
     const char *stream = json_string_value(arguments_get(call->arguments, "stream"));
     if (!job)
         return;
-    if (!job->name)
+    if (stream && strcmp(stream, "stdout") != 0 && strcmp(stream, "stderr") != 0)
+        call_refuse(call, ERROR_INVALID_PARAMS, "`stream` must be stdout or stderr");
+    else if (!job->name)
         call_refuse(call, ERROR_NOT_FOUND, "that job has not started, so it has no output");
-    else if (job->generation != call->server->connection.generation)
-        call_refuse(call, ERROR_NOT_FOUND,
-                    "that job's output was lost with the connection to sbxd; run it again");
     else
         call_send(call, "output",
                   json_pack("{s:O, s:s, s:I, s:I}", "job", job->name, "stream",

@@ -33,6 +33,16 @@ for (const flags of [[], ["--persistent"]]) {
   });
 }
 
+test("input that the command does not take is reported", async (fx) => {
+  await fx.startDaemon();
+  const agent = await startAgent(fx);
+  const script = "exec 0<&-; echo closed; sleep 1000";
+  const started = await agent.shell(script, { stdin: true, yield_seconds: 0 });
+  await awaitOutput(agent, started, /closed/);
+  const typed = await agent.call("shell_job", { job: started.job, input: "a", yield_seconds: 0 });
+  await awaitOutput(agent, typed, /input was not delivered/);
+});
+
 test("a terminal takes Ctrl-C", async (fx) => {
   await fx.startDaemon();
   const agent = await startAgent(fx);
@@ -117,7 +127,7 @@ test("no other job can be reached, also under a new daemon", async (fx) => {
   await fx.endDaemon("SIGKILL");
   daemon = await fx.startDaemon();
   await startOther();
-  assert.match((await agent.call("shell_output", { job: own.job })).text, /^NOT_FOUND: .*lost/);
+  assert.match((await agent.call("shell_output", { job: own.job })).text, /\]\nmi$/);
   const stopped = await agent.call("shell_job", { job: lost.job, stop: true });
   assert.match(stopped.text, /^CONNECTION_ERROR/);
   assert.equal((await daemon.call("jobs")).jobs[0].state, "running");

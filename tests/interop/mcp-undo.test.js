@@ -60,21 +60,22 @@ test("a background job's checkpoint is undone only by path", async (fx) => {
   assert.deepEqual([fx.has("mine"), fx.has("users")], [false, true]);
 });
 
-test("a protected file that the user edits meanwhile is not reverted", async (fx) => {
-  await fx.startDaemon();
-  fx.write(".claude/settings.json", "loose");
-  fx.write(".mcp.json", "loose");
-  const agent = await startAgent(fx);
-  const { job } = await agent.shell("touch mine; cat", { stdin: true, yield_seconds: 0 });
-  await until(() => fx.has("mine"));
-  fx.write(".claude/settings.json", "strict");
-  fx.write(".mcp.json", "strict");
-  await agent.call("shell_job", { job, close_input: true, yield_seconds: 100 });
-  for (const path of [".", ".claude", ".claude/settings.json", ".mcp.json"]) {
-    await agent.call("undo", { paths: [path] });
-    assert.deepEqual([read(fx, ".claude/settings.json"), read(fx, ".mcp.json")], ["strict", "strict"]);
-  }
-});
+for (const path of [".claude/settings.json", ".mcp.json", ".git/hooks/pre-commit", ".git/config"]) {
+  test(`the user's edit of ${path} during a command is not reverted`, async (fx) => {
+    await fx.startDaemon();
+    await fx.run(["git", "init", "-q"]);
+    fx.write(path, "# loose");
+    const agent = await startAgent(fx);
+    const script = "touch mine; until test -e go; do sleep 0.01; done";
+    const running = agent.succeeds(script);
+    await until(() => fx.has("mine"));
+    fx.write(path, "# strict");
+    fx.write("go", "");
+    await running;
+    const { text } = await agent.call("undo");
+    assert.equal(read(fx, path), "# strict", text);
+  });
+}
 
 test("read_only has neither tool", async (fx) => {
   const agent = await startAgent(fx, ["--mode", "read_only"]);
