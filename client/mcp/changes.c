@@ -22,10 +22,8 @@ void changes_record(struct server *server, const json_t *result, bool background
     json_t *all = server->checkpoints;
     if (json_object_size(all) >= CHECKPOINTS_MAX)
         json_object_del(all, json_object_iter_key(json_object_iter(all)));
-    json_object_set_new(all, id,
-                        json_pack("{s:I, s:b, s:b}", "seen", (json_int_t)time(NULL), "background",
-                                  background, "protected",
-                                  json_array_size(json_object_get(result, "changes")) > 0));
+    json_object_set_new(
+        all, id, json_pack("{s:I, s:b}", "seen", (json_int_t)time(NULL), "background", background));
 }
 
 static json_t *workspace_of(const struct call *call)
@@ -205,12 +203,7 @@ static void on_history_to_undo(void *owner, const struct sbx_event *event, json_
         return;
     const char *id = ctl_text(entry, "id");
     json_t *paths = arguments_get(call->arguments, "paths");
-    if (has(entry, "protected"))
-        call_refuse(call, ERROR_POLICY_DENIED,
-                    "a protected path changed during that command, so only the user can undo it, "
-                    "with: sbxctl undo %s",
-                    id);
-    else if (may_hold_other_edits(entry) && !paths)
+    if (may_hold_other_edits(entry) && !paths)
         call_refuse(call, ERROR_INVALID_PARAMS,
                     "checkpoint %s may include what others edited while its command ran; read it "
                     "with `changes`, and give the `paths` to revert",

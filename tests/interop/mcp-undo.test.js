@@ -1,6 +1,6 @@
 // The model sees and reverts its own changes, and no others.
 import assert from "node:assert/strict";
-import { readFileSync } from "node:fs";
+import { readFileSync, rmSync } from "node:fs";
 import { startAgent } from "./support/agent.js";
 import { sbxctl, test } from "./support/fixture.js";
 import { until } from "./support/peer.js";
@@ -65,15 +65,18 @@ for (const path of [".claude/settings.json", ".mcp.json", ".git/hooks/pre-commit
     await fx.startDaemon();
     await fx.run(["git", "init", "-q"]);
     fx.write(path, "# loose");
+    fx.write(".codex/config.toml", "# loose");
     const agent = await startAgent(fx);
     const script = "touch mine; until test -e go; do sleep 0.01; done";
     const running = agent.succeeds(script);
     await until(() => fx.has("mine"));
     fx.write(path, "# strict");
+    rmSync(`${fx.workspace}/.codex`, { recursive: true });
     fx.write("go", "");
     await running;
     const { text } = await agent.call("undo");
     assert.equal(read(fx, path), "# strict", text);
+    assert.deepEqual([fx.has("mine"), fx.has(".codex/config.toml")], [false, false]);
   });
 }
 
