@@ -99,13 +99,6 @@ static size_t count_alike(const json_t *denials, size_t from, size_t to, const j
     return count;
 }
 
-static void put_allow_line(struct buf *out, const json_t *grant, const char *workspace)
-{
-    buf_puts(out, "sbxctl allow --workspace ");
-    show_word(out, workspace);
-    show_grant_flags(out, grant, workspace);
-}
-
 static void put_denial(struct buf *out, const json_t *denial, size_t more, const char *workspace)
 {
     buf_printf(out, "[sandbox] Denied: %s ", ctl_text(denial, "kind"));
@@ -126,7 +119,7 @@ static void put_denial(struct buf *out, const json_t *denial, size_t more, const
         show_grant_flags(out, grant, workspace);
     } else if (json_is_object(grant)) {
         buf_puts(out, "The user can allow it by running: ");
-        put_allow_line(out, grant, workspace);
+        hints_allow_line(out, grant, workspace);
     } else if (hints_is_name_lookup(denial)) {
         buf_puts(out, "Only sbx's proxy looks up names. The user can grant the host that the "
                       "command needs by running `sbxctl allow` with --allow-host HOST or a "
@@ -148,8 +141,14 @@ static void put_remedies(struct buf *out, const json_t *denials,
     show_grant_flags(&all, combined, context->workspace);
     show_grant_flags(&first, json_object_get(json_array_get(denials, 0), "grant"),
                      context->workspace);
-    if (strcmp(buf_text(&all), buf_text(&first)) != 0)
-        buf_printf(out, "[sandbox] The flags together:%s\n", buf_text(&all));
+    if (strcmp(buf_text(&all), buf_text(&first)) != 0) {
+        AUTO_BUF struct buf line = {0};
+        if (!json_object_get(combined, "mode") &&
+            hints_allow_line(&line, combined, context->workspace))
+            buf_printf(out, "[sandbox] All in one line: %s\n", buf_text(&line));
+        else
+            buf_printf(out, "[sandbox] The flags together:%s\n", buf_text(&all));
+    }
     const char *conflict = hints_conflict(denials, count, context->network);
     if (conflict)
         buf_printf(out, "[sandbox] For the user: drop %s from the present flags\n", conflict);

@@ -153,6 +153,7 @@ linuxTest("denials with one remedy take one line", async (fx) => {
   assert.match(first, /node_modules\/b and 2 more \(carve_out\)/);
   assert.match(second, /outside\/e \(outside_workspace\)/);
   assert.deepEqual(rest, []);
+  assert.match(text, /^\[sandbox\] All in one line: sbxctl allow .*outside/m);
 });
 
 linuxTest("a planted agent setting is reported ahead of the output", async (fx) => {
