@@ -8,9 +8,13 @@
 #include <stdint.h>
 
 #define CONTROL_FD 3
+/* `sbx-init --join PROGRAM ARG...` runs that in the network namespace on this descriptor. */
+#define CONTROL_JOIN_FLAG "--join"
+#define CONTROL_JOIN_FD 4
 /* Raise it with any change here: an upgrade can put another sbx-init under a running daemon. */
-#define CONTROL_VERSION 5
+#define CONTROL_VERSION 6
 #define CONTROL_PORTS_MAX 33
+#define CONTROL_READY_FDS_MAX (2 + 2 * CONTROL_PORTS_MAX)
 #define CONTROL_MESSAGE_MAX (16 * MIB) /* a payload from the daemon */
 #define CONTROL_REPORT_MAX 4352        /* a payload from sbx-init */
 
@@ -23,9 +27,9 @@ enum control_type {
     CONTROL_KILL,
     CONTROL_DISCARD,     /* a descriptor to read to its end */
     CONTROL_NEED_SOCKET, /* int32_t family */
-    CONTROL_MOUNTED,     /* the tools' overlays are in place */
+    CONTROL_MOUNTED,     /* with CONTROL_LATE_MOUNTS: they are in place */
     /* From sbx-init. */
-    CONTROL_READY,   /* uint32_t version; when confined: its mount namespace, then sockets */
+    CONTROL_READY,   /* uint32_t version; when confined: its mount and network namespaces, sockets */
     CONTROL_STARTED, /* int32_t session; with a terminal, its master */
     CONTROL_FAILED,  /* control_failure */
     CONTROL_EXITED,  /* control_exit */
@@ -47,7 +51,8 @@ enum control_flag {
     CONTROL_HOST_NETWORK = 1 << 3, /* the network namespace is the host's */
     CONTROL_BROKER = 1 << 4,       /* the filter sends notifications */
     CONTROL_DATAGRAMS = 1 << 5,    /* it leaves Unix datagrams to Landlock */
-    CONTROL_FLAGS_END = 1 << 6,
+    CONTROL_LATE_MOUNTS = 1 << 6,  /* the daemon will mount over directories that take writes */
+    CONTROL_FLAGS_END = 1 << 7,
 };
 
 /* Followed by the seccomp program, then the writable roots and the granted sockets, each ending

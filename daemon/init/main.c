@@ -9,6 +9,7 @@
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
+#include <string.h>
 #include <sys/socket.h>
 #include <unistd.h>
 
@@ -67,10 +68,8 @@ static bool read_settings(struct message *message, struct settings *settings)
 
 static void become_ready(const struct settings *settings)
 {
-    int fds[1 + 2 * CONTROL_PORTS_MAX];
-    size_t count = 0;
-    if ((fds[0] = platform_prepare(settings)) >= 0)
-        count++;
+    int fds[CONTROL_READY_FDS_MAX];
+    size_t count = platform_prepare(settings, fds);
     for (size_t i = 0; i < settings->config.port_count; i++) {
         if ((fds[count++] = fd_socket(AF_INET, SOCK_STREAM)) < 0)
             fail_setup("cannot make a socket for a granted port");
@@ -140,10 +139,12 @@ static void serve(const struct settings *settings)
     }
 }
 
-int main(void)
+int main(int argc, char **argv)
 {
     static struct settings settings;
     static struct message configuration;
+    if (argc > 2 && strcmp(argv[1], CONTROL_JOIN_FLAG) == 0)
+        platform_join(argv + 2);
     signal(SIGPIPE, SIG_IGN);
     if (fcntl(CONTROL_FD, F_SETFD, FD_CLOEXEC) != 0 || !control_receive(&configuration)) {
         fputs("sbx-init is started by sbxd; to run a command, use `sbxctl exec`\n", stderr);

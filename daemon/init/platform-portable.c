@@ -6,12 +6,20 @@
 #include <errno.h>
 #include <signal.h>
 
-int platform_prepare(const struct settings *settings)
+void platform_join(char *const *argv)
 {
+    (void)argv;
+    errno = ENOTSUP;
+    fail_setup("this system has no namespaces");
+}
+
+size_t platform_prepare(const struct settings *settings, int namespaces[2])
+{
+    namespaces[0] = namespaces[1] = -1;
     errno = ENOTSUP;
     if (settings->config.flags & CONTROL_CONFINED)
         fail_setup("this system has no namespaces");
-    return -1;
+    return 0;
 }
 
 void platform_finish(const struct settings *settings)

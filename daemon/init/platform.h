@@ -6,9 +6,12 @@
 #include <stdbool.h>
 #include <sys/stat.h>
 
-/* Applies whatever confinement comes from inside, or exits. Returns the descriptor that
- * CONTROL_READY must carry first, or -1. */
-int platform_prepare(const struct settings *settings);
+/* For CONTROL_JOIN_FLAG. */
+_Noreturn void platform_join(char *const *argv);
+
+/* Applies whatever confinement comes from inside, or exits. Sets the descriptors that CONTROL_READY
+ * must carry first, and returns their number. */
+size_t platform_prepare(const struct settings *settings, int namespaces[2]);
 
 /* Applies the confinement that had to wait for the daemon's mounts, or exits. It is called before
  * every message is acted on, and does its work once. */

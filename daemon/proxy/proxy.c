@@ -71,6 +71,18 @@ static bool add_listener(struct proxy *proxy, int fd, enum listener_kind listene
     return true;
 }
 
+bool proxy_widen(struct proxy *proxy, const struct network *network, struct error *err)
+{
+    struct network copy = {0};
+    if (!network_copy(&copy, network)) {
+        network_free(&copy);
+        return error_no_memory(err);
+    }
+    network_free(&proxy->network);
+    proxy->network = copy;
+    return true;
+}
+
 bool proxy_serve(struct proxy *proxy, int listener, struct error *err)
 {
     return add_listener(proxy, listener, LISTEN_PROXY, 0, err);

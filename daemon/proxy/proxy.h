@@ -21,6 +21,9 @@ struct proxy_options {
 
 struct proxy *proxy_new(const struct proxy_options *options, struct error *err);
 
+/* Replaces the rules by wider ones. Open connections go on. */
+bool proxy_widen(struct proxy *proxy, const struct network *network, struct error *err);
+
 /* These two own `listener`, a listening TCP socket, even when they fail. The first speaks the
  * proxy protocols; the second relays each connection to the host's loopback `port`. */
 bool proxy_serve(struct proxy *proxy, int listener, struct error *err);

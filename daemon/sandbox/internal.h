@@ -10,6 +10,14 @@ static inline bool sandbox_is_shared(const struct sandbox *sandbox)
     return *sandbox->name;
 }
 
+/* The generation after `sandbox` among those of its first, or NULL. */
+static inline struct sandbox *sandbox_next_generation(const struct sandbox *sandbox)
+{
+    const struct link *head = &sandbox->first->generations;
+    return list_after(head, sandbox == sandbox->first ? head : &sandbox->in_first,
+                      offsetof(struct sandbox, in_first));
+}
+
 /* sandbox-state.c. Each change schedules the sandbox's next step. */
 
 void use_set_state(struct sandbox_use *use, enum use_state state);

@@ -5,9 +5,11 @@
 #include "daemon/loop/worker.h"
 #include "src/base/path.h"
 #include "src/enforce/overlays.h"
+#include "src/enforce/share.h"
 #include "src/os/fd.h"
 #include "src/os/file.h"
 #include "src/os/spawn.h"
+#include "src/plan/bwrap.h"
 
 #include <errno.h>
 #include <netinet/in.h>
@@ -144,6 +146,8 @@ static bool configure_namespaces(struct launch *launch, struct control_config *c
                          add_scratch_roots(&launch->config, facts);
     config->socket_count = add_paths(&launch->config, facts, FACT_SOCKET);
     config->overlay_count = add_overlays(&launch->config, facts);
+    if (config->overlay_count > 0 || launch->first.plan)
+        config->flags |= CONTROL_LATE_MOUNTS;
     return true;
 }
 
@@ -171,6 +175,10 @@ static bool prepare_limits(struct launch *launch, struct error *err)
         return false;
     if (launch->limits.processes == LIMIT_HEADROOM && !(launch->tasks = kernel_task_count()))
         launch->limits.values.processes = 0;
+    if (launch->first.cgroup)
+        return (launch->members = cgroup_members(&this_host->cgroups, launch->first.cgroup)) >= 0 ||
+               error_set(err, ERROR_EXECUTION, "cannot join the cgroup %s: %s; nothing ran",
+                         launch->first.cgroup, strerror(errno));
     const struct limits grouped = limits_for_cgroup(&launch->limits);
     return (!grouped.memory && !grouped.processes) ||
            (launch->cgroup = cgroup_create(&this_host->cgroups, grouped, &launch->members, err));
@@ -180,13 +188,20 @@ static bool open_host_proxy(struct launch *launch)
 {
     struct sockaddr_in address = {.sin_family = AF_INET, .sin_addr = {htonl(INADDR_LOOPBACK)}};
     socklen_t size = sizeof(address);
-    unsigned char secret[LAUNCH_CREDENTIAL_SIZE / 2];
     const int fd = launch->proxy_listener = fd_socket(AF_INET, SOCK_STREAM);
     if (fd < 0 || bind(fd, (struct sockaddr *)&address, size) != 0 || listen(fd, SOMAXCONN) != 0 ||
-        getsockname(fd, (struct sockaddr *)&address, &size) != 0 ||
-        getentropy(secret, sizeof(secret)) != 0)
+        getsockname(fd, (struct sockaddr *)&address, &size) != 0)
         return false;
     launch->proxy_port = ntohs(address.sin_port);
+    return true;
+}
+
+/* Even without a proxy, since a grant can give a later generation one. */
+static bool make_credential(struct launch *launch)
+{
+    unsigned char secret[LAUNCH_CREDENTIAL_SIZE / 2];
+    if (getentropy(secret, sizeof(secret)) != 0)
+        return false;
     for (size_t i = 0; i < sizeof(secret); i++)
         snprintf(launch->credential + 2 * i, 3, "%02x", secret[i]);
     return true;
@@ -194,8 +209,10 @@ static bool open_host_proxy(struct launch *launch)
 
 static bool plan_seatbelt(struct launch *launch, struct strv *argv, struct error *err)
 {
-    char temp_dir[] = "/private/tmp/sbx.XXXXXXXX";
-    if (!mkdtemp(temp_dir) || !(launch->temp_dir = strdup(temp_dir)) ||
+    char made[] = "/private/tmp/sbx.XXXXXXXX";
+    const char *temp_dir = launch->first.plan ? launch->first.temp_dir : mkdtemp(made);
+    if (!temp_dir || !(launch->temp_dir = strdup(temp_dir)) ||
+        (!*launch->credential && !make_credential(launch)) ||
         (launch->rules->network.mode == NETWORK_ALLOWLIST && !open_host_proxy(launch)))
         return error_set(err, ERROR_EXECUTION,
                          "cannot make the sandbox's temporary directory or proxy: %s; nothing ran",
@@ -212,7 +229,8 @@ static bool spawn(struct launch *launch, char *const *argv, struct error *err)
         launch->plan->confinement == CONFINEMENT_BUBBLEWRAP && this_host->backend.kernel.broker;
     if ((!brokered || (launch->lister = kernel_socket_lister()) >= 0) && fd_socketpair(control) &&
         fd_pipe(diagnostics) && fd_set_nonblocking(diagnostics[0]))
-        launch->pid = spawn_supervisor(argv, control[1], diagnostics[1]);
+        launch->pid = spawn_supervisor(argv, control[1], diagnostics[1],
+ launch->first.plan ? launch->first.network : -1);
     launch->control = control[0];
     launch->diagnostics = diagnostics[0];
     fd_close(&control[1]);
@@ -235,20 +253,33 @@ bool launch_start(struct launch *launch, struct error *err)
     ASSERT_ON_WORKER();
     const struct plan *plan = launch->plan;
     AUTO_STRV struct strv argv = {0};
-    launch->control = launch->diagnostics = launch->members = launch->lister = -1;
-    launch->proxy_listener = -1;
     if (!prepare_limits(launch, err) || !configure(launch, err))
         return false;
     switch (plan->confinement) {
     case CONFINEMENT_BUBBLEWRAP:
         launch->overlays = overlays_hold(&plan->mounts);
-        return spawn(launch, plan->argv.items, err);
+        if (!launch->first.plan || launch->first.network < 0)
+            return spawn(launch, plan->argv.items, err);
+        STRV_ADD(&argv, this_host->own.init_program, CONTROL_JOIN_FLAG);
+        bwrap_join(&plan->argv, geteuid(), getegid(), &argv);
+        return (!argv.failed || error_no_memory(err)) && spawn(launch, argv.items, err);
     case CONFINEMENT_SEATBELT:
         return plan_seatbelt(launch, &argv, err) && spawn(launch, argv.items, err);
     case CONFINEMENT_NONE:
         return spawn(launch, (char *const[]){(char *)this_host->own.init_program, NULL}, err);
     }
     abort();
+}
+
+bool launch_share(const struct launch *launch, int namespace, struct error *err)
+{
+    static const char *const paths[] = {"/tmp", "/dev/shm"};
+    for (size_t i = 0; launch->first.plan && i < COUNT_OF(paths); i++)
+        if (!bwrap_replaces(&launch->first.plan->facts, paths[i]) &&
+            !bwrap_replaces(&launch->plan->facts, paths[i]) &&
+            !share_directory(launch->first.mounts, namespace, paths[i], err))
+            return false;
+    return true;
 }
 
 void launch_explain(const struct launch *launch, const char *cause, struct error *err)
@@ -280,8 +311,14 @@ void launch_clean_up(struct launch *launch)
     for (int tries = 0;
          launch->cgroup && rmdir(launch->cgroup) != 0 && errno == EBUSY && tries < 50; tries++)
         poll(NULL, 0, 2);
-    if (launch->temp_dir)
+    if (launch->first.plan) {
+        fd_close(&launch->first.mounts);
+        fd_close(&launch->first.network);
+    } else if (launch->temp_dir) {
         file_remove_tree(launch->temp_dir);
+    }
+    free(launch->first.cgroup);
+    free(launch->first.temp_dir);
     free(launch->cgroup);
     free(launch->temp_dir);
     launch->cgroup = launch->temp_dir = NULL;

@@ -7,13 +7,22 @@
 
 #define LAUNCH_CREDENTIAL_SIZE 33
 
+/* What a later generation of an open sandbox shares with the first. The launch owns all of it. */
+struct launch_shared {
+    const struct plan *plan; /* the first's, borrowed; NULL, and nothing else set, if it is the first */
+    int mounts;              /* its mount namespace, or -1 */
+    int network;             /* its network namespace if both have one; or -1 */
+    char *cgroup, *temp_dir;
+};
+
 struct launch {
     /* Set by the caller. */
     const struct rules *rules;
     const struct plan *plan;
     bool shared; /* for an open sandbox: background processes outlive their command */
+    struct launch_shared first;
 
-    /* Set by launch_start. Descriptors are -1 where there is none. */
+    /* Set by launch_start. Descriptors start as -1, and stay so where there is none. */
     pid_t pid;
     int control;       /* our end of the control socket */
     int diagnostics;   /* reads bubblewrap's and sbx-init's stderr */
@@ -31,7 +40,7 @@ struct launch {
     /* Seatbelt shares the host's /tmp and loopback. */
     char *temp_dir;
     int proxy_listener;
-    char credential[LAUNCH_CREDENTIAL_SIZE];
+    char credential[LAUNCH_CREDENTIAL_SIZE]; /* the caller may set it */
 };
 
 /* Which means of enforcing limits this host has, under that confinement. */
@@ -42,6 +51,9 @@ uint16_t launch_proxy_port(const struct network *network);
 
 /* Call launch_clean_up afterwards, whether or not it succeeds. */
 bool launch_start(struct launch *launch, struct error *err);
+
+/* Mounts the first generation's /tmp and /dev/shm in `namespace`, if there is a first. */
+bool launch_share(const struct launch *launch, int namespace, struct error *err);
 
 /* Sets `err` for a supervisor that never became ready, from `cause` and what it printed. */
 void launch_explain(const struct launch *launch, const char *cause, struct error *err);

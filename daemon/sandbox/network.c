@@ -5,12 +5,14 @@
 #include "daemon/core/current-policy.h"
 #include "daemon/core/host.h"
 #include "daemon/proxy/proxy.h"
+#include "daemon/sandbox/internal.h"
 #include "src/base/json.h"
 #include "src/base/path.h"
 #include "src/net/address.h"
 
 #include <errno.h>
 #include <netinet/in.h>
+#include <stdio.h>
 #include <string.h>
 
 /* Something that a command was denied. `withdrawn` says that it succeeded after all. A denied write
@@ -28,7 +30,7 @@ static void note(const struct sandbox *sandbox, const struct denial *denial,
     if (denial->withdrawn)
         findings_allow(findings, denial->kind, denial->target);
     else if (denial->is_lookup)
-        findings_deny_lookup(findings, denial->target, sandbox->proxy != NULL);
+        findings_deny_lookup(findings, denial->target, sandbox->first->proxy != NULL);
     else if (denial->rule)
         findings_deny(findings, denial->kind, denial->target, denial->rule,
                       json_incref(denial->grant));
@@ -58,13 +60,15 @@ static void audit_idle(struct sandbox *sandbox, const struct denial *denial)
 static void distribute(struct sandbox *sandbox, const struct denial *denial, pid_t session)
 {
     bool known = false;
-    bool told = false;
     LIST_EACH (use, &sandbox->uses, struct sandbox_use, link)
         known |= use->admitted && session > 0 && use->session == session;
-    LIST_EACH (use, &sandbox->uses, struct sandbox_use, link) {
-        if (use->admitted && (!known || use->session == session)) {
-            note(sandbox, denial, &use->findings);
-            told = true;
+    bool told = false;
+    for (struct sandbox *each = sandbox->first; each; each = sandbox_next_generation(each)) {
+        LIST_EACH (use, &each->uses, struct sandbox_use, link) {
+            if (use->admitted && (!known || (each == sandbox && use->session == session))) {
+                note(sandbox, denial, &use->findings);
+                told = true;
+            }
         }
     }
     if (!told)
@@ -116,7 +120,7 @@ void sandbox_network_report(struct sandbox *sandbox, struct report *report)
         ((message.kind == DENIAL_WRITE || message.kind == DENIAL_ENTRY) && *target != '/'))
         return;
     struct denial denial =
-        translate((enum denial_kind)message.kind, target, sandbox->proxy != NULL);
+        translate((enum denial_kind)message.kind, target, sandbox->first->proxy != NULL);
     denial.withdrawn = report->header.type == CONTROL_ALLOWED;
     distribute(sandbox, &denial, message.session);
     json_decref(denial.grant);
@@ -145,10 +149,30 @@ static bool listen_inside(int fd, int family, uint16_t port)
     return bind(fd, (const struct sockaddr *)&at, size) == 0 && listen(fd, SOMAXCONN) == 0;
 }
 
+/* Notes that the proxy is about to listen on a port. False if it does so for an earlier generation.
+ */
+static bool is_new_port(struct sandbox *sandbox, const char *side, uint16_t port)
+{
+    char name[16];
+    snprintf(name, sizeof(name), "%s %u", side, port);
+    const bool is_new = !strv_contains(&sandbox->first->listening, name);
+    strv_add_unique(&sandbox->first->listening, name);
+    return is_new;
+}
+
+static void forget_last_port(struct sandbox *sandbox)
+{
+    struct strv *listening = &sandbox->first->listening;
+    if (!listening->failed)
+        strv_remove(listening, listening->count - 1);
+}
+
 static bool add_listeners(struct sandbox *sandbox, struct error *err)
 {
     struct supervisor *supervisor = sandbox->supervisor;
     const struct launch *launch = &supervisor->launch;
+    struct proxy *proxy = sandbox->first->proxy;
+    bool is_new = false;
     for (size_t i = 0, ports = 0; i < supervisor->listener_count; i++) {
         AUTO_CLOSE int fd = fd_take(&supervisor->listeners[i]);
         struct sockaddr_storage address = {0};
@@ -158,15 +182,20 @@ static bool add_listeners(struct sandbox *sandbox, struct error *err)
             return error_set(err, ERROR_EXECUTION,
                              "the sandbox gave the wrong sockets; nothing ran");
         const uint16_t port = launch->ports[ports - 1];
+        if (address.ss_family == AF_INET)
+            is_new = is_new_port(sandbox, "inside", port);
+        if (!is_new)
+            continue;
         if (!listen_inside(fd, address.ss_family, port)) {
             if (address.ss_family != AF_INET)
                 continue;
+            forget_last_port(sandbox);
             return error_set(err, ERROR_EXECUTION,
                              "cannot listen on port %u in the sandbox: %s; nothing ran", port,
                              strerror(errno));
         }
-        if (!(port == launch->proxy_port ? proxy_serve(sandbox->proxy, fd_take(&fd), err)
-                                         : proxy_forward(sandbox->proxy, fd_take(&fd), port, err)))
+        if (!(port == launch->proxy_port ? proxy_serve(proxy, fd_take(&fd), err)
+                                         : proxy_forward(proxy, fd_take(&fd), port, err)))
             return false;
     }
     return true;
@@ -176,23 +205,27 @@ bool sandbox_network_open(struct sandbox *sandbox, struct error *err)
 {
     struct supervisor *supervisor = sandbox->supervisor;
     const struct network *network = &sandbox->cache->rules.network;
-    if (sandbox->proxy || network->mode != NETWORK_ALLOWLIST)
+    struct sandbox *first = sandbox->first;
+    if (sandbox->has_network || network->mode != NETWORK_ALLOWLIST)
         return true;
+    sandbox->has_network = true;
     const bool namespaces = supervisor->plan->confinement == CONFINEMENT_BUBBLEWRAP;
     const struct proxy_options options = {.network = network,
                                           .credential =
                                               namespaces ? NULL : supervisor->launch.credential,
                                           .upstream = policy_upstream(current_policy()),
-                                          .context = sandbox,
+                                          .context = first,
                                           .denied = on_denied,
                                           .need_socket = namespaces ? on_need_socket : NULL};
-    sandbox->proxy = proxy_new(&options, err);
-    bool ok = sandbox->proxy &&
+    bool ok = (first->proxy ? proxy_widen(first->proxy, network, err)
+                            : (first->proxy = proxy_new(&options, err)) != NULL) &&
               (namespaces
                    ? add_listeners(sandbox, err)
-                   : proxy_serve(sandbox->proxy, fd_take(&supervisor->launch.proxy_listener), err));
+                   : proxy_serve(first->proxy, fd_take(&supervisor->launch.proxy_listener), err));
     for (size_t i = 0; ok && i < network->publish_count; i++)
-        ok = proxy_publish(sandbox->proxy, network->publish[i], err);
+        if (is_new_port(sandbox, "outside", network->publish[i].outside) &&
+            !(ok = proxy_publish(first->proxy, network->publish[i], err)))
+            forget_last_port(sandbox);
     return ok;
 }
 

@@ -81,7 +81,7 @@ static void build(void *unused)
     LIST_EACH (entry, &wanted, struct entry, link) {
         struct plan_cache *cache = entry->cache;
         if (!cache->plan ||
-            !(entry->supervisor = supervisor_new(cache, cache->plan, false, &owner, entry))) {
+            !(entry->supervisor = supervisor_new(cache, cache->plan, false, NULL, &owner, entry))) {
             forget(entry);
             continue;
         }

@@ -72,13 +72,16 @@ static void get_supervisor(struct sandbox *sandbox, struct sandbox_use *use)
 {
     static const struct supervisor_owner owner = {on_supervisor_ready, on_supervisor_report,
                                                   on_supervisor_gone};
+    const struct supervisor *first = sandbox->first->supervisor;
+    if (sandbox != sandbox->first && (!first || first->state != SUPERVISOR_READY))
+        return; /* the first is ending, and will end this one */
     struct supervisor *supervisor =
         sandbox_is_shared(sandbox) ? NULL : pool_take(sandbox->cache, use->plan);
     sandbox->from_pool = supervisor != NULL;
     if (!sandbox_is_shared(sandbox) && use->retries + use->rechecks == 0)
         ++*(supervisor ? &counters.pool_hits : &counters.pool_misses);
     if (!supervisor &&
-        !(supervisor = supervisor_new(sandbox->cache, use->plan, sandbox_is_shared(sandbox), &owner,
+        !(supervisor = supervisor_new(sandbox->cache, use->plan, sandbox_is_shared(sandbox), first, &owner,
                                       sandbox))) {
         error_no_memory(&sandbox->fault);
         deferred_schedule(&sandbox->step);
@@ -94,6 +97,17 @@ static void get_supervisor(struct sandbox *sandbox, struct sandbox_use *use)
         on_supervisor_ready(supervisor);
 }
 
+static void warn_of_earlier_processes(const struct sandbox *sandbox, struct sandbox_use *use)
+{
+    for (const struct sandbox *earlier = sandbox->first;
+         earlier != sandbox && plan_has_mounts(use->plan); earlier = sandbox_next_generation(earlier))
+        if (earlier->has_background)
+            findings_warn(&use->findings, "process",
+                          "a new grant applies from this command on. Background processes that "
+                          "began before it still run and serve their ports, but `ps` and `kill` "
+                          "no longer find them; they end with the sandbox");
+}
+
 static void admit(struct sandbox *sandbox, struct sandbox_use *use)
 {
     assert(sandbox->supervisor->state == SUPERVISOR_READY && !sandbox->fault.code);
@@ -103,6 +117,8 @@ static void admit(struct sandbox *sandbox, struct sandbox_use *use)
         sandbox_kill(sandbox, &err);
         return;
     }
+    if (sandbox->state != SANDBOX_USED)
+        warn_of_earlier_processes(sandbox, use);
     sandbox->state = SANDBOX_USED;
     use->admitted = true;
     use->made_job = made_job_begin(&use->plan->facts);

@@ -34,6 +34,8 @@ void sandbox_kill(struct sandbox *sandbox, const struct error *why)
         sandbox->fault = *why;
     if (sandbox->supervisor)
         supervisor_kill(sandbox->supervisor);
+    LIST_EACH (later, &sandbox->generations, struct sandbox, in_first)
+        sandbox_kill(later, why);
     deferred_schedule(&sandbox->step);
 }
 

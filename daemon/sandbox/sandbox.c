@@ -55,6 +55,10 @@ static void advance_leaving(struct sandbox *sandbox, struct sandbox_use *use)
     if (release && use->task != USE_TASK_DONE)
         forbidden_clear(&sandbox->forbidden, true);
     if (use->admitted && use->plan->confinement != CONFINEMENT_NONE) {
+        for (struct sandbox *other = sandbox->first; other; other = sandbox_next_generation(other)) {
+            other->is_unchecked = other != sandbox && other->has_background;
+            deferred_schedule(&other->step);
+        }
         use_set_state(use, USE_CHECKING);
         use->waiter.done = on_checked;
         plan_cache_refresh(sandbox->cache, &use->waiter);
@@ -85,7 +89,9 @@ static void destroy(struct sandbox *sandbox)
     assert(!sandbox->supervisor && !sandbox->proxy && list_empty(&sandbox->uses));
     assert(sandbox->task == SANDBOX_TASK_NONE);
     if (sandbox->ended)
-        sandbox->ended(sandbox->context);
+        sandbox->ended(sandbox);
+    list_remove(&sandbox->in_first);
+    deferred_schedule(&sandbox->first->step);
     list_remove(&sandbox->step.link);
     list_remove(&sandbox->link);
     count--;
@@ -96,6 +102,7 @@ static void destroy(struct sandbox *sandbox)
     placeholders_free(&sandbox->placeholders);
     forbidden_clear(&sandbox->forbidden, true);
     findings_free(&sandbox->idle_findings);
+    strv_free(&sandbox->listening);
     free(sandbox);
     memory_trim_soon();
 }
@@ -105,6 +112,8 @@ static void destroy(struct sandbox *sandbox)
 static void advance_ending(struct sandbox *sandbox)
 {
     sandbox_network_close(sandbox);
+    LIST_EACH (later, &sandbox->generations, struct sandbox, in_first)
+        sandbox_kill(later, &sandbox->fault);
     if (sandbox->supervisor && !sandbox_is_shared(sandbox) && !sandbox->fault.code &&
         !sandbox->has_background) {
         supervisor_retire(sandbox->supervisor);
@@ -117,7 +126,7 @@ static void advance_ending(struct sandbox *sandbox)
     LIST_EACH (use, &sandbox->uses, struct sandbox_use, link)
         if (is_entering_or_inside(use))
             use_fail(use, &sandbox->fault);
-    if (!list_empty(&sandbox->uses))
+    if (!list_empty(&sandbox->uses) || !list_empty(&sandbox->generations))
         return;
     if (needs_cleanup(sandbox, true))
         sandbox_start_cleanup_task(sandbox, true);
@@ -140,14 +149,35 @@ static void deliver_events(struct sandbox *sandbox)
     }
 }
 
+static bool is_spent(const struct sandbox *sandbox)
+{
+    const bool unused = list_empty(&sandbox->uses) && list_empty(&sandbox->generations);
+    switch (sandbox->lifetime) {
+    case SANDBOX_KEPT_OPEN:
+        break;
+    case SANDBOX_ENDS_WITH_LAST_PROCESS:
+        return unused && !sandbox->has_background;
+    case SANDBOX_ENDS_WITH_LAST_USE:
+        return unused;
+    }
+    return false;
+}
+
+/* Its background processes may have made a forbidden path, and it has no use left to notice. */
+static bool takes_check(struct sandbox *sandbox)
+{
+    const bool wanted = sandbox->is_unchecked;
+    sandbox->is_unchecked = false;
+    return wanted && needs_cleanup(sandbox, false);
+}
+
 static void advance(struct deferred_call *deferred)
 {
     struct sandbox *sandbox = CONTAINER_OF(deferred, struct sandbox, step);
     deliver_events(sandbox);
     if (sandbox->task != SANDBOX_TASK_NONE)
         return;
-    const bool ending = sandbox->fault.code || (sandbox->lifetime == SANDBOX_ENDS_WITH_LAST_USE &&
-                                                list_empty(&sandbox->uses));
+    const bool ending = sandbox->fault.code || is_spent(sandbox);
     const bool maintains_mounts = !ending && sandbox->supervisor &&
                                   sandbox->supervisor->state == SUPERVISOR_READY &&
                                   plan_has_mounts(sandbox->plan) && is_occupied(sandbox);
@@ -165,6 +195,8 @@ static void advance(struct deferred_call *deferred)
         sandbox_advance_entering(sandbox, use);
     else if (maintains_mounts && sandbox->applied_epoch != sandbox->cache->mount_epoch)
         sandbox_start_mount_task(sandbox, sandbox->plan, APPLY_RESTORE);
+    else if (takes_check(sandbox))
+        sandbox_start_cleanup_task(sandbox, false);
 }
 
 /* Which process opened it is not known, so every job that is running hears of it. */
@@ -185,12 +217,40 @@ struct sandbox *sandbox_new(const struct rules *rules, const char *name)
     }
     snprintf(sandbox->name, sizeof(sandbox->name), "%s", name ? name : "");
     sandbox->lifetime = name ? SANDBOX_KEPT_OPEN : SANDBOX_ENDS_WITH_LAST_USE;
+    sandbox->first = sandbox;
     sandbox->step.run = advance;
     sandbox->mask_reads.opened = on_mask_opened;
     sandbox->listener.notify = &sandbox->step;
     list_append(&sandboxes, &sandbox->link);
     count++;
     return sandbox;
+}
+
+struct sandbox *sandbox_succeed(struct sandbox *latest, const struct rules *rules)
+{
+    struct sandbox *first = latest->first;
+    struct sandbox *next = sandbox_new(rules, latest->name);
+    if (!next)
+        return NULL;
+    const bool follows = first->state == SANDBOX_USED && !first->fault.code;
+    if (follows) {
+        next->first = first;
+        list_append(&first->generations, &next->in_first);
+    }
+    if (!follows)
+        sandbox_close(first);
+    else if (latest != first)
+        latest->lifetime = SANDBOX_ENDS_WITH_LAST_PROCESS;
+    deferred_schedule(&latest->step);
+    return next;
+}
+
+size_t sandbox_generations(const struct sandbox *sandbox)
+{
+    size_t generations = 0;
+    for (const struct sandbox *one = sandbox->first; one; one = sandbox_next_generation(one))
+        generations++;
+    return generations;
 }
 
 void sandbox_enter(struct sandbox *sandbox, struct sandbox_use *use)
@@ -248,6 +308,8 @@ void use_free(struct sandbox_use *use)
 void sandbox_close(struct sandbox *sandbox)
 {
     sandbox->lifetime = SANDBOX_ENDS_WITH_LAST_USE;
+    LIST_EACH (later, &sandbox->generations, struct sandbox, in_first)
+        sandbox_close(later);
     deferred_schedule(&sandbox->step);
 }
 
@@ -260,6 +322,6 @@ void sandbox_list_workspaces(struct strv *workspaces)
 {
     LIST_EACH (sandbox, &sandboxes, struct sandbox, link)
         if (sandbox->plan &&
-            (!list_empty(&sandbox->uses) || sandbox->lifetime == SANDBOX_KEPT_OPEN))
+            (!list_empty(&sandbox->uses) || sandbox->lifetime != SANDBOX_ENDS_WITH_LAST_USE))
             strv_add_unique(workspaces, sandbox->plan->facts.workspace);
 }

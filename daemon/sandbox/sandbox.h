@@ -13,7 +13,11 @@
  *
  *   BUILDING <-> UNUSED -> USED
  *
- * In any of these it ends once it has a `fault`, or is SANDBOX_ENDS_WITH_LAST_USE and has none. */
+ * In any of these it ends once it has a `fault`, or as its lifetime says.
+ *
+ * A running sandbox cannot be given more rights, so a grant gives an open sandbox another
+ * *generation*: a sandbox with the new rules and processes of its own, which shares the first
+ * generation's network, proxy, /tmp and cgroup, and ends with it. */
 #pragma once
 
 #include "daemon/sandbox/mask-reads.h"
@@ -78,7 +82,11 @@ enum sandbox_state {
     SANDBOX_USED,
 };
 
-enum sandbox_lifetime { SANDBOX_KEPT_OPEN, SANDBOX_ENDS_WITH_LAST_USE };
+enum sandbox_lifetime {
+    SANDBOX_KEPT_OPEN,
+    SANDBOX_ENDS_WITH_LAST_PROCESS,
+    SANDBOX_ENDS_WITH_LAST_USE,
+};
 
 /* The task that a worker is running for it. The sandbox takes no other step meanwhile. */
 enum sandbox_task { SANDBOX_TASK_NONE, SANDBOX_TASK_MOUNT, SANDBOX_TASK_CLEANUP };
@@ -90,19 +98,24 @@ struct sandbox {
     struct error fault;            /* once it has a code, the sandbox is ending */
 
     /* Optional. Called once everything in it is dead; it is freed afterwards. */
-    void (*ended)(void *context);
+    void (*ended)(struct sandbox *sandbox);
     void *context;
 
     /* The rest is private to this folder. */
     struct link link, uses;
+    struct sandbox *first;           /* its first generation, which may be itself */
+    struct link generations, in_first; /* in the first: those after it */
     enum sandbox_state state;
     enum sandbox_lifetime lifetime;
     struct deferred_call step;
-    struct proxy *proxy;
+    struct proxy *proxy;   /* only a first generation has these two */
+    struct strv listening; /* the ports that the proxy has, as text */
     struct findings idle_findings; /* denials while no job runs, to log each only once */
     uint32_t last_command;
     bool from_pool;      /* its supervisor was started ahead */
     bool has_background; /* processes may have outlived their command */
+    bool has_network;    /* the proxy has its rules and ports */
+    bool is_unchecked;   /* a command has ended in another generation since its last cleanup */
 
     struct plan *plan;      /* whose mounts were applied last */
     uint64_t applied_epoch; /* the cache's `mount_epoch` then */
@@ -123,6 +136,11 @@ struct sandbox {
 /* `name` is NULL for an ordinary sandbox, which ends with its use. NULL without memory. */
 struct sandbox *sandbox_new(const struct rules *rules, const char *name);
 
+/* The next generation after `latest`, which then ends with its last process unless it is the first.
+ * If nothing has run in the first, this starts afresh instead. NULL without memory. */
+struct sandbox *sandbox_succeed(struct sandbox *latest, const struct rules *rules);
+size_t sandbox_generations(const struct sandbox *sandbox);
+
 /* Begins a use. `admitted` or `failed` follows, never from within this call. */
 void sandbox_enter(struct sandbox *sandbox, struct sandbox_use *use);
 
@@ -137,7 +155,7 @@ void sandbox_leave(struct sandbox_use *use);
 void sandbox_abandon(struct sandbox_use *use);
 void use_free(struct sandbox_use *use);
 
-/* Ends it when the last use has left. */
+/* Ends it when the last use has left. This and the next act on every generation of a first. */
 void sandbox_close(struct sandbox *sandbox);
 
 /* Kills everything in it now. Its uses fail with `why`. */

@@ -5,6 +5,7 @@
 #include "daemon/sandbox/mask-reads.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <signal.h>
 #include <stdio.h>
 #include <string.h>
@@ -70,6 +71,7 @@ static void clear(struct work *work)
     }
     /* The last descriptor of a namespace takes its mounts down, which takes a while. */
     fd_close(&supervisor->namespace);
+    fd_close(&supervisor->network);
     launch_clean_up(&supervisor->launch);
 }
 
@@ -83,6 +85,7 @@ static void on_cleaned(struct work *work)
     if (supervisor->owner)
         supervisor->owner->gone(supervisor);
     timer_close(&supervisor->timer);
+    plan_release(&supervisor->first_plan);
     plan_release(&supervisor->plan);
     plan_cache_release(supervisor->cache);
     free(supervisor);
@@ -168,6 +171,9 @@ static void make_mounts(struct work *work)
                      APPLY_FIRST, &supervisor->mount_report, &err);
     if (!supervisor->step_succeeded)
         backend_refuse(err.text, supervisor->plan->program, "", &supervisor->fault);
+    else
+        supervisor->step_succeeded =
+            launch_share(&supervisor->launch, supervisor->namespace, &supervisor->fault);
 }
 
 static void on_mounts_made(struct work *work)
@@ -178,7 +184,7 @@ static void on_mounts_made(struct work *work)
         shut_down(supervisor, false);
         return;
     }
-    if (supervisor->plan->mounts.overlay_dir)
+    if (supervisor->plan->mounts.overlay_dir || supervisor->first_plan)
         control_socket_send(&supervisor->control, CONTROL_MOUNTED, 0, NULL, 0, NULL, 0);
     become_ready(supervisor);
 }
@@ -188,15 +194,18 @@ static bool take_ready(struct supervisor *supervisor, struct report *report)
     uint32_t version = 0;
     const bool namespaces = supervisor->plan->confinement == CONFINEMENT_BUBBLEWRAP;
     if (report->header.type != CONTROL_READY || !report_read(report, &version, sizeof(version)) ||
-        version != CONTROL_VERSION || report->fd_count > 1 + COUNT_OF(supervisor->listeners) ||
-        (report->fd_count > 0) != namespaces)
+        version != CONTROL_VERSION || report->fd_count > CONTROL_READY_FDS_MAX ||
+        (namespaces ? report->fd_count < 2 : report->fd_count > 0))
         return false;
     if (!namespaces) {
         become_ready(supervisor);
         return true;
     }
     supervisor->namespace = fd_take(&report->fds[0]);
-    for (size_t i = 1; i < report->fd_count; i++)
+    /* Only an open sandbox can have later generations. */
+    if (supervisor->launch.shared)
+        supervisor->network = fd_take(&report->fds[1]);
+    for (size_t i = 2; i < report->fd_count; i++)
         supervisor->listeners[supervisor->listener_count++] = fd_take(&report->fds[i]);
     supervisor->applied_epoch = supervisor->cache->mount_epoch;
     submit(supervisor, SUPERVISOR_MOUNTING, make_mounts, on_mounts_made);
@@ -241,7 +250,7 @@ static void on_report(struct control_socket *control, struct report *report)
 static void spawn(struct work *work)
 {
     struct supervisor *supervisor = supervisor_of(work);
-    supervisor->step_succeeded = launch_start(&supervisor->launch, &supervisor->fault);
+    supervisor->step_succeeded = !supervisor->fault.code && launch_start(&supervisor->launch, &supervisor->fault);
 }
 
 static void spawned(struct work *work)
@@ -266,7 +275,32 @@ static void spawned(struct work *work)
     buf_free(&launch->config);
 }
 
-struct supervisor *supervisor_new(struct plan_cache *cache, struct plan *plan, bool shared,
+static bool is_isolated(const struct supervisor *supervisor)
+{
+    return plan_has_mounts(supervisor->plan) &&
+           supervisor->cache->rules.network.mode != NETWORK_FULL;
+}
+
+/* The launch gets copies, since the first may end while a worker uses them. They lie above the
+ * numbers that a spawned process gets. */
+static bool copy_shared(struct supervisor *supervisor, const struct supervisor *first)
+{
+    struct launch_shared *shared = &supervisor->launch.first;
+    const bool joins = is_isolated(first) && is_isolated(supervisor);
+    const char *cgroup = first->launch.cgroup;
+    const char *temp_dir = first->launch.temp_dir;
+    *shared = (struct launch_shared){
+        .plan = supervisor->first_plan = plan_hold(first->plan),
+        .mounts = fcntl(first->namespace, F_DUPFD_CLOEXEC, CONTROL_JOIN_FD + 1),
+        .network = joins ? fcntl(first->network, F_DUPFD_CLOEXEC, CONTROL_JOIN_FD + 1) : -1,
+        .cgroup = cgroup ? strdup(cgroup) : NULL,
+        .temp_dir = temp_dir ? strdup(temp_dir) : NULL};
+    memcpy(supervisor->launch.credential, first->launch.credential, LAUNCH_CREDENTIAL_SIZE);
+    return (shared->mounts >= 0 || first->namespace < 0) && (shared->network >= 0 || !joins) &&
+           !shared->cgroup == !cgroup && !shared->temp_dir == !temp_dir;
+}
+
+struct supervisor *supervisor_new(struct plan_cache *cache, struct plan *plan, bool shared, const struct supervisor *first,
                                   const struct supervisor_owner *owner, void *context)
 {
     struct supervisor *supervisor = calloc(1, sizeof(*supervisor));
@@ -278,9 +312,13 @@ struct supervisor *supervisor_new(struct plan_cache *cache, struct plan *plan, b
     supervisor->context = context;
     supervisor->cache = plan_cache_hold(cache);
     supervisor->plan = plan_hold(plan);
-    supervisor->launch = (struct launch){.rules = &cache->rules, .plan = plan, .shared = shared};
+    supervisor->launch = (struct launch){.rules = &cache->rules, .plan = plan, .shared = shared,
+ .control = -1, .diagnostics = -1, .members = -1, .lister = -1, .proxy_listener = -1};
     supervisor->control.receive = on_report;
-    supervisor->namespace = -1;
+    supervisor->namespace = supervisor->network = -1;
+    if (first && !copy_shared(supervisor, first))
+        error_format(&supervisor->fault, ERROR_LIMIT,
+                     "the daemon is out of descriptors or memory, so nothing ran; try again");
     count++;
     timer_set(supervisor->timer, daemon_limits()->setup_timeout_ms);
     submit(supervisor, SUPERVISOR_SPAWNING, spawn, spawned);

@@ -43,7 +43,7 @@ struct supervisor {
     struct apply_report mount_report;
     struct launch launch;
     struct control_socket control;
-    int namespace;                        /* its mount namespace, or -1 */
+    int namespace, network;               /* its mount and network namespaces, or -1 */
     int listeners[2 * CONTROL_PORTS_MAX]; /* sockets in its network namespace, for the proxy */
     size_t listener_count;
     struct error fault;
@@ -54,13 +54,15 @@ struct supervisor {
     bool step_succeeded; /* the worker's result, for SPAWNING and MOUNTING */
     bool closing;        /* its owner asked, so its exit is no fault */
     bool was_ready;
+    struct plan *first_plan; /* keeps `launch.first.plan` */
     const char *symptom; /* what went wrong before it became ready, if that is known */
     struct timer *timer;
     struct child child;
 };
 
-/* Starts one for `plan`. `shared` is for an open sandbox. NULL when memory ran out. */
-struct supervisor *supervisor_new(struct plan_cache *cache, struct plan *plan, bool shared,
+/* Starts one for `plan`. `shared` is for an open sandbox, and `first` is NULL or the READY
+ * supervisor of its first generation. NULL when memory ran out. */
+struct supervisor *supervisor_new(struct plan_cache *cache, struct plan *plan, bool shared, const struct supervisor *first,
                                   const struct supervisor_owner *owner, void *context);
 
 /* Whether it is past READY, or will never get there. */

@@ -1,6 +1,5 @@
-/* Only a single-threaded process can enter a user namespace, so the steps run in a short-lived
- * child on the caller's memory. It must not allocate. It works by descriptor, follows no symlink
- * and creates nothing outside the sandbox's own /dev, so a path that is swapped or removed
+/* The steps run under mount_run_in, and must not allocate. They go by descriptor, follow no symlink
+ * and create nothing outside the sandbox's own /dev, so a path that is swapped or removed
  * meanwhile can misdirect nothing. */
 #include "src/enforce/apply.h"
 
@@ -17,20 +16,15 @@
 #include <fcntl.h>
 #include <limits.h>
 #include <linux/magic.h>
-#include <linux/nsfs.h>
-#include <sched.h>
 #include <stdio.h>
 #include <string.h>
 #include <sys/inotify.h>
-#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/vfs.h>
-#include <sys/wait.h>
 #include <unistd.h>
 
 /* Holds the empty files that masks show, and the pins. Commands cannot enter it. */
 #define STAGE "/dev/.sbx"
-#define CHILD_STACK (256 * KIB)
 #define TRIES_MAX 16
 #define FIRST_PAUSE_US 50U /* doubled each time, to 1.6 s in all */
 
@@ -38,7 +32,7 @@
 static const char *const pin_slots[] = {STAGE "/pins-a", STAGE "/pins-b"};
 
 struct applier {
-    int namespace, inotify;
+    int inotify;
     const struct mounts *mounts;
     enum apply_pass pass;
     struct apply_report *report;
@@ -52,9 +46,7 @@ struct applier {
     unsigned slot;                    /* where this pass keeps its copies */
     bool repin;
 
-    bool finished;
     const struct mount_step *step; /* the one that failed, or NULL */
-    int error;
 };
 
 static bool has_vanished(int error)
@@ -365,14 +357,11 @@ static bool take_watched_step(struct applier *applier, const struct mount_step *
     return true;
 }
 
-static bool take_steps(struct applier *applier)
+static bool take_steps(void *context)
 {
+    struct applier *applier = context;
     struct stat info;
-    AUTO_CLOSE int owner = ioctl(applier->namespace, NS_GET_USERNS);
-    umask(0);
-    if (owner < 0 || setns(owner, CLONE_NEWUSER) != 0 ||
-        setns(applier->namespace, CLONE_NEWNS) != 0 ||
-        (applier->pass == APPLY_FIRST && !build_stage()) ||
+    if ((applier->pass == APPLY_FIRST && !build_stage()) ||
         (applier->stage = mount_reach(AT_FDCWD, STAGE)) < 0 || fstat(applier->stage, &info) != 0)
         return false;
     applier->stage_device = info.st_dev;
@@ -385,27 +374,17 @@ static bool take_steps(struct applier *applier)
     return finish_pins(applier);
 }
 
-static int run_child(void *context)
-{
-    struct applier *applier = context;
-    applier->finished = take_steps(applier);
-    applier->error = errno;
-    return 0;
-}
-
 bool apply_mounts(int namespace, int inotify, const struct mounts *mounts, enum apply_pass pass,
                   struct apply_report *report, struct error *err)
 {
     *report = (struct apply_report){0};
-    struct applier applier = {.namespace = namespace,
-                              .inotify = inotify,
+    struct applier applier = {.inotify = inotify,
                               .mounts = mounts,
                               .pass = pass,
                               .report = report,
                               .stage = -1,
                               .pins = -1,
-                              .repin = pass == APPLY_FIRST || mounts->bare_pins,
-                              .error = EINTR};
+                              .repin = pass == APPLY_FIRST || mounts->bare_pins};
     snprintf(applier.size, sizeof(applier.size), "%llu", (unsigned long long)mounts->size);
 
     /* An overlay that remembers a secret as missing would keep its mask from being mounted. */
@@ -415,18 +394,12 @@ bool apply_mounts(int namespace, int inotify, const struct mounts *mounts, enum 
                          mounts->overlay_dir);
     }
 
-    /* It sends no SIGCHLD, so the daemon's reaper never sees it. */
-    _Alignas(16) char stack[CHILD_STACK];
-    const pid_t child =
-        clone(run_child, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | CLONE_FILES, &applier);
-    if (child < 0)
-        applier.error = errno;
-    else
-        waitpid(child, NULL, (int)__WCLONE);
+    const bool finished = mount_run_in(namespace, take_steps, &applier);
+    const int error = errno;
     fd_close(&applier.stage);
     fd_close(&applier.pins);
     overlays_close_copies(&applier.overlays);
-    if (applier.finished)
+    if (finished)
         return true;
     if (report->stale)
         return error_set(err, ERROR_EXECUTION, "%s was replaced while its sandbox was in use",
@@ -434,6 +407,6 @@ bool apply_mounts(int namespace, int inotify, const struct mounts *mounts, enum 
     return error_set(err, ERROR_EXECUTION, "cannot %s%s%s: %s%s",
                      applier.step ? "apply the " : "prepare the sandbox's mounts",
                      applier.step ? "rule for " : "", applier.step ? applier.step->path : "",
-                     strerror(applier.error),
-                     applier.error == ENOSYS ? " (sbx needs Linux 5.12 or later)" : "");
+                     strerror(error),
+                     error == ENOSYS ? " (sbx needs Linux 5.12 or later)" : "");
 }

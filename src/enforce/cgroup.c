@@ -112,17 +112,21 @@ static bool set_limits(const char *group, struct limits limits)
                                (write_in(group, "memory.swap.max", "0") || errno == ENOENT)));
 }
 
+/* Version 1 moves a lone thread without the global lock that moving a process takes. */
+int cgroup_members(const struct cgroups *cgroups, const char *group)
+{
+    AUTO_FREE char *list = path_join(group, cgroups->version == 1 ? "tasks" : "cgroup.procs");
+    return list ? open(list, O_WRONLY | O_CLOEXEC) : -1;
+}
+
 char *cgroup_create(const struct cgroups *cgroups, struct limits limits, int *members,
                     struct error *err)
 {
     static atomic_ulong serial;
     AUTO_BUF struct buf group = {0};
     buf_printf(&group, "%s/" PREFIX "%ld-%lu", cgroups->root, (long)getpid(), ++serial);
-    /* Version 1 moves a lone thread without the global lock that moving a process takes. */
-    AUTO_FREE char *list =
-        path_join(buf_text(&group), cgroups->version == 1 ? "tasks" : "cgroup.procs");
-    if (!group.failed && list && mkdir(group.data, 0755) == 0 && set_limits(group.data, limits) &&
-        (*members = open(list, O_WRONLY | O_CLOEXEC)) >= 0)
+    if (!group.failed && mkdir(group.data, 0755) == 0 && set_limits(group.data, limits) &&
+        (*members = cgroup_members(cgroups, group.data)) >= 0)
         return buf_take(&group);
     error_format(err, ERROR_EXECUTION,
                  "cannot make the cgroup %s that enforces `limits`: %s; nothing ran",

@@ -3,13 +3,53 @@
 
 #include "src/os/fd.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <linux/mount.h>
+#include <linux/nsfs.h>
 #include <linux/openat2.h>
+#include <sched.h>
+#include <sys/ioctl.h>
 #include <sys/stat.h>
 #include <sys/statvfs.h>
 #include <sys/syscall.h>
+#include <sys/wait.h>
 #include <unistd.h>
+
+#define CHILD_STACK (256 * KIB)
+
+struct visit {
+    int namespace;
+    bool (*run)(void *context);
+    void *context;
+    bool succeeded;
+    int error;
+};
+
+static int run_child(void *context)
+{
+    struct visit *visit = context;
+    AUTO_CLOSE int owner = ioctl(visit->namespace, NS_GET_USERNS);
+    umask(0);
+    visit->succeeded = owner >= 0 && setns(owner, CLONE_NEWUSER) == 0 &&
+                       setns(visit->namespace, CLONE_NEWNS) == 0 && visit->run(visit->context);
+    visit->error = errno;
+    return 0;
+}
+
+bool mount_run_in(int namespace, bool (*run)(void *context), void *context)
+{
+    struct visit visit = {namespace, run, context, .error = EINTR};
+    _Alignas(16) char stack[CHILD_STACK];
+    /* It sends no SIGCHLD, so the daemon's reaper never sees it. */
+    const pid_t child =
+        clone(run_child, stack + sizeof(stack), CLONE_VM | CLONE_VFORK | CLONE_FILES, &visit);
+    if (child < 0)
+        return false;
+    waitpid(child, NULL, (int)__WCLONE);
+    errno = visit.error;
+    return visit.succeeded;
+}
 
 int mount_reach(int directory, const char *path)
 {
@@ -23,6 +63,12 @@ int mount_copy(int directory, const char *path)
     return (int)syscall(SYS_open_tree, directory, path,
                         OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_EMPTY_PATH | AT_RECURSIVE |
                             AT_SYMLINK_NOFOLLOW);
+}
+
+int mount_copy_alone(const char *path)
+{
+    return (int)syscall(SYS_open_tree, AT_FDCWD, path,
+                        OPEN_TREE_CLONE | OPEN_TREE_CLOEXEC | AT_SYMLINK_NOFOLLOW);
 }
 
 bool mount_attach_open(int tree, int target)

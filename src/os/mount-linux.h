@@ -4,11 +4,19 @@
 
 #include <stdbool.h>
 
+/* Calls `run` with every capability inside the mount `namespace`, and returns what it does. Only a
+ * single-threaded process can enter a user namespace, so that is a short-lived child on the caller's
+ * memory and descriptors. `run` must not allocate. */
+bool mount_run_in(int namespace, bool (*run)(void *context), void *context);
+
 /* An O_PATH descriptor, without following any symlink; one at the end is opened itself. */
 int mount_reach(int directory, const char *path);
 
 /* A detached copy of what is at `path` and all mounts under it. "" names `directory` itself. */
 int mount_copy(int directory, const char *path);
+
+/* The same without the mounts under it. */
+int mount_copy_alone(const char *path);
 
 /* Puts detached `tree` on top of `target`. Takes ownership of `tree`, which may be -1 after a
  * failure. */

@@ -14,7 +14,7 @@
 #define CLOSE_THE_REST 0
 #endif
 
-pid_t spawn_supervisor(char *const *argv, int control, int diagnostics)
+pid_t spawn_supervisor(char *const *argv, int control, int diagnostics, int extra)
 {
     posix_spawn_file_actions_t actions;
     posix_spawnattr_t attributes;
@@ -36,7 +36,8 @@ pid_t spawn_supervisor(char *const *argv, int control, int diagnostics)
                 0 &&
             posix_spawn_file_actions_adddup2(&actions, diagnostics, STDOUT_FILENO) == 0 &&
             posix_spawn_file_actions_adddup2(&actions, diagnostics, STDERR_FILENO) == 0 &&
-            posix_spawn_file_actions_adddup2(&actions, control, 3) == 0;
+            posix_spawn_file_actions_adddup2(&actions, control, 3) == 0 &&
+ (extra < 0 || posix_spawn_file_actions_adddup2(&actions, extra, 4) == 0);
         error = arranged
                     ? posix_spawn(&pid, argv[0], &actions, &attributes, argv, (char *const[]){NULL})
                     : ENOMEM;

@@ -82,6 +82,20 @@ static void add_fact(struct planner *planner, const struct placement *placements
     }
 }
 
+void bwrap_join(const struct strv *planned, unsigned uid, unsigned gid, struct strv *argv)
+{
+    for (size_t i = 0; i < planned->count; i++) {
+        if (strcmp(planned->items[i], "--unshare-net") != 0) {
+            strv_add(argv, planned->items[i]);
+            continue;
+        }
+        strv_add(argv, "--uid");
+        strv_addf(argv, "%u", uid);
+        strv_add(argv, "--gid");
+        strv_addf(argv, "%u", gid);
+    }
+}
+
 bool bwrap_plan(const struct bwrap_input *input, struct strv *argv, struct error *err)
 {
     AUTO_FREE struct placement *placements = layout_place(input->facts);

@@ -19,3 +19,7 @@ bool bwrap_replaces(const struct facts *facts, const char *directory);
 
 /* A writable directory for TMPDIR. */
 const char *bwrap_temp_dir(const struct facts *facts);
+
+/* Appends a planned command line, changed to keep the network namespace that it is started in. It
+ * is started as root of a user namespace, so it is told the user's ids. */
+void bwrap_join(const struct strv *planned, unsigned uid, unsigned gid, struct strv *argv);

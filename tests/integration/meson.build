@@ -100,7 +100,10 @@ proxy_testbed = declare_dependency(
 foreach part : ['flow', 'relay', 'rules', 'upstream']
   integration_extras += {'proxy-' + part: {'dependencies': proxy_testbed}}
 endforeach
-foreach name : ['network', 'network-tools']
+if is_linux
+  integration_tests += 'live-grants-linux'
+endif
+foreach name : ['network', 'network-tools', 'live-grants-linux']
   integration_extras += {name: {'sources': files('network/mock.c', 'network/port.c')}}
 endforeach
 

@@ -12,9 +12,12 @@
 #include <fcntl.h>
 #include <linux/capability.h>
 #include <linux/filter.h>
+#include <linux/nsfs.h>
 #include <linux/seccomp.h>
+#include <sched.h>
 #include <signal.h>
 #include <stdio.h>
+#include <sys/ioctl.h>
 #include <sys/prctl.h>
 #include <sys/syscall.h>
 #include <unistd.h>
@@ -60,7 +63,18 @@ static void install_filter(const struct settings *settings)
         broker_listen((int)listener);
 }
 
-int platform_prepare(const struct settings *settings)
+/* This runs on the host. It becomes root in the user namespace that owns the network, which gives
+ * it no right that the daemon lacks. */
+void platform_join(char *const *argv)
+{
+    const int owner = ioctl(CONTROL_JOIN_FD, NS_GET_USERNS);
+    if (owner >= 0 && setns(owner, CLONE_NEWUSER) == 0 && setns(CONTROL_JOIN_FD, CLONE_NEWNET) == 0 &&
+        close(CONTROL_JOIN_FD) == 0)
+        execv(argv[0], argv);
+    fail_setup("cannot start bubblewrap in the open sandbox's network");
+}
+
+size_t platform_prepare(const struct settings *settings, int namespaces[2])
 {
     const uint32_t flags = settings->config.flags;
     if (!(flags & (CONTROL_CONFINED | CONTROL_PORTABLE)) && prctl(PR_SET_CHILD_SUBREAPER, 1) != 0)
@@ -72,28 +86,29 @@ int platform_prepare(const struct settings *settings)
     if (prctl(PR_SET_DUMPABLE, 0) != 0)
         fail_setup("cannot keep debuggers out");
     if (!(flags & CONTROL_CONFINED))
-        return -1;
+        return 0;
 
     /* Commands inherit this. The host's own /dev/null is on a mount where root could chmod it. */
     AUTO_CLOSE int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    const int mounts = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
-    if (mounts < 0 || dup2(null, STDIN_FILENO) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+    namespaces[0] = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
+    namespaces[1] = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
+    if (namespaces[0] < 0 || namespaces[1] < 0 || dup2(null, STDIN_FILENO) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
         syscall(SYS_close_range, CONTROL_FD, ~0U, 4 /* CLOSE_RANGE_CLOEXEC */) != 0)
         fail_setup("cannot prepare the sandbox");
     landlock_scope(settings);
     if (flags & CONTROL_BROKER)
         broker_start(settings, broker_answer);
-    if (settings->config.overlay_count == 0)
+    if (!(flags & CONTROL_LATE_MOUNTS))
         landlock_apply(settings);
     install_filter(settings);
-    return mounts;
+    return 2;
 }
 
 /* A Landlock rule does not reach through a mount that is made on its directory later. */
 void platform_finish(const struct settings *settings)
 {
     static bool finished;
-    if (!finished && settings->config.overlay_count > 0)
+    if (!finished && (settings->config.flags & CONTROL_LATE_MOUNTS))
         landlock_apply(settings);
     finished = true;
 }
