@@ -29,7 +29,7 @@ enum control_type {
     CONTROL_NEED_SOCKET, /* int32_t family */
     CONTROL_MOUNTED,     /* with CONTROL_LATE_MOUNTS: they are in place */
     /* From sbx-init. */
-    CONTROL_READY,   /* uint32_t version; when confined: its mount and network namespaces, sockets */
+    CONTROL_READY, /* uint32_t version; when confined: its mount and network namespaces, sockets */
     CONTROL_STARTED, /* int32_t session; with a terminal, its master */
     CONTROL_FAILED,  /* control_failure */
     CONTROL_EXITED,  /* control_exit */

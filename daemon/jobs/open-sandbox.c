@@ -2,6 +2,7 @@
 #include "daemon/jobs/open-sandbox.h"
 
 #include "daemon/core/current-policy.h"
+#include "daemon/core/grants.h"
 #include "daemon/core/state.h"
 #include "src/base/json.h"
 #include "src/policy/field.h"
@@ -25,7 +26,7 @@ static struct open_sandbox *open_sandbox_of(struct sandbox_use *use)
 
 static json_t *name_of(const struct open_sandbox *open_sandbox)
 {
-    return json_pack("{s:s}", "sandbox", open_sandbox->sandbox->name);
+    return json_pack("{s:s}", "sandbox", open_sandbox->name);
 }
 
 static void update_idle_timer(struct open_sandbox *open_sandbox)
@@ -54,7 +55,8 @@ static void begin_closing(struct open_sandbox *open_sandbox)
     }
     LIST_EACH (job, &open_sandbox->jobs, struct open_sandbox_job, link)
         job->closing(job);
-    sandbox_close(open_sandbox->sandbox);
+    if (open_sandbox->sandbox)
+        sandbox_close(open_sandbox->sandbox->first);
 }
 
 static void free_open_sandbox(struct open_sandbox *open_sandbox)
@@ -63,13 +65,42 @@ static void free_open_sandbox(struct open_sandbox *open_sandbox)
     use_free(&open_sandbox->use);
     request_free(&open_sandbox->request);
     rules_free(&open_sandbox->rules);
+    buf_free(&open_sandbox->policy_key);
+    strv_free(&open_sandbox->granted);
     free(open_sandbox);
 }
 
-static void on_ended(void *context)
+static void on_ended(struct sandbox *sandbox);
+
+/* Has `sandbox` take its commands from now on, unless that is NULL. */
+static bool adopt(struct open_sandbox *open_sandbox, struct sandbox *sandbox)
 {
-    struct open_sandbox *open_sandbox = context;
-    begin_closing(open_sandbox);
+    if (!sandbox)
+        return false;
+    sandbox->ended = on_ended;
+    sandbox->context = open_sandbox;
+    open_sandbox->sandbox = sandbox;
+    open_sandbox->sandbox_count++;
+    return true;
+}
+
+/* A later generation that fails takes no other with it, and is built again for the next command. */
+static void replace_ended(struct open_sandbox *open_sandbox, struct sandbox *sandbox)
+{
+    struct sandbox *first = sandbox->first;
+    open_sandbox->sandbox = first == sandbox ? NULL : first;
+    if (first == sandbox || first->fault.code || open_sandbox->state != OPEN_SANDBOX_OPEN ||
+        !adopt(open_sandbox, sandbox_succeed(first, &open_sandbox->rules)))
+        begin_closing(open_sandbox);
+}
+
+static void on_ended(struct sandbox *sandbox)
+{
+    struct open_sandbox *open_sandbox = sandbox->context;
+    if (sandbox == open_sandbox->sandbox)
+        replace_ended(open_sandbox, sandbox);
+    if (--open_sandbox->sandbox_count > 0)
+        return;
     LIST_EACH (job, &open_sandbox->jobs, struct open_sandbox_job, link) {
         list_remove(&job->link);
         job->gone(job);
@@ -104,12 +135,93 @@ static void on_failed(struct sandbox_use *use, const struct error *err)
     begin_closing(open_sandbox_of(use));
 }
 
+static bool fail_outdated(struct error *err)
+{
+    return error_set(err, ERROR_POLICY_DENIED,
+                     "the policy has changed since this sandbox was opened, or its grants too "
+                     "often; close it and open another");
+}
+
+static bool keys_equal(const struct buf *a, const struct buf *b)
+{
+    return !a->failed && !b->failed && a->length == b->length &&
+           memcmp(a->data, b->data, a->length) == 0;
+}
+
+static bool rules_equal(const struct rules *a, const struct rules *b)
+{
+    AUTO_BUF struct buf left = {0};
+    AUTO_BUF struct buf right = {0};
+    rules_key(a, &left);
+    rules_key(b, &right);
+    return keys_equal(&left, &right);
+}
+
+static bool make_policy_key(const struct request *request, struct buf *key, struct error *err)
+{
+    CLEANUP(rules_free) struct rules rules = {0};
+    if (!rules_resolve(current_policy(), request, &rules, err))
+        return false;
+    rules_key(&rules, key);
+    return !key->failed || error_no_memory(err);
+}
+
+/* Its rules with the present grants. Fails if the policy itself no longer gives the same. */
+static bool resolve_again(const struct open_sandbox *open_sandbox, struct rules *rules,
+                          struct strv *granted, struct error *err)
+{
+    AUTO_BUF struct buf key = {0};
+    return make_policy_key(&open_sandbox->request, &key, err) &&
+           (keys_equal(&key, &open_sandbox->policy_key) || fail_outdated(err)) &&
+           grants_resolve(&open_sandbox->request, rules, granted, err);
+}
+
+/* Any process could have passed a revoked right to any other, as a descriptor, so all are killed.
+ * If the rules cannot be brought up to date, the next command finds it outdated. */
+static void follow_grants(struct open_sandbox *open_sandbox)
+{
+    CLEANUP(rules_free) struct rules rules = {0};
+    AUTO_STRV struct strv granted = {0};
+    struct error err;
+    struct sandbox *latest = open_sandbox->sandbox;
+    if (!latest)
+        return;
+    const bool revoked = !grants_hold(&open_sandbox->granted);
+    if (revoked) {
+        error_format(&err, ERROR_POLICY_DENIED,
+                     "a grant that this sandbox had was revoked, so all that ran in it was killed; "
+                     "run the command again");
+        sandbox_kill(latest->first, &err);
+    }
+    if (open_sandbox->state != OPEN_SANDBOX_OPEN || (!revoked && latest->first->fault.code))
+        return;
+    open_sandbox->generation = current_policy_generation() - 1;
+    if (!resolve_again(open_sandbox, &rules, &granted, &err) ||
+        (!revoked && (rules_equal(&rules, &open_sandbox->rules) ||
+                      sandbox_generations(latest) >= OPEN_SANDBOX_GENERATIONS_MAX)) ||
+        !adopt(open_sandbox, sandbox_succeed(latest, &rules)))
+        return;
+    const struct rules old_rules = open_sandbox->rules;
+    const struct strv old_granted = open_sandbox->granted;
+    open_sandbox->rules = rules;
+    open_sandbox->granted = granted;
+    rules = old_rules;
+    granted = old_granted;
+}
+
+void open_sandbox_check_grants(void)
+{
+    LIST_EACH (open_sandbox, &open_sandboxes, struct open_sandbox, link)
+        follow_grants(open_sandbox);
+}
+
 static void on_left(struct sandbox_use *use)
 {
     struct open_sandbox *open_sandbox = open_sandbox_of(use);
     open_sandbox->state = OPEN_SANDBOX_OPEN;
     call_reply(&open_sandbox->opening, name_of(open_sandbox));
     update_idle_timer(open_sandbox);
+    follow_grants(open_sandbox);
 }
 
 static bool check_room(struct error *err)
@@ -134,11 +246,12 @@ bool open_sandbox_create(struct call *call, struct request *request, struct erro
     if (!open_sandbox)
         return error_no_memory(err);
     /* The pid keeps a name from an earlier daemon from meaning another sandbox now. */
-    char name[sizeof(open_sandbox->sandbox->name)];
-    snprintf(name, sizeof(name), "s%u-%x", serial + 1, (unsigned)getpid());
-    if (!rules_resolve(current_policy(), request, &open_sandbox->rules, err) ||
+    snprintf(open_sandbox->name, sizeof(open_sandbox->name), "s%u-%x", serial + 1,
+             (unsigned)getpid());
+    if (!make_policy_key(request, &open_sandbox->policy_key, err) ||
+        !grants_resolve(request, &open_sandbox->rules, &open_sandbox->granted, err) ||
         !(((open_sandbox->timer = timer_new(on_timer, open_sandbox)) &&
-           (open_sandbox->sandbox = sandbox_new(&open_sandbox->rules, name))) ||
+           adopt(open_sandbox, sandbox_new(&open_sandbox->rules, open_sandbox->name))) ||
           error_no_memory(err))) {
         free_open_sandbox(open_sandbox);
         return false;
@@ -150,8 +263,6 @@ bool open_sandbox_create(struct call *call, struct request *request, struct erro
     open_sandbox->owner = open_sandbox->request.detached ? NULL : call->connection;
     open_sandbox->opening = *call;
     open_sandbox->use.events = &events;
-    open_sandbox->sandbox->ended = on_ended;
-    open_sandbox->sandbox->context = open_sandbox;
     list_append(&open_sandboxes, &open_sandbox->link);
     count++;
     timer_set(open_sandbox->timer, file_system_timeout_ms());
@@ -162,10 +273,9 @@ bool open_sandbox_create(struct call *call, struct request *request, struct erro
 static struct open_sandbox *find(const char *name, bool closing_too, struct error *err)
 {
     LIST_EACH (open_sandbox, &open_sandboxes, struct open_sandbox, link)
-        if (strcmp(open_sandbox->sandbox->name, name) == 0 &&
-            open_sandbox->state != OPEN_SANDBOX_OPENING &&
-            (closing_too ||
-             (open_sandbox->state == OPEN_SANDBOX_OPEN && !open_sandbox->sandbox->fault.code)))
+        if (strcmp(open_sandbox->name, name) == 0 && open_sandbox->state != OPEN_SANDBOX_OPENING &&
+            (closing_too || (open_sandbox->state == OPEN_SANDBOX_OPEN &&
+                             !open_sandbox->sandbox->first->fault.code)))
             return open_sandbox;
     error_format(err, ERROR_NOT_FOUND,
                  "there is no open sandbox \"%s\"; `jobs` lists them, and sandbox.open makes one",
@@ -188,18 +298,10 @@ bool open_sandbox_close(struct call *call, const char *name, struct error *err)
 static bool check_policy(struct open_sandbox *open_sandbox, struct error *err)
 {
     CLEANUP(rules_free) struct rules now = {0};
-    AUTO_BUF struct buf old_key = {0};
-    AUTO_BUF struct buf new_key = {0};
-    if (!rules_resolve(current_policy(), &open_sandbox->request, &now, err))
+    AUTO_STRV struct strv granted = {0};
+    if (!resolve_again(open_sandbox, &now, &granted, err) ||
+        !(rules_equal(&now, &open_sandbox->rules) || fail_outdated(err)))
         return false;
-    rules_key(&open_sandbox->rules, &old_key);
-    rules_key(&now, &new_key);
-    if (old_key.failed || new_key.failed)
-        return error_no_memory(err);
-    if (old_key.length != new_key.length || memcmp(old_key.data, new_key.data, old_key.length) != 0)
-        return error_set(err, ERROR_POLICY_DENIED,
-                         "the policy has changed since this sandbox was opened; close it and open "
-                         "another");
     open_sandbox->rules.approval = now.approval;
     open_sandbox->generation = current_policy_generation();
     return true;
@@ -256,11 +358,11 @@ json_t *open_sandbox_list(void)
 {
     json_t *list = json_array();
     LIST_EACH (open_sandbox, &open_sandboxes, struct open_sandbox, link)
-        json_array_append_new(list, json_pack("{s:s, s:s, s:o, s:b, s:I}", "sandbox",
-                                              open_sandbox->sandbox->name, "mode",
-                                              mode_name(open_sandbox->rules.mode), "workspace",
-                                              json_text(open_sandbox->rules.workspace), "detached",
-                                              open_sandbox->request.detached, "jobs",
-                                              (json_int_t)open_sandbox->job_count));
+        json_array_append_new(list,
+                              json_pack("{s:s, s:s, s:o, s:b, s:I}", "sandbox", open_sandbox->name,
+                                        "mode", mode_name(open_sandbox->rules.mode), "workspace",
+                                        json_text(open_sandbox->rules.workspace), "detached",
+                                        open_sandbox->request.detached, "jobs",
+                                        (json_int_t)open_sandbox->job_count));
     return list;
 }

@@ -8,18 +8,24 @@
 #include "daemon/rpc/call.h"
 #include "daemon/sandbox/sandbox.h"
 
+#define OPEN_SANDBOX_GENERATIONS_MAX 32
+
 enum open_sandbox_state { OPEN_SANDBOX_OPENING, OPEN_SANDBOX_OPEN, OPEN_SANDBOX_CLOSING };
 
 struct open_sandbox {
-    struct sandbox *sandbox;
-    struct request request; /* of sandbox.open */
-    struct rules rules;
+    char name[sizeof(((struct sandbox *)0)->name)];
+    struct sandbox *sandbox; /* the generation that takes commands, unless it is CLOSING */
+    struct request request;  /* of sandbox.open */
+    struct rules rules;      /* of that generation */
 
     /* The rest is private. */
     struct link link;
     enum open_sandbox_state state;
-    uint64_t generation; /* of the last policy that gave the same rules */
-    struct link jobs;    /* of open_sandbox_job */
+    uint64_t generation;   /* of the last policy that gave the same rules */
+    struct buf policy_key; /* of its rules without the remembered grants */
+    struct strv granted;   /* the remembered grants that its generations have */
+    size_t sandbox_count;  /* that have not ended, those from before a revocation included */
+    struct link jobs;      /* of open_sandbox_job */
     size_t job_count;
     struct connection *owner; /* it closes with this; NULL when detached */
     struct call opening;      /* sandbox.open, while OPENING */

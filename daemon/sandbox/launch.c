@@ -230,7 +230,7 @@ static bool spawn(struct launch *launch, char *const *argv, struct error *err)
     if ((!brokered || (launch->lister = kernel_socket_lister()) >= 0) && fd_socketpair(control) &&
         fd_pipe(diagnostics) && fd_set_nonblocking(diagnostics[0]))
         launch->pid = spawn_supervisor(argv, control[1], diagnostics[1],
- launch->first.plan ? launch->first.network : -1);
+                                       launch->first.plan ? launch->first.network : -1);
     launch->control = control[0];
     launch->diagnostics = diagnostics[0];
     fd_close(&control[1]);

@@ -9,9 +9,10 @@
 
 /* What a later generation of an open sandbox shares with the first. The launch owns all of it. */
 struct launch_shared {
-    const struct plan *plan; /* the first's, borrowed; NULL, and nothing else set, if it is the first */
-    int mounts;              /* its mount namespace, or -1 */
-    int network;             /* its network namespace if both have one; or -1 */
+    const struct plan
+        *plan;   /* the first's, borrowed; NULL, and nothing else set, if it is the first */
+    int mounts;  /* its mount namespace, or -1 */
+    int network; /* its network namespace if both have one; or -1 */
     char *cgroup, *temp_dir;
 };
 

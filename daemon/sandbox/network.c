@@ -217,11 +217,11 @@ bool sandbox_network_open(struct sandbox *sandbox, struct error *err)
                                           .context = first,
                                           .denied = on_denied,
                                           .need_socket = namespaces ? on_need_socket : NULL};
-    bool ok = (first->proxy ? proxy_widen(first->proxy, network, err)
-                            : (first->proxy = proxy_new(&options, err)) != NULL) &&
-              (namespaces
-                   ? add_listeners(sandbox, err)
-                   : proxy_serve(first->proxy, fd_take(&supervisor->launch.proxy_listener), err));
+    bool ok =
+        (first->proxy ? proxy_widen(first->proxy, network, err)
+                      : (first->proxy = proxy_new(&options, err)) != NULL) &&
+        (namespaces ? add_listeners(sandbox, err)
+                    : proxy_serve(first->proxy, fd_take(&supervisor->launch.proxy_listener), err));
     for (size_t i = 0; ok && i < network->publish_count; i++)
         if (is_new_port(sandbox, "outside", network->publish[i].outside) &&
             !(ok = proxy_publish(first->proxy, network->publish[i], err)))

@@ -81,8 +81,8 @@ static void get_supervisor(struct sandbox *sandbox, struct sandbox_use *use)
     if (!sandbox_is_shared(sandbox) && use->retries + use->rechecks == 0)
         ++*(supervisor ? &counters.pool_hits : &counters.pool_misses);
     if (!supervisor &&
-        !(supervisor = supervisor_new(sandbox->cache, use->plan, sandbox_is_shared(sandbox), first, &owner,
-                                      sandbox))) {
+        !(supervisor = supervisor_new(sandbox->cache, use->plan, sandbox_is_shared(sandbox), first,
+                                      &owner, sandbox))) {
         error_no_memory(&sandbox->fault);
         deferred_schedule(&sandbox->step);
         return;
@@ -100,7 +100,8 @@ static void get_supervisor(struct sandbox *sandbox, struct sandbox_use *use)
 static void warn_of_earlier_processes(const struct sandbox *sandbox, struct sandbox_use *use)
 {
     for (const struct sandbox *earlier = sandbox->first;
-         earlier != sandbox && plan_has_mounts(use->plan); earlier = sandbox_next_generation(earlier))
+         earlier != sandbox && plan_has_mounts(use->plan);
+         earlier = sandbox_next_generation(earlier))
         if (earlier->has_background)
             findings_warn(&use->findings, "process",
                           "a new grant applies from this command on. Background processes that "

@@ -55,7 +55,8 @@ static void advance_leaving(struct sandbox *sandbox, struct sandbox_use *use)
     if (release && use->task != USE_TASK_DONE)
         forbidden_clear(&sandbox->forbidden, true);
     if (use->admitted && use->plan->confinement != CONFINEMENT_NONE) {
-        for (struct sandbox *other = sandbox->first; other; other = sandbox_next_generation(other)) {
+        for (struct sandbox *other = sandbox->first; other;
+             other = sandbox_next_generation(other)) {
             other->is_unchecked = other != sandbox && other->has_background;
             deferred_schedule(&other->step);
         }

@@ -103,13 +103,13 @@ struct sandbox {
 
     /* The rest is private to this folder. */
     struct link link, uses;
-    struct sandbox *first;           /* its first generation, which may be itself */
+    struct sandbox *first;             /* its first generation, which may be itself */
     struct link generations, in_first; /* in the first: those after it */
     enum sandbox_state state;
     enum sandbox_lifetime lifetime;
     struct deferred_call step;
-    struct proxy *proxy;   /* only a first generation has these two */
-    struct strv listening; /* the ports that the proxy has, as text */
+    struct proxy *proxy;           /* only a first generation has these two */
+    struct strv listening;         /* the ports that the proxy has, as text */
     struct findings idle_findings; /* denials while no job runs, to log each only once */
     uint32_t last_command;
     bool from_pool;      /* its supervisor was started ahead */

@@ -250,7 +250,8 @@ static void on_report(struct control_socket *control, struct report *report)
 static void spawn(struct work *work)
 {
     struct supervisor *supervisor = supervisor_of(work);
-    supervisor->step_succeeded = !supervisor->fault.code && launch_start(&supervisor->launch, &supervisor->fault);
+    supervisor->step_succeeded =
+        !supervisor->fault.code && launch_start(&supervisor->launch, &supervisor->fault);
 }
 
 static void spawned(struct work *work)
@@ -300,7 +301,8 @@ static bool copy_shared(struct supervisor *supervisor, const struct supervisor *
            !shared->cgroup == !cgroup && !shared->temp_dir == !temp_dir;
 }
 
-struct supervisor *supervisor_new(struct plan_cache *cache, struct plan *plan, bool shared, const struct supervisor *first,
+struct supervisor *supervisor_new(struct plan_cache *cache, struct plan *plan, bool shared,
+                                  const struct supervisor *first,
                                   const struct supervisor_owner *owner, void *context)
 {
     struct supervisor *supervisor = calloc(1, sizeof(*supervisor));
@@ -312,8 +314,14 @@ struct supervisor *supervisor_new(struct plan_cache *cache, struct plan *plan, b
     supervisor->context = context;
     supervisor->cache = plan_cache_hold(cache);
     supervisor->plan = plan_hold(plan);
-    supervisor->launch = (struct launch){.rules = &cache->rules, .plan = plan, .shared = shared,
- .control = -1, .diagnostics = -1, .members = -1, .lister = -1, .proxy_listener = -1};
+    supervisor->launch = (struct launch){.rules = &cache->rules,
+                                         .plan = plan,
+                                         .shared = shared,
+                                         .control = -1,
+                                         .diagnostics = -1,
+                                         .members = -1,
+                                         .lister = -1,
+                                         .proxy_listener = -1};
     supervisor->control.receive = on_report;
     supervisor->namespace = supervisor->network = -1;
     if (first && !copy_shared(supervisor, first))

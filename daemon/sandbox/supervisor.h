@@ -55,14 +55,15 @@ struct supervisor {
     bool closing;        /* its owner asked, so its exit is no fault */
     bool was_ready;
     struct plan *first_plan; /* keeps `launch.first.plan` */
-    const char *symptom; /* what went wrong before it became ready, if that is known */
+    const char *symptom;     /* what went wrong before it became ready, if that is known */
     struct timer *timer;
     struct child child;
 };
 
 /* Starts one for `plan`. `shared` is for an open sandbox, and `first` is NULL or the READY
  * supervisor of its first generation. NULL when memory ran out. */
-struct supervisor *supervisor_new(struct plan_cache *cache, struct plan *plan, bool shared, const struct supervisor *first,
+struct supervisor *supervisor_new(struct plan_cache *cache, struct plan *plan, bool shared,
+                                  const struct supervisor *first,
                                   const struct supervisor_owner *owner, void *context);
 
 /* Whether it is past READY, or will never get there. */

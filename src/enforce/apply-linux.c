@@ -407,6 +407,5 @@ bool apply_mounts(int namespace, int inotify, const struct mounts *mounts, enum 
     return error_set(err, ERROR_EXECUTION, "cannot %s%s%s: %s%s",
                      applier.step ? "apply the " : "prepare the sandbox's mounts",
                      applier.step ? "rule for " : "", applier.step ? applier.step->path : "",
-                     strerror(error),
-                     error == ENOSYS ? " (sbx needs Linux 5.12 or later)" : "");
+                     strerror(error), error == ENOSYS ? " (sbx needs Linux 5.12 or later)" : "");
 }

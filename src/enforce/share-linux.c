@@ -65,7 +65,8 @@ static bool put_copy(void *context)
 bool share_directory(int from, int to, const char *path, struct error *err)
 {
     struct sharing sharing = {path, -1};
-    const bool done = mount_run_in(from, take_copy, &sharing) && mount_run_in(to, put_copy, &sharing);
+    const bool done =
+        mount_run_in(from, take_copy, &sharing) && mount_run_in(to, put_copy, &sharing);
     if (!done)
         error_format(err, ERROR_EXECUTION,
                      "the open sandbox's %s cannot be kept with its new grants (%s), so nothing "

@@ -5,8 +5,8 @@
 #include <stdbool.h>
 
 /* Calls `run` with every capability inside the mount `namespace`, and returns what it does. Only a
- * single-threaded process can enter a user namespace, so that is a short-lived child on the caller's
- * memory and descriptors. `run` must not allocate. */
+ * single-threaded process can enter a user namespace, so that is a short-lived child on the
+ * caller's memory and descriptors. `run` must not allocate. */
 bool mount_run_in(int namespace, bool (*run)(void *context), void *context);
 
 /* An O_PATH descriptor, without following any symlink; one at the end is opened itself. */

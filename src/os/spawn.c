@@ -37,7 +37,7 @@ pid_t spawn_supervisor(char *const *argv, int control, int diagnostics, int extr
             posix_spawn_file_actions_adddup2(&actions, diagnostics, STDOUT_FILENO) == 0 &&
             posix_spawn_file_actions_adddup2(&actions, diagnostics, STDERR_FILENO) == 0 &&
             posix_spawn_file_actions_adddup2(&actions, control, 3) == 0 &&
- (extra < 0 || posix_spawn_file_actions_adddup2(&actions, extra, 4) == 0);
+            (extra < 0 || posix_spawn_file_actions_adddup2(&actions, extra, 4) == 0);
         error = arranged
                     ? posix_spawn(&pid, argv[0], &actions, &attributes, argv, (char *const[]){NULL})
                     : ENOMEM;

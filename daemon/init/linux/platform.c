@@ -68,8 +68,8 @@ static void install_filter(const struct settings *settings)
 void platform_join(char *const *argv)
 {
     const int owner = ioctl(CONTROL_JOIN_FD, NS_GET_USERNS);
-    if (owner >= 0 && setns(owner, CLONE_NEWUSER) == 0 && setns(CONTROL_JOIN_FD, CLONE_NEWNET) == 0 &&
-        close(CONTROL_JOIN_FD) == 0)
+    if (owner >= 0 && setns(owner, CLONE_NEWUSER) == 0 &&
+        setns(CONTROL_JOIN_FD, CLONE_NEWNET) == 0 && close(CONTROL_JOIN_FD) == 0)
         execv(argv[0], argv);
     fail_setup("cannot start bubblewrap in the open sandbox's network");
 }
@@ -92,7 +92,8 @@ size_t platform_prepare(const struct settings *settings, int namespaces[2])
     AUTO_CLOSE int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
     namespaces[0] = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
     namespaces[1] = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
-    if (namespaces[0] < 0 || namespaces[1] < 0 || dup2(null, STDIN_FILENO) < 0 || prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
+    if (namespaces[0] < 0 || namespaces[1] < 0 || dup2(null, STDIN_FILENO) < 0 ||
+        prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
         syscall(SYS_close_range, CONTROL_FD, ~0U, 4 /* CLOSE_RANGE_CLOEXEC */) != 0)
         fail_setup("cannot prepare the sandbox");
     landlock_scope(settings);
