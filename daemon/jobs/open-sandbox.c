@@ -332,10 +332,6 @@ void open_sandbox_remove_job(struct open_sandbox *open_sandbox, struct open_sand
     update_idle_timer(open_sandbox);
 }
 
-void open_sandbox_check_grants(void)
-{
-}
-
 void open_sandbox_close_owned(const struct connection *owner)
 {
     LIST_EACH (open_sandbox, &open_sandboxes, struct open_sandbox, link)

@@ -8,7 +8,7 @@
     "mkdir /tmp/site; echo up >/tmp/site/state; "                                                  \
     "python3 -IS -m http.server -d /tmp/site -b 127.0.0.1 8000 >/dev/null 2>&1 & "                 \
     "until curl -s 127.0.0.1:8000 >/dev/null; do sleep 0.02; done"
-#define FETCH "curl -sS 127.0.0.1:8000/state"
+#define FETCH "curl -sS localhost:8000/state"
 
 static const char *writing(const char *path)
 {
@@ -113,4 +113,15 @@ TEST(generations_without_processes_do_not_pile_up)
         must("allow", writing(path));
         assert_ok(client_run_in(client, sandbox, fmt("touch %s/a", path)));
     }
+}
+
+TEST(a_grant_from_an_earlier_daemon_applies_from_the_first_command)
+{
+    must("allow", writing(fx.outside));
+    daemon_stop();
+    daemon_start();
+    struct client *client = client_open();
+    const char *sandbox = client_sandbox(client, WORKSPACE_WRITE, NULL);
+    assert_json(client_run_in(client, sandbox, "touch ../outside/a").result,
+                "{'exit_code':0,'warnings':[]}");
 }
