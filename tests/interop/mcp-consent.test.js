@@ -1,9 +1,11 @@
 // A denial asks the user, in both forms of elicitation, and only the user can answer.
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import { readFileSync } from "node:fs";
+import { createServer } from "node:http";
 import { startAgent } from "./support/agent.js";
 import { linuxTest, sbxctl } from "./support/fixture.js";
-import { Peer } from "./support/peer.js";
+import { Peer, until } from "./support/peer.js";
 
 const choose = (allow) => ({ action: "accept", content: { allow } });
 const WRITE = "echo run >>runs; touch ../outside/a";
@@ -12,7 +14,7 @@ const runs = (fx) => readFileSync(`${fx.workspace}/runs`, "utf8").split("\n").le
 /** An agent whose user gives `answers` in turn. `asked` collects the questions. */
 async function startAsking(fx, flags, stateless, answers) {
   const asked = [];
-  const ask = ({ message }) => answers[asked.push(message) - 1];
+  const ask = ({ message }) => answers[asked.push(message) - 1] ?? { action: "cancel" };
   return { ...(await startAgent(fx, flags, { ask, stateless })), asked };
 }
 
@@ -62,6 +64,38 @@ for (const stateless of [false, true]) {
     assert.deepEqual([ended.isError, runs(fx)], [false, 2]);
   });
 }
+
+linuxTest("a grant for the project spares the shared sandbox's processes", async (fx) => {
+  await fx.startDaemon();
+  const agent = await startAsking(fx, ["--persistent"], false, [choose("For this project")]);
+  await agent.succeeds("until test -e /tmp/go; do sleep 0.01; done && touch alive &");
+  await agent.succeeds("touch ../outside/a");
+  await agent.succeeds("touch ../outside/b /tmp/go");
+  await until(() => fx.has("alive"));
+  assert.equal(agent.asked.length, 1);
+
+  await fx.run([sbxctl, "revoke", "--all"]);
+  for (const attempt of [1, 2]) await agent.shell(`touch ../outside/c${attempt}`);
+  assert.ok(!fx.has("../outside/c1") && !fx.has("../outside/c2"));
+  await agent.succeeds("true");
+});
+
+linuxTest("once adds a host to those of the flags, and an approval still waits", async (fx) => {
+  const daemon = await fx.startDaemon();
+  const server = createServer((_, response) => response.end("reached"));
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  fx.defer(() => server.close());
+  const flags = ["--allow-host", "allowed.test", "--approval", "unsafe"];
+  const agent = await startAsking(fx, flags, false, [choose("Once")]);
+  const host = `127.0.0.1:${server.address().port}`;
+  const answer = agent.succeeds(`curl -fsS --noproxy '' http://${host}/`);
+  for (const hosts of [1, 2]) {
+    const { job, grants } = await until(async () => (await daemon.call("approvals")).approvals[0]);
+    assert.equal(grants.network.allow.length, hosts);
+    await daemon.call("approve", { job });
+  }
+  assert.match((await answer).text, /reached/);
+});
 
 linuxTest("a yes does not get past the policy", async (fx) => {
   const daemon = await fx.startDaemon();

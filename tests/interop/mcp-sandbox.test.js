@@ -137,9 +137,7 @@ linuxTest("a refused write says how to allow it", async (fx) => {
     assert.ok(!fx.has(path));
     const more = await followAdvice(fx, answer);
     assert.equal(more !== null, flags.includes("read_only"));
-    const restart = more || flags.includes("--persistent");
-    const next = restart ? await startAgent(fx, [...flags, ...(more ?? [])]) : agent;
-    await next.succeeds(`touch ${path}`);
+    await (more ? await startAgent(fx, [...flags, ...more]) : agent).succeeds(`touch ${path}`);
     assert.ok(fx.has(path));
   }
   await fx.run([sbxctl, "revoke", "--all"]);
