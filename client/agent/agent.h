@@ -44,6 +44,7 @@ bool launch_is_writable(const struct launch *launch, const char *path);
 /* One run of the wrapper in a session. */
 struct shell_call {
     const char *directory; /* the session's */
+    const char *workspace; /* likewise */
     const char *script;    /* what follows -c, or NULL */
     struct strv options;   /* bash's arguments before the script; without one, all of them */
     struct strv operands;  /* those after it */
@@ -52,6 +53,10 @@ struct shell_call {
     /* If `before` sets this, what the command prints as NUL, marker, text, NUL is taken out of its
      * output, and the text is given to `after`. */
     const char *marker;
+    /* `before` may set this to an allocated path. The command then runs in another sandbox of the
+     * session, which has that directory as its workspace. */
+    char *worktree;
+    bool answered; /* `before` has done what was asked, so nothing runs */
     void *context; /* the agent's own */
 };
 

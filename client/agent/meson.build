@@ -1,6 +1,7 @@
 sbxctl_sources += files(
   'agents.c',
   'child.c',
+  'claude-shell.c',
   'claude.c',
   'codex-files.c',
   'codex-home.c',

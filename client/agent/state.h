@@ -1,8 +1,10 @@
 /* A session's directory, through which `sbxctl agent` tells each run of the wrapper what to do:
  *
  *   session.json   version, agent, socket, `open` (the params of sandbox.open), `flags` (words for
- *                  each command's exec) and `fixed` (the variables of --env and --unset)
+ *                  each command's exec), `fixed` (the variables of --env and --unset), `workspace`
+ *                  and `hidden` (its hidden paths)
  *   sandbox        the name of the current sandbox
+ *   worktree-HASH/ the same two files, for a worktree's sandbox
  *   sbx-bash, bin/bash   links to sbxctl; the wrapper finds its session from the one it ran as
  */
 #pragma once
@@ -30,5 +32,9 @@ json_t *state_load(const char *directory, struct error *err);
 char *state_renew(const char *directory, const char *stale, struct sbx_client *client,
                   struct sbx_error *error);
 
-/* Closes the current sandbox, if it still exists, and removes the directory. */
+/* The allocated directory for a worktree of the session's workspace, made if it is missing. Its
+ * sandbox is opened by the first state_renew. */
+char *state_worktree(const char *directory, const char *worktree, struct error *err);
+
+/* Closes the current sandboxes, if they still exist, and removes the directory. */
 void state_end(const char *directory);

@@ -110,10 +110,16 @@ static json_t *describe(const struct agent *agent, const struct launch *launch, 
         if (strcmp(given->flag->name, "env") == 0 || strcmp(given->flag->name, "unset") == 0)
             json_object_setn_new(fixed, given->value, strcspn(given->value, "="), json_true());
     }
-    return flags.failed ? NULL
-                        : json_pack("{s:i, s:s, s:s, s:O, s:o, s:o}", "version", STATE_VERSION,
-                                    "agent", agent->name, "socket", launch->socket, "open", params,
-                                    "flags", json_texts(&flags), "fixed", fixed);
+    AUTO_STRV struct strv hidden = {0};
+    for (size_t i = 0; i < launch->hidden.count; i++)
+        if (path_below(launch->hidden.items[i], launch->workspace))
+            strv_add(&hidden, launch->hidden.items[i]);
+    return flags.failed || hidden.failed
+               ? NULL
+               : json_pack("{s:i, s:s, s:s, s:O, s:o, s:o, s:s, s:o}", "version", STATE_VERSION,
+                           "agent", agent->name, "socket", launch->socket, "open", params, "flags",
+                           json_texts(&flags), "fixed", fixed, "workspace", launch->workspace,
+                           "hidden", json_texts(&hidden));
 }
 
 static bool fill_directory(const struct agent *agent, const struct launch *launch, json_t *params,

@@ -36,6 +36,7 @@ struct wrapper {
 static void wrapper_free(struct wrapper *wrapper)
 {
     free(wrapper->directory);
+    free(wrapper->call.worktree);
     json_decref(wrapper->session);
     strv_free(&wrapper->call.options);
     strv_free(&wrapper->call.operands);
@@ -61,6 +62,7 @@ static bool find_session(struct wrapper *wrapper, const char *name, struct error
     if (!wrapper->session)
         return false;
     wrapper->call.directory = wrapper->directory = strdup(path);
+    wrapper->call.workspace = ctl_text(wrapper->session, "workspace");
     wrapper->agent = agent_find(ctl_text(wrapper->session, "agent"));
     return wrapper->directory || error_no_memory(err);
 }
@@ -184,14 +186,14 @@ static void spell_exec(const struct wrapper *wrapper, const char *sandbox, struc
     strv_extend(words, &call->operands);
 }
 
-static void run_in_session(const struct wrapper *wrapper, struct sbx_client *client, json_t *params,
+static void run_in_session(const char *directory, struct sbx_client *client, json_t *params,
                            const struct session_options *options, struct session_outcome *outcome)
 {
     session_run_with(client, params, options, outcome);
-    if (!wrapper->session || !outcome->sandbox_lost || outcome->ended_by.number != 0)
+    if (!directory || !outcome->sandbox_lost || outcome->ended_by.number != 0)
         return;
     AUTO_FREE char *renewed =
-        state_renew(wrapper->directory, ctl_text(params, "sandbox"), client, &outcome->error);
+        state_renew(directory, ctl_text(params, "sandbox"), client, &outcome->error);
     if (renewed && json_object_set_new(params, "sandbox", json_string(renewed)) == 0)
         session_run_with(client, params, options, outcome);
 }
@@ -213,8 +215,10 @@ static int run(const struct wrapper *wrapper, char **report)
 {
     struct error err;
     CLEANUP(args_free) struct args args = {0};
-    AUTO_FREE char *sandbox =
-        wrapper->session ? state_read(wrapper->directory, STATE_SANDBOX, &err) : NULL;
+    const char *worktree = wrapper->call.worktree;
+    AUTO_FREE char *other = worktree ? state_worktree(wrapper->directory, worktree, &err) : NULL;
+    const char *directory = worktree ? other : wrapper->directory;
+    AUTO_FREE char *sandbox = directory ? state_read(directory, STATE_SANDBOX, &err) : NULL;
     if (wrapper->session && !sandbox)
         return ctl_refuse(&args, &err);
     AUTO_STRV struct strv words = {0};
@@ -230,7 +234,7 @@ static int run(const struct wrapper *wrapper, char **report)
         return ctl_fail(&args, &outcome.error);
     const struct session_options options = {.diagnose = !args_has(&args, "quiet"),
                                             .marker = wrapper->call.marker};
-    run_in_session(wrapper, client, params, &options, &outcome);
+    run_in_session(directory, client, params, &options, &outcome);
     *report = outcome.report;
     const int status = exec_report(&args, params, &outcome);
     json_decref(outcome.result);
@@ -253,7 +257,7 @@ int wrapper_main(char *const *argv)
     if (!ready)
         return ctl_refuse(&(struct args){0}, &err);
     AUTO_FREE char *report = NULL;
-    const int status = run(&wrapper, &report);
+    const int status = wrapper.call.answered ? EXIT_SUCCESS : run(&wrapper, &report);
     if (wrapper.agent && wrapper.agent->after)
         wrapper.agent->after(&wrapper.call, report);
     return status;

@@ -1,0 +1,213 @@
+/* Adapts Claude Code's scripts to the sandbox. Two kinds need it:
+ *
+ * - A snapshot writes the user's aliases and functions to a file under ~/.claude. It writes to the
+ *   sandbox's TMPDIR instead, and the host gets an empty file, so that nothing from a sandbox is
+ *   where an unconfined run could source it.
+ * - A command is "SET-UP && eval 'COMMAND' < /dev/null && pwd -P >| FILE". COMMAND alone becomes
+ *   the job's command, for the history, the hints and the audit log. SET-UP runs before it through
+ *   BASH_ENV, and the directory comes back as a report, which the wrapper writes to FILE.
+ *
+ * Any other script runs in the sandbox as it is. */
+#include "client/agent/claude.h"
+
+#include "client/agent/state.h"
+#include "client/ctl/ctl.h"
+#include "client/lib/clock.h"
+#include "src/base/path.h"
+#include "src/os/fd.h"
+
+#include <errno.h>
+#include <fcntl.h>
+#include <fnmatch.h>
+#include <stdio.h>
+#include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
+
+#define SNAPSHOT_RECIPE "snapshot-recipe"
+#define SNAPSHOT "\"${TMPDIR:-/tmp}/.sbx-snapshot\""
+
+/* Bash expands BASH_ENV, and sources the file of that name before it reads its command. */
+static const char bash_env[] = "$(f=${TMPDIR:-/tmp}/.sbx-start; [ -s \"$f\" ] || "
+                               "echo 'eval \"$SBX_START\"' >>\"$f\"; echo \"$f\")";
+
+struct adapted {
+    struct buf script;
+    char *cwd_file;
+    char marker[64];
+};
+
+/* Reads one shell word that has no expansion in it. Returns what follows, or NULL. */
+static const char *read_word(const char *text, struct buf *word)
+{
+    while (*text && !strchr(" \n", *text)) {
+        if (*text == '\'' || *text == '"') {
+            const size_t length = strcspn(text + 1, *text == '"' ? "\"\\$`" : "'");
+            if (text[length + 1] != *text)
+                return NULL;
+            buf_append(word, text + 1, length);
+            text += length + 2;
+        } else if (strchr("$`<>|&;()*?\t", *text) || (*text == '\\' && !text[1])) {
+            return NULL;
+        } else {
+            text += *text == '\\';
+            buf_putc(word, *text++);
+        }
+    }
+    return word->failed ? NULL : text;
+}
+
+static const char *skip(const char *text, const char *prefix)
+{
+    return text && text_starts_with(text, prefix) ? text + strlen(prefix) : NULL;
+}
+
+/* Never through a link, and never over a file. */
+static void create_file(const char *path, const char *text)
+{
+    AUTO_CLOSE int fd = open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600);
+    if (fd < 0 || !fd_write_all(fd, text, strlen(text)))
+        ctl_say("cannot write %s: %s", path, strerror(errno));
+}
+
+/* The model's text never starts a script, so it cannot choose this file. Returns what follows the
+ * file's name, or NULL for a script of another kind. */
+static const char *read_snapshot_file(const char *script, struct buf *file)
+{
+    const char *at = script + strspn(script, " \n");
+    const char *announced = skip(at, "\\builtin echo '--- claude-code-snapshot-started ---'\n");
+    at = skip(announced ? announced + strspn(announced, " \n") : at, "SNAPSHOT_FILE=");
+    at = at ? read_word(at, file) : NULL;
+    return at && fnmatch("/*/shell-snapshots/snapshot-*.sh", buf_text(file), 0) == 0 ? at : NULL;
+}
+
+/* The snapshot is made by the first command that lacks it, as in a sandbox that has been replaced.
+ */
+static bool adapt_snapshot(struct shell_call *call, const char *file, const char *rest,
+                           struct error *err)
+{
+    AUTO_BUF struct buf recipe = {0};
+    buf_printf(&recipe,
+               "SNAPSHOT_FILE=" SNAPSHOT ".$$\n%s\ncommand mv -f \"$SNAPSHOT_FILE\" " SNAPSHOT,
+               rest);
+    if (recipe.failed)
+        return error_no_memory(err);
+    if (!state_write(call->directory, SNAPSHOT_RECIPE, recipe.data, err))
+        return false;
+    create_file(file, "# The snapshot is in the sandbox.\n");
+    call->answered = true;
+    return true;
+}
+
+/* Where the script's last step starts, if that writes the directory to `file`. The model's text is
+ * quoted, and comes before it. */
+static const char *read_cwd_file(const char *script, struct buf *file)
+{
+    static const char step[] = " && pwd -P >| ";
+    const char *last = NULL;
+    for (const char *at = script; (at = strstr(at, step)); at++)
+        last = at;
+    const char *end = last ? read_word(last + strlen(step), file) : NULL;
+    return end && !*end && fnmatch("/*/claude-*-cwd", buf_text(file), 0) == 0 ? last : NULL;
+}
+
+/* Where the step that evaluates `command` starts, if it ends at `end`. */
+static const char *read_command(const char *script, const char *end, struct buf *command,
+                                bool *no_input)
+{
+    static const char step[] = " && eval ";
+    for (const char *at = script; (at = strstr(at, step)) && at < end; at++) {
+        buf_truncate(command, 0);
+        const char *after = read_word(at + strlen(step), command);
+        *no_input = skip(after, " < /dev/null") == end;
+        if (*no_input || after == end)
+            return at;
+    }
+    buf_truncate(command, 0);
+    return NULL;
+}
+
+static bool adapt_command(struct shell_call *call, const char *end, struct adapted *adapted,
+                          struct error *err)
+{
+    bool no_input = false;
+    const char *set_up_end = read_command(call->script, end, &adapted->script, &no_input);
+    if (!set_up_end)
+        buf_append(&adapted->script, call->script, (size_t)(end - call->script));
+    snprintf(adapted->marker, sizeof(adapted->marker), "sbx-%d-%lld:", (int)getpid(),
+             (long long)clock_now_ms());
+    struct error ignored;
+    AUTO_FREE char *recipe = state_read(call->directory, SNAPSHOT_RECIPE, &ignored);
+
+    /* One line, so that the snapshot's aliases do not apply to the rest of it. */
+    AUTO_BUF struct buf start = {0};
+    buf_printf(&start,
+               "unset BASH_ENV SBX_START; exec 252>&1%s; trap '{ case $? in 0) \\builtin printf "
+               "\"\\0%s%%s\\0\" \"$(\\builtin pwd -P)\" >&252;; esac; } 2>/dev/null' EXIT; ",
+               no_input ? " </dev/null" : "", adapted->marker);
+    if (recipe) {
+        buf_puts(&start, "[ -f " SNAPSHOT " ] || \"$BASH\" -l -c ");
+        text_quote(&start, recipe);
+        buf_puts(&start, " </dev/null >/dev/null 2>&1; source " SNAPSHOT " 2>/dev/null; ");
+    }
+    buf_append(&start, call->script, set_up_end ? (size_t)(set_up_end - call->script) : 0);
+    if (start.failed || adapted->script.failed)
+        return error_no_memory(err);
+    if (json_object_set_new(call->env, "SBX_START", json_string(start.data)) != 0 ||
+        json_object_set_new(call->env, "BASH_ENV", json_string(bash_env)) != 0)
+        return error_set(err, ERROR_INVALID_PARAMS, "the shell's set-up is not valid UTF-8");
+    call->script = buf_text(&adapted->script);
+    call->marker = adapted->marker;
+    return true;
+}
+
+/* A worktree is inside the read-only .claude, so it becomes a workspace of its own. */
+static void find_worktree(struct shell_call *call)
+{
+    AUTO_FREE char *parent = path_join(call->workspace, ".claude/worktrees");
+    AUTO_FREE char *path = realpath(".", NULL);
+    if (!parent || !path || !path_below(path, parent))
+        return;
+    char *name = path + strlen(parent) + 1;
+    name[strcspn(name, "/")] = '\0';
+    AUTO_FREE char *pointer = path_join(path, ".git");
+    struct stat info;
+    if (pointer && lstat(pointer, &info) == 0 && S_ISREG(info.st_mode))
+        call->worktree = strdup(path);
+}
+
+bool claude_before(struct shell_call *call, struct error *err)
+{
+    find_worktree(call);
+    if (!call->script)
+        return true;
+    AUTO_BUF struct buf file = {0};
+    const char *rest = read_snapshot_file(call->script, &file);
+    if (rest)
+        return adapt_snapshot(call, file.data, rest, err);
+    buf_truncate(&file, 0);
+    const char *end = read_cwd_file(call->script, &file);
+    if (!end)
+        return true;
+    struct adapted *adapted = calloc(1, sizeof(*adapted));
+    if (!adapted)
+        return error_no_memory(err);
+    call->context = adapted;
+    adapted->cwd_file = buf_take(&file);
+    if (adapt_command(call, end, adapted, err))
+        return true;
+    claude_after(call, NULL);
+    return false;
+}
+
+void claude_after(struct shell_call *call, const char *report)
+{
+    struct adapted *adapted = call->context;
+    if (!adapted)
+        return;
+    if (report && report[0] == '/')
+        create_file(adapted->cwd_file, report);
+    buf_free(&adapted->script);
+    free(adapted->cwd_file);
+    free(adapted);
+}

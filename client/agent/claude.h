@@ -1,0 +1,8 @@
+/* What the files for Claude Code share. */
+#pragma once
+
+#include "client/agent/agent.h"
+
+/* The agent's `before` and `after`; see claude-shell.c. */
+bool claude_before(struct shell_call *call, struct error *err);
+void claude_after(struct shell_call *call, const char *report);
