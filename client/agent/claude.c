@@ -8,7 +8,6 @@
 #include "src/os/file.h"
 
 #include <errno.h>
-#include <fnmatch.h>
 #include <glob.h>
 #include <string.h>
 #include <unistd.h>
@@ -36,7 +35,9 @@ static const struct {
 
 /* With these, another process runs the session, or other settings win. */
 static const char *const refused_arguments[] = {
-    "--bg", "--background", "--tmux", "--tmux=*", "--managed-settings", "--managed-settings=*"};
+    "--bg",          "--background",      "--tmux", "--desktop", "--cloud",
+    "--environment", "--managed-settings"};
+static const char *const refused_commands[] = {"agents", "attach", "respawn"};
 
 static json_t *parse(const char *text, json_error_t *problem)
 {
@@ -159,15 +160,23 @@ static json_t *load_given(const char *value, struct error *err)
     return NULL;
 }
 
+/* An option's "=VALUE" is ignored. */
+static bool is_among(const char *word, const char *const *names, size_t count)
+{
+    for (size_t i = 0; i < count; i++)
+        if (text_starts_with(word, names[i]) && strcspn(word, "=") == strlen(names[i]))
+            return true;
+    return false;
+}
+
 /* Only the last --settings counts, so the user's is taken out of the ARGs and merged. */
 static bool take_arguments(struct strv *argv, json_t **settings, struct error *err)
 {
     for (size_t i = 1; i < argv->count && strcmp(argv->items[i], "--") != 0;) {
         const char *word = argv->items[i];
-        for (size_t k = 0; k < COUNT_OF(refused_arguments); k++)
-            if (fnmatch(refused_arguments[k], word, 0) == 0)
-                return REFUSE(err, "with %s, Claude Code may not use sbx's shell; leave it out",
-                              word);
+        if (is_among(word, refused_arguments, COUNT_OF(refused_arguments)) ||
+            (i == 1 && is_among(word, refused_commands, COUNT_OF(refused_commands))))
+            return REFUSE(err, "with %s, Claude Code may not use sbx's shell; leave it out", word);
         const bool apart = strcmp(word, "--settings") == 0 && i + 1 < argv->count;
         if (!apart && !text_starts_with(word, "--settings=")) {
             i++;

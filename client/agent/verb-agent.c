@@ -247,7 +247,8 @@ const struct verb verb_agent = {
     .details = "NAME is claude, codex, gemini or opencode, and the ARGs are the agent's own. Any\n"
                "other agent can name sbx-bash as its shell.\n\n"
                "Exit status: the agent's, or 125 when sbx refused to start it.\n",
-    .flags = {options_sandbox_flags, command_flags, ctl_socket_flags},
+    .flags = {options_sandbox_flags, command_flags, ctl_json_flags, ctl_socket_flags},
     .takes_command = true,
+    .commands = "claude|codex|gemini|opencode",
     .run = run,
 };

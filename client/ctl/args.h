@@ -23,7 +23,8 @@ struct verb {
     const char *summary;  /* one short line */
     const char *details;  /* more for --help, wrapped, ending in a newline; or NULL */
     const struct flag *flags[8];
-    bool takes_command;                  /* its first operand ends the flags */
+    bool takes_command;   /* its first operand ends the flags */
+    const char *commands; /* what that operand may be, as "a|b"; NULL for any program */
     int (*run)(const struct args *args); /* returns the exit status */
 };
 

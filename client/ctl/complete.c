@@ -188,6 +188,8 @@ static const char *offer_next(struct offers *offers, struct position *at,
             offer(offers, "--version", "show the version");
         return "words";
     }
+    if (at->verb->commands)
+        return offer_values(offers, at, at->verb->commands);
     if (at->verb != &no_verb)
         return at->verb->takes_command ? NULL : offer_values(offers, at, at->verb->operands);
     for (; *verbs; verbs++)

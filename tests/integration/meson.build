@@ -27,6 +27,7 @@ integration_tests = [
   'cli-terminal',
   'cli-tmux',
   'cli-undo',
+  'wrapper',
   'detached',
   'library',
 

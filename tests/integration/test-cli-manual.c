@@ -15,6 +15,7 @@ static const struct {
     {"sbxctl exec --deny-read=sample-f", "sbxctl exec --deny-read=sample-file"},
     {"sbxctl exec -t 5 -- whoam", "sbxctl exec -t 5 -- whoami"},
     {"sbxctl exec cat sample-f", "sbxctl exec cat sample-file"},
+    {"sbxctl agent -q cla", "sbxctl agent -q claude"},
     {"sbxctl cache p", "sbxctl cache prune"},
     {"sbxctl service unin", "sbxctl service uninstall"},
 };
