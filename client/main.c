@@ -11,11 +11,11 @@
 
 /* In the order of --help. */
 static const struct verb *const verbs[] = {
-    &verb_agent,   &verb_exec,  &verb_plan,   &verb_classify,   &verb_allow, &verb_revoke, &verb_history,
-    &verb_diff,    &verb_undo,  &verb_redo,   &verb_checkpoint, &verb_ps,
-    &verb_output,  &verb_wait,  &verb_cancel, &verb_open,       &verb_close,
-    &verb_approve, &verb_log,   &verb_status, &verb_stop,       &verb_bridge,
-    &verb_mcp,     &verb_cache, &verb_doctor, &verb_service,    NULL,
+    &verb_agent,   &verb_exec,    &verb_plan,   &verb_classify, &verb_allow,      &verb_revoke,
+    &verb_history, &verb_diff,    &verb_undo,   &verb_redo,     &verb_checkpoint, &verb_ps,
+    &verb_output,  &verb_wait,    &verb_cancel, &verb_open,     &verb_close,      &verb_approve,
+    &verb_log,     &verb_status,  &verb_stop,   &verb_bridge,   &verb_mcp,        &verb_cache,
+    &verb_doctor,  &verb_service, NULL,
 };
 
 /* Opens any of descriptors 0 to 2 that is closed. Otherwise the daemon's socket could become

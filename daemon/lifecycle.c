@@ -97,7 +97,8 @@ bool lifecycle_start(struct error *err)
     if (uv_default_loop() && daemon_state_start(begin_stopping) &&
         (deadline = timer_new(on_deadline, NULL)) && catch_stop_signals() && reload_start() &&
         reaper_start(this_host->backend.platform == PLATFORM_LINUX) && worker_start() &&
-        pool_start() && plan_caches_start() && undo_catch_up_start() && revocation_start() && kept_start()) {
+        pool_start() && plan_caches_start() && undo_catch_up_start() && revocation_start() &&
+        kept_start()) {
         mask_reads_start();
         return true;
     }

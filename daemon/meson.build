@@ -20,7 +20,7 @@ sbxd_sources = files(
   'sandbox/git-check.c', 'sandbox/git-session.c',
   'sandbox/tasks.c')
 sbxd_sources += files('sandbox/mask-reads.c')
-sbxd_sources += files('core/grants-file.c', 'core/grants.c', 'jobs/last-denial.c',
+sbxd_sources += files('core/grants-file.c', 'core/grants.c', 'jobs/busy-ports.c', 'jobs/last-denial.c',
   'jobs/revocation.c', 'methods/grant-change.c', 'methods/grants.c')
 
 init_sources = files('init/commands.c', 'init/control.c', 'init/launch.c', 'init/main.c')

@@ -334,7 +334,9 @@ static bool check_grants(const struct grants_params *params, bool revokes, struc
     const struct network *network = &request->network;
     const bool named = request->allow_write.count + request->allow_read.count +
                                request->profiles.count + network->allow.count +
-                               network->publish_count > 0 || network->mode == NETWORK_FULL;
+                               network->publish_count >
+                           0 ||
+                       network->mode == NETWORK_FULL;
     if (!request->cwd && !request->workspace)
         return error_set(err, ERROR_INVALID_PARAMS, "give `cwd` or `workspace`, an absolute path");
     if (network->deny.count > 0 || (request->has_network && network->mode == NETWORK_NONE))

@@ -169,11 +169,11 @@ static void add_lookup_remedy(struct strv *lines, const struct hints_context *co
     buf_printf(&line,
                "only sbx's proxy looks up names; to grant the host that the command needs, %s "
                "--allow-host HOST or a --profile",
-               context->in_open_sandbox ? "open a sandbox with" : "add");
+               context->in_open_sandbox ? "run `sbxctl allow` with" : "add");
     strv_add_unique(lines, buf_text(&line));
 }
 
-static void add_remedies(struct strv *lines, const json_t *denials,
+static void add_remedies(struct strv *lines, const json_t *denials, const char *workspace,
                          const struct hints_context *context)
 {
     const size_t count = json_array_size(denials);
@@ -192,11 +192,20 @@ static void add_remedies(struct strv *lines, const json_t *denials,
     AUTO_BUF struct buf flags = {0};
     show_grant_flags(&flags, combined, context->workspace);
     const char *conflict = hints_conflict(denials, count, context->network);
-    if (flags.length > 0 && conflict)
+    /* A remembered grant changes neither the mode nor an explicit "none". */
+    AUTO_BUF struct buf allow = {0};
+    const bool lasts = workspace && !json_object_get(combined, "mode") &&
+                       !(conflict && json_is_string(context->network)) &&
+                       hints_allow_line(&allow, combined, workspace);
+    if (lasts && context->in_open_sandbox)
+        strv_addf(lines, "to allow it, run outside the sandbox: %s", buf_text(&allow));
+    else if (flags.length > 0 && conflict)
         strv_addf(lines, "to allow it, drop %s, and add:%s", conflict, flags.data);
     else if (flags.length > 0)
         strv_addf(lines, "to allow it, %s:%s",
                   context->in_open_sandbox ? "open a sandbox with" : "add", flags.data);
+    if (lasts && !context->in_open_sandbox)
+        strv_addf(lines, "or, from now on: %s", buf_text(&allow));
     hints_conditions(lines, denials, count);
 }
 
@@ -230,7 +239,7 @@ void hints_denials(struct strv *lines, const json_t *result, const struct hints_
     }
     if (count < total)
         strv_addf(lines, "denied: %zu more; --explain lists them", total - count);
-    add_remedies(lines, denials, context);
+    add_remedies(lines, denials, json_string_value(json_object_get(result, "workspace")), context);
     size_t index = 0;
     const json_t *note = NULL;
     json_array_foreach (json_object_get(result, "notes"), index, note) {

@@ -73,6 +73,7 @@ static void show_setting(struct buf *out, const json_t *record)
     buf_puts(out, *ctl_text(record, "mode") ? " in " : "in ");
     text_escape(out, ctl_text(record, "workspace"));
     show_grant_flags(out, json_object_get(record, "grants"), NULL);
+    show_remembered(out, json_object_get(record, "remembered"), " ");
     if (*approval && strcmp(approval, "not_required") != 0) {
         buf_puts(out, ", approval ");
         text_escape(out, approval);

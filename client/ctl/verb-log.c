@@ -121,7 +121,7 @@ static bool configure(const struct args *args, struct listing *listing, struct e
     listing->as_json = args_has(args, "json");
     listing->last = args_has(args, "follow") && !args_has(args, "since") ? FOLLOW_LINES : ALL_LINES;
     listing->running = json_object();
-    return args_choice(args, "event", "start|end|refused|denial", err) &&
+    return args_choice(args, "event", "start|end|refused|denial|allow|revoke", err) &&
            args_choice(args, "mode", ARGS_MODES, err) &&
            args_count(args, "lines", &listing->last, err) && read_since(args, listing, err) &&
            read_workspace(args, listing, err) && find_log(args, listing, err);
@@ -217,7 +217,7 @@ static const struct flag flags[] = {
     {"workspace", 0, "DIR", "only workspaces at or under DIR"},
     {"mode", 'm', "MODE", "only this mode"},
     {"job", 0, "JOB", "only this job"},
-    {"event", 0, "start|end|refused|denial", "only this kind of record"},
+    {"event", 0, "start|end|refused|denial|allow|revoke", "only this kind of record"},
     {"grep", 0, "TEXT", "only commands that contain TEXT"},
     {"denied", 0, NULL, "only refused commands, and records with denials"},
     {"failed", 0, NULL, "only commands that were refused or did not exit with 0"},

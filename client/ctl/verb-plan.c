@@ -96,6 +96,11 @@ static void show_plan(struct buf *out, const json_t *plan)
     show_command(out, json_object_get(plan, "command"));
     buf_printf(out, "\n%-14s", "verdict");
     show_verdict(out, plan);
+    if (json_object_get(plan, "remembered")) {
+        buf_puts(out, "\nremembered grants");
+        show_remembered(out, json_object_get(plan, "remembered"), "\n  ");
+        buf_putc(out, '\n');
+    }
     show_members(out, plan, "rules");
     show_table(out, plan, "paths", (const char *const[]){"access", "rule", "path", NULL});
     show_members(out, plan, "env");

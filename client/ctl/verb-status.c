@@ -66,6 +66,8 @@ static void show_status(struct buf *out, const json_t *status)
     show_watches(out, json_object_get(status, "watches"));
     show_part(out, "policy", policy,
               json_is_true(json_object_get(policy, "loaded")) ? "" : " (absent; defaults apply)");
+    if (json_object_get(status, "grants"))
+        show_part(out, "grants", json_object_get(status, "grants"), "");
     show_part(out, "audit", audit, "");
     if (json_integer_value(json_object_get(audit, "dropped")) > 0)
         show_field(out, "  dropped", json_object_get(audit, "dropped"));

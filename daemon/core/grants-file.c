@@ -92,7 +92,8 @@ static bool fail_to_write(const char *path, struct error *err)
     return error_set(err, ERROR_EXECUTION,
                      "cannot write %s: %s; nothing was changed. Make room there, or mend its "
                      "directory's permissions",
-                     path, errno == EWOULDBLOCK ? "another process holds its lock" : strerror(errno));
+                     path,
+                     errno == EWOULDBLOCK ? "another process holds its lock" : strerror(errno));
 }
 
 static bool save(const char *path, json_t *workspaces, struct error *err)

@@ -29,6 +29,7 @@ static bool take_fingerprint(struct job *job)
     const struct request *request = &job->request;
     AUTO_BUF struct buf all = {0};
     rules_key(&job->policy.rules, &all);
+    add_texts(&all, &job->policy.remembered);
     add_texts(&all, &job->policy.env);
     add_texts(&all, &request->argv);
     buf_printf(&all, "%d %d %d %s", job->policy.inside, request->stdin_mode != STDIN_CLOSED,

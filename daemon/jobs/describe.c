@@ -52,10 +52,13 @@ json_t *describe_grants(const struct job *job)
         job->policy.open_sandbox ? &job->policy.open_sandbox->request : &job->request;
     const struct network *network =
         job->policy.rules.workspace ? &job->policy.rules.network : &request->network;
-    return json_pack("{s:o, s:o*, s:o, s:o}", "allow_write", json_texts(&request->allow_write),
-                     "allow_read",
-                     request->allow_read.count ? json_texts(&request->allow_read) : NULL, "profile",
-                     json_texts(&request->profiles), "network", rules_network_to_json(network));
+    json_t *grants = json_pack(
+        "{s:o, s:o*, s:o, s:o}", "allow_write", json_texts(&request->allow_write), "allow_read",
+        request->allow_read.count ? json_texts(&request->allow_read) : NULL, "profile",
+        json_texts(&request->profiles), "network", rules_network_to_json(network));
+    if (job->policy.remembered.count > 0)
+        json_object_set_new(grants, "remembered", grants_describe(&job->policy.remembered));
+    return grants;
 }
 
 static json_t *cut_text(const char *text, size_t *room)
@@ -183,6 +186,7 @@ json_t *describe_result(const struct job *job)
                                     "limits", limits_to_json(&job->limits), "warnings",
                                     findings_list(job->use.findings.warnings)));
     result = join(result, describe_verdict(job));
+    json_object_set_new(result, "workspace", json_text(job->policy.rules.workspace));
     if (!result || job->request.stream ||
         (capture_report(&job->outputs[STREAM_STDOUT].capture, "stdout", result) &&
          capture_report(&job->outputs[STREAM_STDERR].capture, "stderr", result)))

@@ -63,10 +63,12 @@ bool job_policy_resolve(const struct request *request, struct job_policy *policy
 bool job_policy_resolve_among(const struct request *request, const struct strv *among,
                               struct job_policy *policy, struct error *err)
 {
-    *policy = (struct job_policy){.generation = current_policy_generation(), .grants_generation = grants_generation()};
+    *policy = (struct job_policy){.generation = current_policy_generation(),
+                                  .grants_generation = grants_generation()};
     const bool resolved = request->sandbox
                               ? inherit_rules(request, policy, err)
-                              : grants_resolve_among(request, among, &policy->rules, &policy->remembered, &policy->skipped, err);
+                              : grants_resolve_among(request, among, &policy->rules,
+                                                     &policy->remembered, &policy->skipped, err);
     strv_extend(&policy->env, &request->env);
     caller_overlay(&policy->process, &request->process);
     const struct classify_input input = {.script = request->script,

@@ -3,6 +3,7 @@
 #include "daemon/core/current-policy.h"
 #include "daemon/core/state.h"
 #include "daemon/jobs/approval.h"
+#include "daemon/jobs/busy-ports.h"
 #include "daemon/jobs/describe.h"
 #include "daemon/jobs/queue.h"
 #include "daemon/jobs/revocation.h"
@@ -288,10 +289,13 @@ static void on_grants_read(struct grants_waiter *waiter)
     struct error err;
     revocation_watch();
     if ((job->policy.generation != current_policy_generation() ||
-         job->policy.grants_generation != grants_generation()) && !renew_policy(job, &err)) {
+         job->policy.grants_generation != grants_generation()) &&
+        !renew_policy(job, &err)) {
         job_end(job, &err);
         return;
     }
+    if (!job->policy.inside)
+        busy_ports_drop(job);
     struct sandbox *sandbox = job->policy.inside ? job->policy.open_sandbox->sandbox
                                                  : sandbox_new(&job->policy.rules, NULL);
     if (!sandbox) {

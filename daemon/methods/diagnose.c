@@ -112,8 +112,8 @@ static bool answer(struct diagnose_task *task)
         choose_grant(task, request, json_array_get(findings->denials, i));
     last_denial_note(task->plan->facts.workspace, findings->denials, true);
     return call_reply(&task->call,
-                      json_pack("{s:o, s:o, s:o}", "denials", findings_list(findings->denials), "notes",
-                                findings_list(findings->warnings), "workspace", json_text(task->plan->facts.workspace)));
+                      json_pack("{s:o, s:o}", "denials", findings_list(findings->denials), "notes",
+                                findings_list(findings->warnings)));
 }
 
 static void free_task(struct diagnose_task *task)

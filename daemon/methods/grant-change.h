@@ -6,9 +6,9 @@
 #include "src/policy/remembered.h"
 
 struct grant_change {
-    char *workspace;    /* resolved */
-    json_t *asked;      /* a grant set as it was given, or NULL for all */
-    json_t *changed;    /* the grant set that was added or removed, in its stored form */
+    char *workspace; /* resolved */
+    json_t *asked;   /* a grant set as it was given, or NULL for all */
+    json_t *changed; /* the grant set that was added or removed, in its stored form */
     json_t *directories;
     struct strv risks;
     struct error err;

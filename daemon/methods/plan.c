@@ -1,6 +1,7 @@
 /* The methods that say what would happen, and run nothing. */
 #include "daemon/methods/methods.h"
 
+#include "daemon/core/grants.h"
 #include "daemon/core/host.h"
 #include "daemon/jobs/run-message.h"
 #include "proto/params.h"
@@ -15,6 +16,7 @@
 
 struct preview {
     struct work work;
+    struct grants_waiter grants;
     struct call call;
     struct request request;
     struct job_policy policy;
@@ -104,6 +106,7 @@ static bool answer(struct preview *preview)
                                  &preview->err))
         return false;
     findings_add_warnings(&findings, &preview->plan->facts);
+    job_policy_warn(&preview->policy, &findings);
     const struct plan *plan = preview->plan;
     const bool bare = plan->confinement == CONFINEMENT_NONE;
     const struct strv *argv = bare                    ? &command
@@ -117,6 +120,8 @@ static bool answer(struct preview *preview)
         "env", describe_env(&env), "rules", rules_to_json(&preview->policy.rules), "paths",
         describe_paths(&preview->plan->facts), "warnings", findings_list(findings.warnings));
     json_object_update_new(result, describe_verdict(&preview->policy.verdict));
+    if (preview->policy.remembered.count > 0)
+        json_object_set_new(result, "remembered", grants_describe(&preview->policy.remembered));
     return call_reply(&preview->call, result);
 }
 
@@ -138,23 +143,36 @@ static void finish_plan(struct work *work)
     free_preview(preview);
 }
 
+static void on_grants_read(struct grants_waiter *waiter)
+{
+    struct preview *preview = CONTAINER_OF(waiter, struct preview, grants);
+    preview->work = (struct work){.run = make_plan, .done = finish_plan, .background = true};
+    if (!job_policy_resolve(&preview->request, &preview->policy, &preview->err)) {
+        finish_plan(&preview->work);
+        return;
+    }
+    preview->policy.open_sandbox = NULL;
+    worker_submit(&preview->work);
+}
+
 bool method_plan(struct call *call, json_t *params, struct error *err)
 {
     struct preview *preview = calloc(1, sizeof(*preview));
     if (!preview)
         return error_no_memory(err);
+    const struct request *request = &preview->request;
+    preview->grants.done = on_grants_read;
     if (!params_request(params, REQUEST_PLAN, &preview->request, err) ||
-        !job_policy_resolve(&preview->request, &preview->policy, err)) {
+        !(grants_refresh(request->workspace ? request->workspace : request->cwd,
+                         &preview->grants) ||
+          error_no_memory(err))) {
         free_preview(preview);
         return false;
     }
-    preview->policy.open_sandbox = NULL;
-    preview->platform = preview->request.platform == PLATFORM_HOST ? this_host->backend.platform
-                                                                   : preview->request.platform;
+    preview->platform =
+        request->platform == PLATFORM_HOST ? this_host->backend.platform : request->platform;
     preview->call = *call;
     call->connection->tasks++;
-    preview->work = (struct work){.run = make_plan, .done = finish_plan, .background = true};
-    worker_submit(&preview->work);
     return true;
 }
 

@@ -83,8 +83,8 @@ bool method_status(struct call *call, json_t *params, struct error *err)
                                 backend_platform_name(this_host->backend.platform), "backend",
                                 describe_backend(), "features", describe_features(&unwatched),
                                 "watches", describe_watches(&unwatched), "policy",
-                                current_policy_status(), "grants", grants_status(), "audit", audit_status(), "counters",
-                                describe_counters()));
+                                current_policy_status(), "grants", grants_status(), "audit",
+                                audit_status(), "counters", describe_counters()));
 }
 
 bool method_shutdown(struct call *call, json_t *params, struct error *err)

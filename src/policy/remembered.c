@@ -10,12 +10,9 @@
 static const struct {
     const char *key, *flag;
 } kinds[GRANT_KINDS] = {
-    [GRANT_PROFILE] = {"profile", "--profile"},
-    [GRANT_WRITE] = {"allow_write", "--allow-write"},
-    [GRANT_READ] = {"allow_read", "--allow-read"},
-    [GRANT_FULL_NETWORK] = {"network", "--network"},
-    [GRANT_HOST] = {"allow_host", "--allow-host"},
-    [GRANT_PUBLISH] = {"publish", "--publish"},
+    [GRANT_PROFILE] = {"profile", "--profile"},    [GRANT_WRITE] = {"allow_write", "--allow-write"},
+    [GRANT_READ] = {"allow_read", "--allow-read"}, [GRANT_FULL_NETWORK] = {"network", "--network"},
+    [GRANT_HOST] = {"allow_host", "--allow-host"}, [GRANT_PUBLISH] = {"publish", "--publish"},
 };
 
 const char *remembered_flag(enum grant_kind kind)

@@ -30,9 +30,9 @@
     FIELD(allow_read, LIST, KEYED | SHOWN)                                                         \
     FIELD(hidden, LIST, KEYED | SHOWN)                                                             \
     FIELD(revealed, LIST, KEYED | SHOWN)                                                           \
-    FIELD(remembered_writes, VALUE, KEYED) \
-    FIELD(remembered_reads, VALUE, KEYED) \
-    FIELD(identities, LIST, KEYED) \
+    FIELD(remembered_writes, VALUE, KEYED)                                                         \
+    FIELD(remembered_reads, VALUE, KEYED)                                                          \
+    FIELD(identities, LIST, KEYED)                                                                 \
     FIELD(private_home, VALUE, KEYED)                                                              \
     FIELD(sockets, LIST, KEYED | SHOWN)                                                            \
     FIELD(devices, LIST, KEYED | SHOWN)                                                            \

@@ -6,11 +6,11 @@
 
 #define VALUES_PATH_MAX 4095
 
-field_reader values_mode;     /* enum mode */
-field_reader values_approval; /* enum approval_gate */
-field_reader values_limits;   /* struct limits */
-field_reader values_network;  /* struct network */
-field_reader values_patterns; /* struct strv of host patterns */
+field_reader values_mode;         /* enum mode */
+field_reader values_approval;     /* enum approval_gate */
+field_reader values_limits;       /* struct limits */
+field_reader values_network;      /* struct network */
+field_reader values_patterns;     /* struct strv of host patterns */
 field_reader values_publications; /* struct network: its published ports */
 
 /* const char *, borrowed: a path that is absolute, relative, "~" or "~/…". */

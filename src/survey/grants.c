@@ -59,6 +59,48 @@ static bool is_in_carve_out(const struct survey *survey, const char *path)
     return false;
 }
 
+/* Whether `path`, or the directory that holds it, is not the one that was granted. */
+static bool is_replaced(const struct rules *rules, const char *path)
+{
+    AUTO_FREE char *parent = path_parent(path);
+    const char *const places[] = {path, parent};
+    for (size_t place = 0; parent && place < COUNT_OF(places); place++)
+        for (size_t i = 0; i < rules->identities.count; i++) {
+            const char *entry = rules->identities.items[i];
+            const size_t length = strcspn(entry, " ");
+            char now[RESOLVE_IDENTITY_SIZE];
+            if (strcmp(entry + length + 1, places[place]) == 0)
+                return !resolve_identity(places[place], now) || strlen(now) != length ||
+                       strncmp(entry, now, length) != 0;
+        }
+    return !parent;
+}
+
+static void warn_skipped(struct survey *survey, const char *path, const char *fault)
+{
+    strv_addf(&survey->facts->warnings, "grants the remembered grant of %s is skipped, since it %s",
+              path, fault);
+}
+
+bool survey_remembered_holds(struct survey *survey, const char *given)
+{
+    AUTO_FOUND struct found found = {0};
+    AUTO_FREE char *path = rebase(survey, given);
+    const char *fault = NULL;
+    struct error err;
+    if (!path || !resolve_path(survey->watch, NULL, path, &found, &err))
+        fault = "cannot be reached; revoke it";
+    else if (!found_is_direct(&found))
+        fault = "now leads through a symlink; revoke it, and allow the place that you mean";
+    else if (found.kind == FILE_MISSING && !path_within(found.path, survey->facts->workspace))
+        fault = "no longer exists; revoke it, or create it and allow it again";
+    else if (is_replaced(survey->rules, found.path))
+        fault = "is not where it was granted: a directory was replaced; allow it again";
+    if (fault)
+        warn_skipped(survey, path ? path : given, fault);
+    return !fault;
+}
+
 /* A grant from the request fails loudly. One from the policy applies where it can. */
 static bool grant(struct survey *survey, const char *given, bool requested)
 {
@@ -93,6 +135,22 @@ static bool grant(struct survey *survey, const char *given, bool requested)
                                        "`allow_write` names %s, which %s", found.path, fault);
     if (found.kind != FILE_MISSING && strcmp(found.path, workspace) != 0)
         survey_open(survey, trusted, OPEN_WRITES, ORIGIN_GRANT);
+    return true;
+}
+
+/* One that the request could not have is skipped, with a warning. */
+static bool grant_remembered(struct survey *survey, const char *given)
+{
+    const size_t named = survey->named.count;
+    if (!survey_remembered_holds(survey, given) || grant(survey, given, true))
+        return true;
+    if (survey->err->code == ERROR_LIMIT)
+        return false;
+    while (survey->named.count > named)
+        strv_remove(&survey->named, named);
+    strv_addf(&survey->facts->warnings, "grants a remembered grant is skipped: %s",
+              survey->err->text);
+    *survey->err = (struct error){0};
     return true;
 }
 
@@ -159,8 +217,11 @@ bool survey_grants(struct survey *survey)
 {
     const struct rules *rules = survey->rules;
     bool ok = true;
-    for (size_t i = 0; ok && i < rules->allow_write.count; i++)
+    const size_t own = rules->allow_write.count - rules->remembered_writes;
+    for (size_t i = 0; ok && i < own; i++)
         ok = grant(survey, rules->allow_write.items[i], true);
+    for (size_t i = own; ok && i < rules->allow_write.count; i++)
+        ok = grant_remembered(survey, rules->allow_write.items[i]);
     for (size_t i = 0; ok && i < rules->writable_roots.count; i++)
         ok = grant(survey, rules->writable_roots.items[i], false);
     for (size_t i = 0; ok && i < rules->fallback_roots.count; i++)

@@ -128,6 +128,9 @@ bool survey_env_file(struct survey *survey, const struct found *root, const char
 const char *survey_write_fault(const struct survey *survey, const struct found *found,
                                bool requested);
 
+/* Whether a remembered path still names what was granted. If not, it adds a warning. */
+bool survey_remembered_holds(struct survey *survey, const char *given);
+
 /* secrets.c: where the daemon's environment has moved `name`, which is relative to the home
  * directory. Appends nothing if it has not. */
 void survey_moved_paths(const char *name, struct strv *paths);

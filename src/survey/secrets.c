@@ -160,7 +160,9 @@ bool survey_secrets(struct survey *survey)
         if (!reopen(survey, rules->allow_read.items[i], &rules->allow_read))
             return false;
     for (size_t i = 0; i < rules->revealed.count; i++)
-        if (!reopen(survey, rules->revealed.items[i], &rules->revealed))
+        if ((i < rules->revealed.count - rules->remembered_reads ||
+             survey_remembered_holds(survey, rules->revealed.items[i])) &&
+            !reopen(survey, rules->revealed.items[i], &rules->revealed))
             return false;
     return hide_credentials(survey) && list_mixed_files(survey);
 }
