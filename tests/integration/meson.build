@@ -35,6 +35,7 @@ integration_tests = [
   'approvals',
   'audit',
   'git-commit',
+  'grants',
   'undo-property',
   'policy-keys',
   'policy-reload',
