@@ -69,8 +69,10 @@ test("a patch is confined, and is undone in one step", async (fx) => {
     await patch(model, ...add);
     assert.equal(fx.read(target), "written\n");
 
-    await patch(model, "*** Update File: old", "@@", "-before", "+after", "*** Add File: a/b", "+b");
-    assert.equal(await model.shell("true").then(() => fx.read("old") + fx.read("a/b")), "after\nb\n");
+    const update = ["*** Update File: old", "@@", "-before", "+after"];
+    await patch(model, ...update, "*** Add File: a/b", "+b");
+    await model.shell("true");
+    assert.equal(fx.read("old") + fx.read("a/b"), "after\nb\n");
     await fx.sbxctl("undo");
     assert.equal(fx.read("old"), "before\n");
     assert.ok(!fx.has("a/b"));
