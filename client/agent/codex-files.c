@@ -83,6 +83,7 @@ static void hold_failure(struct codex_files *files, json_t *failure)
                path ? path : "", ctl_text(failure, "message"));
     capture_add(&files->job.streams[STREAM_STDERR], buf_text(&line), line.length);
     files->failure = json_incref(failure);
+    files->job.has_failed = true;
     end_server(files);
 }
 

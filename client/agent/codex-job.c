@@ -12,12 +12,10 @@ bool codex_job_start(struct codex_relay *relay, struct codex_job *job, json_t *p
                      struct sbx_error *error)
 {
     AUTO_JSON json_t *exec = json_deep_copy(relay->base);
-    if (!relay->client) {
-        failure_format(error, "CONNECTION_ERROR",
-                       "sbxd has stopped, and the sandbox with it; ask the user to start "
-                       "`sbxctl agent codex` again");
+    if (!relay->client)
+        relay->client = ctl_connect(relay->args, true, error);
+    if (!relay->client)
         return false;
-    }
     if (!params || json_object_update_recursive(exec, params) != 0) {
         failure_no_memory(error);
         return false;
@@ -93,11 +91,13 @@ void codex_job_fail(struct codex_job *job, const char *message)
 static void report(struct codex_job *job, json_t *diagnosis)
 {
     AUTO_JSON json_t *result = diagnosis_apply(job->result, diagnosis);
-    const struct hints_context context = {.all_denials = diagnosis != NULL,
+    const json_t *opened = json_object_get(job->relay->session, "open");
+    const struct hints_context context = {.network = json_object_get(opened, "network"),
+                                          .all_denials = diagnosis != NULL,
                                           .in_open_sandbox = true};
     AUTO_STRV struct strv lines = {0};
     hints_ending(&lines, result);
-    if (!job->relay->quiet) {
+    if (!args_has(job->relay->args, "quiet")) {
         hints_denials(&lines, result, &context);
         hints_warnings(&lines, result);
     }
@@ -113,6 +113,8 @@ static void on_result(struct codex_job *job, const struct sbx_event *event)
     }
     job->result = json_incref(answer);
     job->status = event->exit_status;
+    if (job->has_failed && hints_succeeded(answer))
+        json_object_set_new(answer, "exit_code", json_integer(1));
     AUTO_JSON json_t *params =
         diagnosis_params(job->params, answer, job->streams, DIAGNOSE_ANY_END);
     job->exec = params ? ctl_send(job->relay->client, "diagnose", params, NULL) : -1;

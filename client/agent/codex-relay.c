@@ -249,7 +249,6 @@ bool codex_relay_is_called(const char *argv0)
 int codex_relay_main(char *const *argv)
 {
     struct error err;
-    struct sbx_error error;
     AUTO_STRV struct strv words = {0};
     CLEANUP(args_free) struct args args = {0};
     AUTO_FREE char *directory = argv[0][0] == '/' && argv[1] ? path_parent(argv[0]) : NULL;
@@ -258,12 +257,11 @@ int codex_relay_main(char *const *argv)
         return EXIT_REFUSED;
     }
     AUTO_JSON json_t *session = state_load(directory, &err);
-    struct codex_relay relay = {.directory = directory, .session = session, .program = argv[1]};
+    struct codex_relay relay = {
+        .directory = directory, .session = session, .args = &args, .program = argv[1]};
     AUTO_JSON json_t *base = relay.base = session ? read_flags(&relay, &words, &args, &err) : NULL;
     if (!base)
         return ctl_refuse(&args, &err);
     json_object_set_new(json_object_get(base, "env"), "PATH", search_path());
-    relay.quiet = args_has(&args, "quiet");
-    relay.client = ctl_connect(&args, true, &error);
-    return relay.client ? serve(&relay) : ctl_fail(&args, &error);
+    return serve(&relay);
 }

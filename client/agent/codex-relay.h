@@ -4,6 +4,7 @@
  * session's open sandbox. */
 #pragma once
 
+#include "client/ctl/args.h"
 #include "client/sbx.h"
 #include "proto/output.h"
 #include "src/base/json.h"
@@ -14,11 +15,11 @@
 enum { CODEX_INVALID_REQUEST = -32600, CODEX_UNKNOWN_METHOD = -32601, CODEX_FAILED = -32603 };
 
 struct codex_relay {
-    struct sbx_client *client; /* NULL once the daemon is lost */
+    struct sbx_client *client; /* NULL until the next job, if the daemon is lost */
+    const struct args *args;   /* the session's flags */
     const char *directory;     /* the session's */
     const json_t *session;     /* its session.json */
     json_t *base;              /* the `exec` params that every job starts from */
-    bool quiet;                /* the model is shown no hints */
     const char *program;       /* Codex, which serves the file calls inside the sandbox */
     struct link jobs;
     struct link processes;
@@ -52,6 +53,7 @@ struct codex_job {
     json_t *params, *result;
     int status;
     bool was_restarted;
+    bool has_failed;           /* set by the owner: diagnose it as a failure, however it ends */
     struct capture streams[2]; /* what the diagnosis reads; the owner fills them */
 };
 

@@ -103,6 +103,8 @@ test("commands and patches go on in a new sandbox when the old one is closed", a
     assert.match(await model.shell("echo in-$SBX_SANDBOX"), /replaced[^]*in-workspace_write/);
     await close();
     assert.match(await patch(model, "*** Add File: new", "+new"), /Success/);
+    await fx.sbxctl("stop");
+    assert.match(await model.shell("echo in-$SBX_SANDBOX"), /replaced[^]*in-workspace_write/);
   });
 });
 
