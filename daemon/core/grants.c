@@ -199,7 +199,7 @@ static bool adopt_place(const char *workspace, json_t *place)
     const bool was_replaced = is_replaced(workspace);
     if (!grants.places)
         grants.places = json_object();
-    if (json_object_size(grants.places) >= PLACES_MAX)
+    while (json_object_size(grants.places) >= PLACES_MAX)
         json_object_del(grants.places, json_object_iter_key(json_object_iter(grants.places)));
     json_object_set(grants.places, workspace, place);
     json_object_set(grants.places, resolved_path(workspace), place);

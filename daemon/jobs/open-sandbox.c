@@ -65,7 +65,7 @@ static void free_open_sandbox(struct open_sandbox *open_sandbox)
     use_free(&open_sandbox->use);
     request_free(&open_sandbox->request);
     rules_free(&open_sandbox->rules);
-    buf_free(&open_sandbox->policy_key);
+    rules_free(&open_sandbox->plain_rules);
     strv_free(&open_sandbox->granted);
     free(open_sandbox);
 }
@@ -142,37 +142,13 @@ static bool fail_outdated(struct error *err)
                      "often; close it and open another");
 }
 
-static bool keys_equal(const struct buf *a, const struct buf *b)
-{
-    return !a->failed && !b->failed && a->length == b->length &&
-           memcmp(a->data, b->data, a->length) == 0;
-}
-
-static bool rules_equal(const struct rules *a, const struct rules *b)
-{
-    AUTO_BUF struct buf left = {0};
-    AUTO_BUF struct buf right = {0};
-    rules_key(a, &left);
-    rules_key(b, &right);
-    return keys_equal(&left, &right);
-}
-
-static bool make_policy_key(const struct request *request, struct buf *key, struct error *err)
-{
-    CLEANUP(rules_free) struct rules rules = {0};
-    if (!rules_resolve(current_policy(), request, &rules, err))
-        return false;
-    rules_key(&rules, key);
-    return !key->failed || error_no_memory(err);
-}
-
 /* Its rules with the present grants. Fails if the policy itself no longer gives the same. */
 static bool resolve_again(const struct open_sandbox *open_sandbox, struct rules *rules,
                           struct strv *granted, struct error *err)
 {
-    AUTO_BUF struct buf key = {0};
-    return make_policy_key(&open_sandbox->request, &key, err) &&
-           (keys_equal(&key, &open_sandbox->policy_key) || fail_outdated(err)) &&
+    CLEANUP(rules_free) struct rules plain = {0};
+    return rules_resolve(current_policy(), &open_sandbox->request, &plain, err) &&
+           (rules_equal(&plain, &open_sandbox->plain_rules) || fail_outdated(err)) &&
            grants_resolve(&open_sandbox->request, rules, granted, err);
 }
 
@@ -186,12 +162,12 @@ static void follow_grants(struct open_sandbox *open_sandbox)
     struct sandbox *latest = open_sandbox->sandbox;
     if (!latest)
         return;
-    const bool revoked = !grants_hold(&open_sandbox->granted);
+    const bool revoked = open_sandbox->granted.failed || !grants_hold(&open_sandbox->granted);
     if (revoked) {
         error_format(&err, ERROR_POLICY_DENIED,
                      "a grant that this sandbox had was revoked, so all that ran in it was killed; "
                      "run the command again");
-        sandbox_kill(latest->first, &err);
+        sandbox_kill_named(open_sandbox->name, &err);
     }
     if (open_sandbox->state != OPEN_SANDBOX_OPEN || (!revoked && latest->first->fault.code))
         return;
@@ -202,11 +178,13 @@ static void follow_grants(struct open_sandbox *open_sandbox)
         !adopt(open_sandbox, sandbox_succeed(latest, &rules)))
         return;
     const struct rules old_rules = open_sandbox->rules;
-    const struct strv old_granted = open_sandbox->granted;
     open_sandbox->rules = rules;
-    open_sandbox->granted = granted;
     rules = old_rules;
-    granted = old_granted;
+    /* Earlier generations keep a grant that a wider one has made needless. */
+    if (revoked)
+        strv_free(&open_sandbox->granted);
+    for (size_t i = 0; i < granted.count; i++)
+        strv_add_unique(&open_sandbox->granted, granted.items[i]);
 }
 
 void open_sandbox_check_grants(void)
@@ -248,7 +226,7 @@ bool open_sandbox_create(struct call *call, struct request *request, struct erro
     /* The pid keeps a name from an earlier daemon from meaning another sandbox now. */
     snprintf(open_sandbox->name, sizeof(open_sandbox->name), "s%u-%x", serial + 1,
              (unsigned)getpid());
-    if (!make_policy_key(request, &open_sandbox->policy_key, err) ||
+    if (!rules_resolve(current_policy(), request, &open_sandbox->plain_rules, err) ||
         !grants_resolve(request, &open_sandbox->rules, &open_sandbox->granted, err) ||
         !(((open_sandbox->timer = timer_new(on_timer, open_sandbox)) &&
            adopt(open_sandbox, sandbox_new(&open_sandbox->rules, open_sandbox->name))) ||

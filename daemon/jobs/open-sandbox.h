@@ -21,11 +21,11 @@ struct open_sandbox {
     /* The rest is private. */
     struct link link;
     enum open_sandbox_state state;
-    uint64_t generation;   /* of the last policy that gave the same rules */
-    struct buf policy_key; /* of its rules without the remembered grants */
-    struct strv granted;   /* the remembered grants that its generations have */
-    size_t sandbox_count;  /* that have not ended, those from before a revocation included */
-    struct link jobs;      /* of open_sandbox_job */
+    uint64_t generation;      /* of the last policy that gave the same rules */
+    struct rules plain_rules; /* without the remembered grants */
+    struct strv granted;      /* the remembered grants that its generations have */
+    size_t sandbox_count;     /* that have not ended, those from before a revocation included */
+    struct link jobs;         /* of open_sandbox_job */
     size_t job_count;
     struct connection *owner; /* it closes with this; NULL when detached */
     struct call opening;      /* sandbox.open, while OPENING */

@@ -269,8 +269,14 @@ static bool renew_policy(struct job *job, struct error *err)
         job_policy_free(&policy);
         return false;
     }
+    /* An open sandbox has only its latest rules to offer. */
+    const bool widened = asked && policy.inside && !rules_equal(&policy.rules, &job->policy.rules);
     job_policy_free(&job->policy);
     job->policy = policy;
+    if (widened)
+        return error_set(err, ERROR_POLICY_DENIED,
+                         "the sandbox's grants changed after this command was put up for approval; "
+                         "send it again");
     job->policy.rules.resolve_cwd |= asked;
     if (remembered)
         job->approval = APPROVAL_NOT_REQUIRED;

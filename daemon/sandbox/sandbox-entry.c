@@ -105,7 +105,7 @@ static void warn_of_earlier_processes(const struct sandbox *sandbox, struct sand
         if (earlier->has_background)
             findings_warn(&use->findings, "process",
                           "a new grant applies from this command on. Background processes that "
-                          "began before it still run and serve their ports, but `ps` and `kill` "
+                          "began before it still run, but `ps` and `kill` "
                           "no longer find them; they end with the sandbox");
 }
 

@@ -8,6 +8,7 @@
 #include "src/survey/made.h"
 
 #include <stdio.h>
+#include <string.h>
 
 static struct link sandboxes;
 static size_t count;
@@ -312,6 +313,13 @@ void sandbox_close(struct sandbox *sandbox)
     LIST_EACH (later, &sandbox->generations, struct sandbox, in_first)
         sandbox_close(later);
     deferred_schedule(&sandbox->step);
+}
+
+void sandbox_kill_named(const char *name, const struct error *why)
+{
+    LIST_EACH (sandbox, &sandboxes, struct sandbox, link)
+        if (strcmp(sandbox->name, name) == 0)
+            sandbox_kill(sandbox, why);
 }
 
 size_t sandbox_count(void)

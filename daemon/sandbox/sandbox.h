@@ -161,6 +161,9 @@ void sandbox_close(struct sandbox *sandbox);
 /* Kills everything in it now. Its uses fail with `why`. */
 void sandbox_kill(struct sandbox *sandbox, const struct error *why);
 
+/* The same for all that an open sandbox has ever had. */
+void sandbox_kill_named(const char *name, const struct error *why);
+
 size_t sandbox_count(void);
 
 /* Adds the resolved workspace of each sandbox in use. */

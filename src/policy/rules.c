@@ -327,3 +327,13 @@ void rules_free(struct rules *rules)
     }
     *rules = (struct rules){0};
 }
+
+bool rules_equal(const struct rules *a, const struct rules *b)
+{
+    AUTO_BUF struct buf left = {0};
+    AUTO_BUF struct buf right = {0};
+    rules_key(a, &left);
+    rules_key(b, &right);
+    return !left.failed && !right.failed && left.length == right.length &&
+           memcmp(left.data, right.data, left.length) == 0;
+}

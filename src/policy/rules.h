@@ -90,6 +90,9 @@ void rules_drop_writes(struct rules *rules);
  * every field but `approval` and `resolve_cwd`. Its layout may change, so do not store it. */
 void rules_key(const struct rules *rules, struct buf *out);
 
+/* Whether their keys are equal. False without memory. */
+bool rules_equal(const struct rules *a, const struct rules *b);
+
 /* The rules as the `plan` method shows them. NULL when memory ran out. */
 json_t *rules_to_json(const struct rules *rules);
 

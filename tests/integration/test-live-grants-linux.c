@@ -125,3 +125,34 @@ TEST(a_grant_from_an_earlier_daemon_applies_from_the_first_command)
     assert_json(client_run_in(client, sandbox, "touch ../outside/a").result,
                 "{'exit_code':0,'warnings':[]}");
 }
+
+TEST(a_grant_that_a_wider_one_replaced_can_still_be_revoked)
+{
+    const char *host = "'network':{'allow':['example.invalid']}";
+    struct client *client = client_open();
+    const char *sandbox = client_sandbox(client, WORKSPACE_WRITE, NULL);
+    must("allow", host);
+    assert_ok(client_run_in(client, sandbox, "exec 3>lock; flock 3; sleep 600 >/dev/null 2>&1 &"));
+    must("allow", "'network':'full'");
+    assert_exit(client_run_in(client, sandbox, "flock -n lock true"), 1);
+    must("revoke", host);
+    WAIT_FOR(unconfined("flock -n lock true").exit_code == 0);
+}
+
+TEST(an_approval_covers_no_grant_that_came_after_the_question)
+{
+    struct client *client = client_open();
+    const char *sandbox = client_sandbox(client, WORKSPACE_WRITE, "{'approval':'unsafe'}");
+    const json_t *write = js("{'sandbox':'%s','command':'touch ../outside/a'}", sandbox);
+    for (int round = 0; round < 2; round++) {
+        const int id = client_request(client, "exec", write);
+        client_event(client, id, "approval");
+        if (round == 0)
+            must("allow", writing(fx.outside));
+        client_result(client, "approve", js("{'id':%d}", id));
+        const struct run ended = client_finish(client, id);
+        if (round == 0)
+            assert_refused(ended, "POLICY_DENIED", "send it again");
+        ck_assert(exists("../outside/a") == (round == 1));
+    }
+}

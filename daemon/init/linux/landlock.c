@@ -39,7 +39,7 @@ static bool add_rule(int ruleset, int fd, uint64_t access)
 /* A path that is not there needs no rule. */
 static bool allow(int ruleset, const char *path, uint64_t access)
 {
-    AUTO_CLOSE int fd = open(path, O_PATH | O_CLOEXEC | O_NOFOLLOW);
+    AUTO_CLOSE int fd = mount_reach(AT_FDCWD, path);
     return fd < 0 || add_rule(ruleset, fd, access);
 }
 
