@@ -109,11 +109,43 @@ bool method_approve(struct call *call, json_t *params, struct error *err)
     return reply_with_name(call, job);
 }
 
+/* A sandbox.open that waits for its workspace's remembered grants. */
+struct opening {
+    struct grants_waiter grants;
+    struct call call;
+    struct request request;
+};
+
+static void open_with_grants(struct grants_waiter *waiter)
+{
+    struct opening *opening = CONTAINER_OF(waiter, struct opening, grants);
+    struct connection *connection = opening->call.connection;
+    struct error err = {.code = ERROR_EXECUTION, .text = "the connection has closed"};
+    connection->tasks--;
+    connection_recheck(connection);
+    if ((!connection_is_open(connection) && !opening->request.detached) ||
+        !open_sandbox_create(&opening->call, &opening->request, &err))
+        call_fail(&opening->call, &err);
+    request_free(&opening->request);
+    free(opening);
+}
+
 bool method_open(struct call *call, json_t *params, struct error *err)
 {
-    CLEANUP(request_free) struct request request = {0};
-    return params_request(params, REQUEST_OPEN, &request, err) &&
-           open_sandbox_create(call, &request, err);
+    struct opening *opening = malloc(sizeof(*opening));
+    if (!opening)
+        return error_no_memory(err);
+    *opening = (struct opening){.grants.done = open_with_grants, .call = *call};
+    struct request *request = &opening->request;
+    if (params_request(params, REQUEST_OPEN, request, err) &&
+        (grants_refresh(request->workspace ? request->workspace : request->cwd, &opening->grants) ||
+         error_no_memory(err))) {
+        call->connection->tasks++;
+        return true;
+    }
+    request_free(request);
+    free(opening);
+    return false;
 }
 
 bool method_close(struct call *call, json_t *params, struct error *err)

@@ -59,12 +59,12 @@ static bool is_in_carve_out(const struct survey *survey, const char *path)
     return false;
 }
 
-/* Whether `path`, or the directory that holds it, is not the one that was granted. */
-static bool is_replaced(const struct rules *rules, const char *path)
+/* Whether `path`, or else the directory that holds it, is not the one that was granted. */
+static bool is_replaced(const struct rules *rules, const char *path, bool or_parent)
 {
     AUTO_FREE char *parent = path_parent(path);
     const char *const places[] = {path, parent};
-    for (size_t place = 0; parent && place < COUNT_OF(places); place++)
+    for (size_t place = 0; parent && place < (or_parent ? 2U : 1U); place++)
         for (size_t i = 0; i < rules->identities.count; i++) {
             const char *entry = rules->identities.items[i];
             const size_t length = strcspn(entry, " ");
@@ -94,7 +94,7 @@ bool survey_remembered_holds(struct survey *survey, const char *given)
         fault = "now leads through a symlink; revoke it, and allow the place that you mean";
     else if (found.kind == FILE_MISSING && !path_within(found.path, survey->facts->workspace))
         fault = "no longer exists; revoke it, or create it and allow it again";
-    else if (is_replaced(survey->rules, found.path))
+    else if (is_replaced(survey->rules, found.path, true))
         fault = "is not where it was granted: a directory was replaced; allow it again";
     if (fault)
         warn_skipped(survey, path ? path : given, fault);
@@ -216,6 +216,12 @@ static bool grant_device(struct survey *survey, const char *path)
 bool survey_grants(struct survey *survey)
 {
     const struct rules *rules = survey->rules;
+    /* The daemon checked this when it chose the grants, so it has only just happened. */
+    if (is_replaced(rules, survey->facts->workspace, false))
+        return error_set(survey->err, ERROR_EXECUTION,
+                         "another directory has taken the place of %s, whose remembered grants "
+                         "it does not get; nothing ran, so send the request again",
+                         survey->facts->workspace);
     bool ok = true;
     const size_t own = rules->allow_write.count - rules->remembered_writes;
     for (size_t i = 0; ok && i < own; i++)

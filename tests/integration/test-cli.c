@@ -38,7 +38,7 @@ static const struct {
     {"approve --deny", "name the job"},
     {"approve --deny --always j1", "not both"},
     {"cache", "one action: prune"},
-    {"log --event begin", "start, end, refused or denial"},
+    {"log --event begin", "start, end, refused, denial, allow or revoke"},
     {"log --since yesterday", "--since needs a duration"},
     {"log --file nowhere", "cannot read --file 'nowhere'"},
 };

@@ -144,3 +144,36 @@ TEST(a_safe_command_gets_no_grant)
     assert_lacks(ctl("sbxctl plan --approval unsafe -- ls").out, "remembered grants");
     assert_contains(ctl("sbxctl plan --approval unsafe -- touch a").out, "remembered grants");
 }
+
+TEST(grants_stay_within_widen)
+{
+    allow_outside();
+    daemon_reload("{'version':1,'widen':false}");
+    assert_skipped("widen.allow_write");
+    assert_refused_with("sbxctl allow --allow-host a.test", "widen.network");
+}
+
+TEST(a_taken_port_breaks_no_command)
+{
+    int port = 0;
+    listen_loopback(&port);
+    assert_ok(ctl(fmt("sbxctl allow --publish %d", port)));
+    assert_skipped("port is taken");
+}
+
+TEST(an_always_does_not_cover_a_later_grant)
+{
+    const char *params = "{'approval':'unsafe'}";
+    struct client *client = client_open();
+    int id = client_request(client, "exec", exec_params(WORKSPACE_WRITE, "touch a", params));
+    assert_json(client_next(client), "{'method':'approval'}");
+    client_act(client, "approve", id, "{'decision':'always'}");
+    assert_ok(client_finish(client, id));
+    assert_ok(ctl("sbxctl allow --allow-host a.test"));
+    client = client_open();
+    id = client_request(client, "exec", exec_params(WORKSPACE_WRITE, "touch a", params));
+    assert_json(client_next(client),
+                "{'method':'approval','params':{'id':%d,"
+                "'grants':{'remembered':{'allow_host':['a.test']}}}}",
+                id);
+}

@@ -50,7 +50,7 @@ START_TEST(the_hint_for_a_name_lookup_is_to_grant_the_host)
     AUTO_STRV struct strv lines = {0}, plain = {0};
     hints_denials(&lines, lookup, &context);
     ck_assert_uint_eq(lines.count, 3);
-    assert_has(lines.items[2], _i ? "open a sandbox with --allow-host HOST or a --profile"
+    assert_has(lines.items[2], _i ? "run `sbxctl allow` with --allow-host HOST or a --profile"
                                   : "add --allow-host HOST or a --profile");
     hints_denials(&plain, other, &context);
     ck_assert_uint_eq(plain.count, 2);
