@@ -439,9 +439,9 @@ static void on_read(void *owner, const struct sbx_event *event, json_t *answer)
 void jobs_read(struct call *call)
 {
     const struct job *job = find_job(call);
-    const char *stream = json_string_value(arguments_get(call->arguments, "stream"));
     if (!job)
         return;
+    const char *stream = json_string_value(arguments_get(call->arguments, "stream"));
     if (stream && strcmp(stream, "stdout") != 0 && strcmp(stream, "stderr") != 0)
         call_refuse(call, ERROR_INVALID_PARAMS, "`stream` must be stdout or stderr");
     else if (!job->name)
