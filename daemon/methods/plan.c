@@ -146,7 +146,6 @@ static void finish_plan(struct work *work)
 static void on_grants_read(struct grants_waiter *waiter)
 {
     struct preview *preview = CONTAINER_OF(waiter, struct preview, grants);
-    preview->work = (struct work){.run = make_plan, .done = finish_plan, .background = true};
     if (!job_policy_resolve(&preview->request, &preview->policy, &preview->err)) {
         finish_plan(&preview->work);
         return;
@@ -162,6 +161,7 @@ bool method_plan(struct call *call, json_t *params, struct error *err)
         return error_no_memory(err);
     const struct request *request = &preview->request;
     preview->grants.done = on_grants_read;
+    preview->work = (struct work){.run = make_plan, .done = finish_plan, .background = true};
     if (!params_request(params, REQUEST_PLAN, &preview->request, err) ||
         !(grants_refresh(request->workspace ? request->workspace : request->cwd,
                          &preview->grants) ||
