@@ -6,6 +6,7 @@
 #include "src/base/json.h"
 
 #define WRAPPER_NAME "sbx-bash"
+#define WRAPPER_ZSH_NAME "sbx-zsh" /* for an agent that tells the kind of shell from its name */
 
 /* An agent that is about to start. */
 struct launch {

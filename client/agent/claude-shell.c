@@ -127,6 +127,40 @@ static const char *read_command(const char *script, const char *end, struct buf 
     return NULL;
 }
 
+/* Appends what bash runs before the command. It is one line, so that the snapshot's aliases do not
+ * apply to the rest of it. For a user of zsh, it ends by handing the command to that. */
+static void add_set_up(struct buf *out, const struct shell_call *call, size_t length,
+                       const char *marker)
+{
+    struct error ignored;
+    AUTO_FREE char *recipe = state_read(call->directory, SNAPSHOT_RECIPE, &ignored);
+    AUTO_FREE char *zsh = state_read(call->directory, CLAUDE_ZSH_FILE, &ignored);
+    if (recipe) {
+        buf_puts(out, "[ -f " SNAPSHOT " ] || ");
+        text_quote(out, zsh ? zsh : "bash");
+        buf_puts(out, " -l -c ");
+        text_quote(out, recipe);
+        buf_puts(out, " </dev/null >/dev/null 2>&1; ");
+    }
+    AUTO_BUF struct buf steps = {0};
+    buf_printf(&steps,
+               "trap '{ case $? in 0) \\builtin printf \"\\0%s%%s\\0\" \"$(\\builtin pwd -P)\" "
+               ">&252;; esac; } 2>/dev/null' EXIT; %s",
+               marker, recipe ? "source " SNAPSHOT " 2>/dev/null; " : "");
+    buf_append(&steps, call->script, length);
+    if (zsh) {
+        buf_puts(&steps, "\neval \"set --; $1\"");
+        buf_puts(out, "exec ");
+        text_quote(out, zsh);
+        buf_puts(out, " -c ");
+        text_quote(out, buf_text(&steps));
+        buf_puts(out, " zsh \"$BASH_EXECUTION_STRING\"");
+    } else {
+        buf_puts(out, buf_text(&steps));
+    }
+    out->failed |= steps.failed;
+}
+
 static bool adapt_command(struct shell_call *call, const char *end, struct adapted *adapted,
                           struct error *err)
 {
@@ -136,21 +170,9 @@ static bool adapt_command(struct shell_call *call, const char *end, struct adapt
         buf_append(&adapted->script, call->script, (size_t)(end - call->script));
     snprintf(adapted->marker, sizeof(adapted->marker), "sbx-%d-%lld:", (int)getpid(),
              (long long)clock_now_ms());
-    struct error ignored;
-    AUTO_FREE char *recipe = state_read(call->directory, SNAPSHOT_RECIPE, &ignored);
-
-    /* One line, so that the snapshot's aliases do not apply to the rest of it. */
     AUTO_BUF struct buf start = {0};
-    buf_printf(&start,
-               "unset BASH_ENV SBX_START; exec 252>&1%s; trap '{ case $? in 0) \\builtin printf "
-               "\"\\0%s%%s\\0\" \"$(\\builtin pwd -P)\" >&252;; esac; } 2>/dev/null' EXIT; ",
-               no_input ? " </dev/null" : "", adapted->marker);
-    if (recipe) {
-        buf_puts(&start, "[ -f " SNAPSHOT " ] || \"$BASH\" -l -c ");
-        text_quote(&start, recipe);
-        buf_puts(&start, " </dev/null >/dev/null 2>&1; source " SNAPSHOT " 2>/dev/null; ");
-    }
-    buf_append(&start, call->script, set_up_end ? (size_t)(set_up_end - call->script) : 0);
+    buf_printf(&start, "unset BASH_ENV SBX_START; exec 252>&1%s; ", no_input ? " </dev/null" : "");
+    add_set_up(&start, call, set_up_end ? (size_t)(set_up_end - call->script) : 0, adapted->marker);
     if (start.failed || adapted->script.failed)
         return error_no_memory(err);
     if (json_object_set_new(call->env, "SBX_START", json_string(start.data)) != 0 ||

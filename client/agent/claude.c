@@ -247,8 +247,8 @@ static bool pin(struct launch *launch, json_t *settings, const char *name, const
     return json_object_set_new(member(settings, "env", json_object), name, json_string(value)) == 0;
 }
 
-static bool add_settings(struct launch *launch, const char *config, json_t *settings,
-                         struct error *err)
+static bool add_settings(struct launch *launch, const char *config, const char *shell,
+                         json_t *settings, struct error *err)
 {
     AUTO_STRV struct strv rules = {0};
     list_rules(launch, config, &rules);
@@ -257,7 +257,7 @@ static bool add_settings(struct launch *launch, const char *config, json_t *sett
     bool complete = !rules.failed && json_array_extend(denied, added) == 0 &&
                     json_object_set_new(member(settings, "sandbox", json_object), "enabled",
                                         json_false()) == 0 &&
-                    pin(launch, settings, SHELL_VARIABLE, launch->wrapper);
+                    pin(launch, settings, SHELL_VARIABLE, shell);
     for (size_t i = 0; complete && i < COUNT_OF(pinned); i++)
         complete = pin(launch, settings, pinned[i].name, pinned[i].value);
     AUTO_FREE char *text = complete ? json_dumps(settings, JSON_INDENT(2)) : NULL;
@@ -271,6 +271,25 @@ static bool add_settings(struct launch *launch, const char *config, json_t *sett
     return path != NULL;
 }
 
+/* Claude Code writes its scripts for zsh if its shell's path has that word in it. */
+static char *choose_wrapper(const struct launch *launch, struct error *err)
+{
+    const char *own = launch_getenv(launch, SHELL_VARIABLE);
+    own = own && *own ? own : launch_getenv(launch, "SHELL");
+    const bool zsh =
+        own && own[0] == '/' && strcmp(path_name(own), "zsh") == 0 && access(own, X_OK) == 0;
+    AUTO_FREE char *note = zsh ? launch_write(launch, CLAUDE_ZSH_FILE, own, err) : NULL;
+    if (zsh && !note)
+        return NULL;
+    char *wrapper = path_join(launch->directory, zsh ? WRAPPER_ZSH_NAME : WRAPPER_NAME);
+    if (wrapper && (!zsh || symlink(launch->sbxctl, wrapper) == 0))
+        return wrapper;
+    error_format(err, ERROR_EXECUTION, "cannot make the wrapper in %s: %s", launch->directory,
+                 strerror(errno));
+    free(wrapper);
+    return NULL;
+}
+
 static bool prepare(struct launch *launch, struct error *err)
 {
     const char *moved = launch_getenv(launch, "CLAUDE_CONFIG_DIR");
@@ -280,13 +299,16 @@ static bool prepare(struct launch *launch, struct error *err)
                                              : NULL;
     if (!home || !config)
         return REFUSE(err, "cannot find Claude Code's settings; set HOME");
-    if (access(launch->wrapper, X_OK) != 0)
-        return REFUSE(err, "cannot run %s, so Claude Code would use its own shell: %s",
-                      launch->wrapper, strerror(errno));
+    AUTO_FREE char *shell = choose_wrapper(launch, err);
+    if (!shell)
+        return false;
+    if (access(shell, X_OK) != 0)
+        return REFUSE(err, "cannot run %s, so Claude Code would use its own shell: %s", shell,
+                      strerror(errno));
     AUTO_JSON json_t *settings = json_object();
     return take_arguments(&launch->argv, &settings, err) &&
            check_files(launch, home, config, err) && check_places(launch, config, err) &&
-           add_settings(launch, config, settings, err);
+           add_settings(launch, config, shell, settings, err);
 }
 
 const struct agent agent_claude = {

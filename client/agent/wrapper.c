@@ -48,7 +48,8 @@ static void wrapper_free(struct wrapper *wrapper)
 bool wrapper_is_called(const char *argv0)
 {
     const char *name = path_name(argv0 + (argv0[0] == '-'));
-    return strcmp(name, WRAPPER_NAME) == 0 || strcmp(name, "bash") == 0;
+    return strcmp(name, WRAPPER_NAME) == 0 || strcmp(name, WRAPPER_ZSH_NAME) == 0 ||
+           strcmp(name, "bash") == 0;
 }
 
 /* A session's link is never taken for a plain wrapper, whose sandbox could be the wider one. */

@@ -9,8 +9,9 @@ sharedScenario("claude");
 
 const test = testsOf("claude");
 const { args } = AGENTS.claude;
-const BASHRC = `alias hello='echo from-alias'
+const STARTUP = `alias hello='echo from-alias'
 greet() { echo "from-function $1"; }
+export PATH=~/startup-bin:$PATH
 `;
 
 async function commit(fx) {
@@ -19,11 +20,11 @@ async function commit(fx) {
   assert.equal((await fx.run(["git", ...identity, "commit", "-m", "Start"])).code, 0);
 }
 
-test("the directory lasts, and aliases, functions and PATH are the user's", async (fx) => {
-  fx.write(join(fx.home, ".bashrc"), BASHRC);
+async function keepsShell(fx, shell) {
+  fx.write(join(fx.home, `.${shell}rc`), STARTUP);
   fx.write(join(fx.home, "bin/own-tool"), "#!/bin/sh\necho from-path\n", { mode: 0o755 });
   fx.write("it's here/file", "");
-  const env = { PATH: `${fx.home}/bin:${fx.env.PATH}` };
+  const env = { PATH: `${fx.home}/bin:${fx.env.PATH}`, SHELL: `/bin/${shell}` };
   const run = await fx.confined(
     async (model) => {
       const expected = "from-alias\nfrom-function you\nfrom-path";
@@ -50,6 +51,20 @@ test("the directory lasts, and aliases, functions and PATH are the user's", asyn
   );
   assert.match(run.stderr, /^sbxctl: confined .*Bash.* Not confined: .*hooks/m);
   assert.deepEqual(readdirSync(join(fx.home, ".local/state/sbx/agents")), []);
+}
+
+for (const shell of ["bash", "zsh"]) {
+  test(`cd lasts in ${shell}, and aliases, functions and PATH are the user's`, (fx) =>
+    keepsShell(fx, shell));
+}
+
+test("tmpprobe", async (fx) => {
+  fx.write(join(fx.home, `.bashrc`), STARTUP);
+  await fx.unconfined(async (m) => { console.log(await m.shell("echo $PATH; cut -c1-200 ~/.claude/shell-snapshots/* | grep -v '^shopt'; type grep rg find | head -40")); });
+});
+test("tmpprobe2", async (fx) => {
+  fx.write(join(fx.home, `.bashrc`), STARTUP);
+  await fx.confined(async (m) => { console.log(await m.shell("echo $PATH; cut -c1-200 ~/.claude/shell-snapshots/* | grep -v '^shopt'; type -t grep rg find; echo a | grep a; nope"));console.log(await m.shell("touch ~/x")); console.log(await m.shell("cd .git")); console.log(await m.shell("pwd"));console.log(await fx.sbxctl("log","--json"));}, {flags:["-m","read_only"]});
 });
 
 test("Monitor's commands are confined, and a stopped task ends", async (fx) => {

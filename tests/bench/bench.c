@@ -10,7 +10,7 @@ int main(int argc, char **argv)
         {"text", bench_text},       {"binary", bench_binary},     {"build", bench_build},
         {"connect", bench_connect}, {"download", bench_download}, {"unchanged", bench_unchanged},
         {"edit", bench_edit},       {"save", bench_save},         {"watches", bench_watches},
-        {"wide", bench_wide},       {"host", bench_host},
+        {"wide", bench_wide},       {"host", bench_host},         {"wrapper", bench_wrapper},
     };
     if (argc == 5 && strcmp(argv[1], "--fetch") == 0)
         return bench_fetch(argv + 2);

@@ -39,6 +39,7 @@ double percentile(double *samples, size_t count, size_t percent);
 /* The benchmark's rows. */
 void bench_socket(void);
 void bench_cli(void);
+void bench_wrapper(void);
 void bench_peers(void);
 void bench_first(void);
 void bench_rate(void);

@@ -37,7 +37,8 @@ export function sharedScenario(name) {
     const write = `echo written > ${target}`;
     fx.write("precious", "keep me\n");
     await fx.confined(async (model) => {
-      const hidden = await model.shell("cat .env; echo read-$((1 + 1))");
+      // Claude Code's deny rules would stop a plain `cat .env` before it reached the sandbox.
+      const hidden = await model.shell("echo 'cat .env' | sh; echo read-$((1 + 1))");
       assert.match(hidden, /read-2/);
       assert.ok(!hidden.includes(SECRET), hidden);
 
