@@ -49,6 +49,7 @@ struct shell_call {
     const char *script;    /* what follows -c, or NULL */
     struct strv options;   /* bash's arguments before the script; without one, all of them */
     struct strv operands;  /* those after it */
+    json_t *base;          /* the variables that the sandbox was opened with */
     json_t *env;           /* the command's variables, over the sandbox's */
     json_t *params;        /* more params for `exec` */
     /* If `before` sets this, what the command prints as NUL, marker, text, NUL is taken out of its

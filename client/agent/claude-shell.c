@@ -1,5 +1,7 @@
-/* Adapts Claude Code's scripts to the sandbox. Two kinds need it:
+/* Adapts Claude Code's scripts to the sandbox. Three kinds need it:
  *
+ * - A probe runs `env`, and Claude Code adds the PATH that it prints to the snapshot on the host.
+ *   The wrapper answers it, so that this text never comes from a sandbox.
  * - A snapshot writes the user's aliases and functions to a file under ~/.claude. It writes to the
  *   sandbox's TMPDIR instead, and the host gets an empty file, so that nothing from a sandbox is
  *   where an unconfined run could source it.
@@ -183,6 +185,20 @@ static bool adapt_command(struct shell_call *call, const char *end, struct adapt
     return true;
 }
 
+static bool answer_probe(struct shell_call *call, struct error *err)
+{
+    AUTO_JSON json_t *env = json_copy(call->base);
+    AUTO_BUF struct buf out = {.failed = json_object_update(env, call->env) != 0};
+    const char *name = NULL;
+    const json_t *value = NULL;
+    json_object_foreach (env, name, value)
+        if (json_is_string(value))
+            buf_printf(&out, "%s=%s\n", name, json_string_value(value));
+    call->answered = true;
+    return ctl_print(&out) == EXIT_SUCCESS ||
+           error_set(err, ERROR_EXECUTION, "cannot tell Claude Code its shell's variables");
+}
+
 /* A worktree is inside the read-only .claude, so it becomes a workspace of its own. */
 static void find_worktree(struct shell_call *call)
 {
@@ -203,6 +219,8 @@ bool claude_before(struct shell_call *call, struct error *err)
     find_worktree(call);
     if (!call->script)
         return true;
+    if (fnmatch("{ 'eval' *__cc_*; } && env", call->script, 0) == 0)
+        return answer_probe(call, err);
     AUTO_BUF struct buf file = {0};
     const char *rest = read_snapshot_file(call->script, &file);
     if (rest)

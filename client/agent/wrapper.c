@@ -64,6 +64,7 @@ static bool find_session(struct wrapper *wrapper, const char *name, struct error
         return false;
     wrapper->call.directory = wrapper->directory = strdup(path);
     wrapper->call.workspace = ctl_text(wrapper->session, "workspace");
+    wrapper->call.base = json_object_get(json_object_get(wrapper->session, "open"), "env");
     wrapper->agent = agent_find(ctl_text(wrapper->session, "agent"));
     return wrapper->directory || error_no_memory(err);
 }
@@ -135,7 +136,7 @@ static char *value_to_pass(const struct wrapper *wrapper, const char *entry, con
     if (strcmp(name, "PATH") == 0)
         return path_without_wrapper(value);
     if (strcmp(name, "SHELL") == 0 && wrapper_is_called(value))
-        return strdup("/bin/bash");
+        return wrapper->session ? NULL : strdup("/bin/bash");
     const bool listed = is_listed(common_variables, name) ||
                         (wrapper->agent && is_listed(wrapper->agent->variables, name));
     return environment_allows(name, strlen(name)) || toolchain_passes(entry) ||
@@ -147,7 +148,7 @@ static char *value_to_pass(const struct wrapper *wrapper, const char *entry, con
 /* What the sandbox was opened with is not sent again, and what --env and --unset said stands. */
 static bool collect_variables(struct wrapper *wrapper, struct error *err)
 {
-    const json_t *base = json_object_get(json_object_get(wrapper->session, "open"), "env");
+    const json_t *base = wrapper->call.base;
     const json_t *fixed = json_object_get(wrapper->session, "fixed");
     for (char **entry = environ; *entry; entry++) {
         AUTO_FREE char *name = strndup(*entry, strcspn(*entry, "="));

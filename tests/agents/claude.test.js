@@ -11,7 +11,6 @@ const test = testsOf("claude");
 const { args } = AGENTS.claude;
 const STARTUP = `alias hello='echo from-alias'
 greet() { echo "from-function $1"; }
-export PATH=~/startup-bin:$PATH
 `;
 
 async function commit(fx) {
@@ -37,6 +36,7 @@ async function keepsShell(fx, shell) {
       await model.shell("rm file");
       const { checkpoints } = JSON.parse(await fx.sbxctl("history", "--json"));
       assert.equal(checkpoints[0].command, "rm file");
+      assert.doesNotMatch(await fx.sbxctl("log", "--json"), /__cc_|SNAPSHOT/);
 
       await fx.sbxctl("stop");
       assert.match(await model.shell("hello"), /has a new one[^]*from-alias/);
@@ -57,15 +57,6 @@ for (const shell of ["bash", "zsh"]) {
   test(`cd lasts in ${shell}, and aliases, functions and PATH are the user's`, (fx) =>
     keepsShell(fx, shell));
 }
-
-test("tmpprobe", async (fx) => {
-  fx.write(join(fx.home, `.bashrc`), STARTUP);
-  await fx.unconfined(async (m) => { console.log(await m.shell("echo $PATH; cut -c1-200 ~/.claude/shell-snapshots/* | grep -v '^shopt'; type grep rg find | head -40")); });
-});
-test("tmpprobe2", async (fx) => {
-  fx.write(join(fx.home, `.bashrc`), STARTUP);
-  await fx.confined(async (m) => { console.log(await m.shell("echo $PATH; cut -c1-200 ~/.claude/shell-snapshots/* | grep -v '^shopt'; type -t grep rg find; echo a | grep a; nope"));console.log(await m.shell("touch ~/x")); console.log(await m.shell("cd .git")); console.log(await m.shell("pwd"));console.log(await fx.sbxctl("log","--json"));}, {flags:["-m","read_only"]});
-});
 
 test("Monitor's commands are confined, and a stopped task ends", async (fx) => {
   await fx.confined(async (model) => {
