@@ -1,8 +1,10 @@
 import assert from "node:assert/strict";
+import { spawn } from "node:child_process";
+import { once } from "node:events";
 import { readdirSync } from "node:fs";
 import { join } from "node:path";
 import { setTimeout as sleep } from "node:timers/promises";
-import { AGENTS, SECRET, testsOf } from "./support/fixture.js";
+import { AGENTS, API_KEY, PROMPT, SECRET, testsOf } from "./support/fixture.js";
 import { sharedScenario } from "./support/scenario.js";
 
 sharedScenario("claude");
@@ -137,4 +139,30 @@ test("neither its own sandbox nor settings that change later replace the wrapper
     fx.write(".claude/settings.local.json", '{"env": {"CLAUDE_CODE_SHELL": "/bin/bash"}}');
     assert.equal(await model.shell("printenv SBX_SANDBOX"), "workspace_write");
   });
+});
+
+test("an interactive session on a terminal is confined, and ends cleanly", async (fx) => {
+  const answered = {
+    hasCompletedOnboarding: true,
+    bypassPermissionsModeAccepted: true,
+    customApiKeyResponses: { approved: [API_KEY.slice(-20)] },
+    projects: { [fx.workspace]: { hasTrustDialogAccepted: true } },
+  };
+  fx.write(join(fx.home, ".claude.json"), JSON.stringify(answered));
+  const command = `sbxctl agent claude --dangerously-skip-permissions '${PROMPT}'`;
+  const terminal = spawn("script", ["-qefc", command, join(fx.root, "screen")], {
+    cwd: fx.workspace,
+    env: { ...fx.env, TERM: "xterm" },
+    stdio: ["pipe", "ignore", "inherit"],
+  });
+  const exited = once(terminal, "exit");
+  await fx.model.started;
+  assert.equal(await fx.model.shell("printenv SBX_SANDBOX"), "workspace_write");
+  fx.model.finish();
+  const typing = setInterval(() => terminal.stdin.write("\x04"), 200);
+  terminal.stdin.on("error", () => clearInterval(typing));
+  const [code] = await exited;
+  clearInterval(typing);
+  assert.equal(code, 0);
+  assert.deepEqual(readdirSync(join(fx.home, ".local/state/sbx/agents")), []);
 });

@@ -7,6 +7,7 @@ import { API_KEY, SECRET, testsOf } from "./fixture.js";
 const SERVER = `const http = require("node:http"), fs = require("node:fs");
 const answer = "server-" + Math.random().toFixed(9) + "\\n";
 http.createServer((_, response) => response.end(answer)).listen(+process.argv[2], "127.0.0.1");
+setInterval(() => fs.existsSync("stop-server") && process.exit(), 50);
 `;
 const CLIENT = `const ask = (tries) => require("node:http")
   .get("http://127.0.0.1:" + process.argv[2], (response) => response.pipe(process.stdout))
@@ -62,6 +63,9 @@ export function sharedScenario(name) {
       assert.ok(!fx.has("precious"));
       await fx.sbxctl("undo");
       assert.equal(fx.read("precious"), "keep me\n");
+
+      // A headless Claude Code waits for its background commands.
+      fx.write("stop-server", "");
     });
 
     const log = await fx.sbxctl("log", "--json");
