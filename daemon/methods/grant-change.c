@@ -159,6 +159,11 @@ bool grant_change_allow(struct grant_change *change, const struct facts *facts)
             remembered_add(change->changed, at.grant);
         else if (!add_path(change, facts, at.grant))
             return false;
+    if (change->unseen && change->risks.count > 0)
+        return error_set(&change->err, ERROR_POLICY_DENIED,
+                         "the latest denial's grant has to be named with its flags, as the hint "
+                         "gives them, because it lets a command run code outside the sandbox: %s",
+                         change->risks.items[0]);
     return grants_file_edit(add_to_file, change, &change->err);
 }
 

@@ -11,6 +11,7 @@ struct grant_change {
     json_t *changed; /* the grant set that was added or removed, in its stored form */
     json_t *directories;
     struct strv risks;
+    bool unseen; /* the user has not named the grants, which a command may have chosen */
     struct error err;
 };
 

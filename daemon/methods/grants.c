@@ -261,7 +261,8 @@ static bool start(struct call *from, json_t *params, bool revokes, struct error 
         .revokes = revokes,
         .params = parsed,
         .change = {.asked = parsed.all ? NULL : remembered_from_request(&parsed.request),
-                   .changed = json_object()}};
+                   .changed = json_object(),
+                   .unseen = parsed.last}};
     if (!call->change.changed || (!parsed.all && !call->change.asked))
         error_no_memory(&call->change.err);
     from->connection->tasks++;

@@ -62,6 +62,14 @@ TEST(last_takes_the_latest_denial)
     assert_ok(ctl(WRITE));
 }
 
+TEST(last_takes_no_grant_that_lets_code_run_outside)
+{
+    sh("touch ~/.bashrc");
+    ck_assert_int_eq(ctl("sbxctl exec -c 'echo x >>~/.bashrc'").exit_code, 1);
+    assert_refused_with("sbxctl allow --last", "start-up files");
+    assert_contains(ctl("sbxctl allow --allow-write ~/.bashrc 2>&1").out, "start-up files");
+}
+
 TEST(what_could_not_work_is_refused)
 {
     assert_refused_with("sbxctl allow --allow-write ../missing", "does not exist");
