@@ -146,8 +146,8 @@ static void add_set_up(struct buf *out, const struct shell_call *call, size_t le
     }
     AUTO_BUF struct buf steps = {0};
     buf_printf(&steps,
-               "trap '{ case $? in 0) \\builtin printf \"\\0%s%%s\\0\" \"$(\\builtin pwd -P)\" "
-               ">&252;; esac; } 2>/dev/null' EXIT; %s",
+               "trap '{ case $? in 0) \\builtin cd -P . && \\builtin printf \"\\0%s%%s\\0\" "
+               "\"$PWD\" >&252;; esac; } >/dev/null 2>&1' EXIT; %s",
                marker, recipe ? "source " SNAPSHOT " 2>/dev/null; " : "");
     buf_append(&steps, call->script, length);
     if (zsh) {
@@ -224,7 +224,7 @@ bool claude_before(struct shell_call *call, struct error *err)
     AUTO_BUF struct buf file = {0};
     const char *rest = read_snapshot_file(call->script, &file);
     if (rest)
-        return adapt_snapshot(call, file.data, rest, err);
+        return adapt_snapshot(call, buf_text(&file), rest, err);
     buf_truncate(&file, 0);
     const char *end = read_cwd_file(call->script, &file);
     if (!end)

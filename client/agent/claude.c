@@ -82,7 +82,7 @@ static bool check_file(const char *directory, const char *name, bool managed, st
         return errno == ENOENT || errno == ENOTDIR || errno == EACCES ||
                REFUSE(err, "cannot read %s, which could replace sbx's shell: %s", path,
                       strerror(errno));
-    json_error_t problem;
+    json_error_t problem = {0};
     AUTO_JSON json_t *settings = parse(buf_text(&text), &problem);
     if (settings)
         return check_settings(settings, path, managed, err);

@@ -13,6 +13,11 @@ foreach name, sources : unit_tests
     suite: 'unit', timeout: 300)
 endforeach
 
+test('marked',
+  executable('test-marked', 'client/test-marked.c', link_with: unit_main,
+    dependencies: [ctl, libcheck]),
+  suite: 'unit', timeout: 300)
+
 test('wording',
   executable('test-wording', 'client/test-wording.c', link_with: unit_main,
     dependencies: [ctl, libcheck]),
