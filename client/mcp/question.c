@@ -104,6 +104,8 @@ json_t *question_form(const struct shell *shell, const json_t *exec, const json_
                     "already done is not undone.\nOnce: for that run only");
     if (shell->persistent)
         buf_puts(&text, ", in a sandbox of its own, away from the background processes");
+    if (json_is_true(json_object_get(exec, "stdin")) || json_object_get(exec, "tty"))
+        buf_puts(&text, "; its input stays open, so the model can type anything into it");
     buf_puts(&text, ".\nFor this project: for every command in ");
     show_word(&text, workspace);
     buf_puts(&text, ", until you run `sbxctl revoke`.\n\nIts first run: ");
