@@ -86,3 +86,5 @@ const struct agent *agent_find(const char *name);
 
 extern const struct agent agent_claude;
 extern const struct agent agent_codex;
+extern const struct agent agent_gemini;
+extern const struct agent agent_opencode;

@@ -6,6 +6,8 @@
 const struct agent *const agents[] = {
     &agent_claude,
     &agent_codex,
+    &agent_gemini,
+    &agent_opencode,
     NULL,
 };
 

@@ -125,3 +125,19 @@ bool path_in_repository(const char *path)
     return path_within(path, ".git") || strstr(path, "/.git/") ||
            strcmp(path_name(path), ".git") == 0;
 }
+
+char *path_relative(const char *path, const char *base)
+{
+    AUTO_FREE char *common = strdup(base);
+    if (!common)
+        return NULL;
+    AUTO_BUF struct buf relative = {0};
+    while (!path_within(path, common) && path_climb(common))
+        buf_puts(&relative, relative.length ? "/.." : "..");
+    const char *rest = path + strlen(common);
+    rest += *rest == '/';
+    buf_printf(&relative, "%s%s", relative.length && *rest ? "/" : "", rest);
+    if (relative.length == 0)
+        buf_putc(&relative, '.');
+    return buf_take(&relative);
+}

@@ -39,3 +39,6 @@ bool path_in_repository(const char *path);
 
 /* Orders tidy paths so that a directory comes directly before all that is under it. */
 int path_compare(const char *a, const char *b);
+
+/* Folded absolute `path` as seen from the folded absolute directory `base`. */
+char *path_relative(const char *path, const char *base);
