@@ -42,6 +42,26 @@ char *launch_write(const struct launch *launch, const char *name, const char *te
 /* Whether sandboxed commands can change `path`, which need not exist. */
 bool launch_is_writable(const struct launch *launch, const char *path);
 
+/* The same for a folded path, in any result of `plan`. */
+bool launch_plan_lets_write(const json_t *plan, const char *path);
+
+/* Keeps the agent's own process from running what a command wrote: refuses a writable program,
+ * takes writable and relative entries off its PATH, and restricts its git. */
+bool launch_protect(struct launch *launch, struct error *err);
+
+/* Holds those restrictions on git, and so is never passed to commands. */
+#define LAUNCH_GIT_VARIABLE "GIT_CONFIG_PARAMETERS"
+
+/* For a process that the agent started: its PATH, `search`, with the entries that launch_protect
+ * took off put back. Allocated. */
+char *launch_restore_path(const char *search);
+
+/* Where an agent keeps a login: `name` in the directory that `variable` gives, or else in
+ * `otherwise` under the home directory. */
+struct login_file {
+    const char *variable, *otherwise, *name;
+};
+
 /* One run of the wrapper in a session. */
 struct shell_call {
     const char *directory; /* the session's */
@@ -69,6 +89,7 @@ struct agent {
     /* Harmless variables that it sets for its commands, beyond those that all agents may pass. A
      * final "*" stands for any ending. Ends with NULL, or is NULL. */
     const char *const *variables;
+    const struct login_file *logins; /* hidden from commands; ends with a zeroed row */
 
     /* Makes the agent use the sandbox, or refuses. */
     bool (*prepare)(struct launch *launch, struct error *err);

@@ -26,6 +26,7 @@
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define TRUE_DIRECTORY "true-directory" /* where commands start, if Claude Code was not told */
 #define SNAPSHOT_RECIPE "snapshot-recipe"
 #define SNAPSHOT "\"${TMPDIR:-/tmp}/.sbx-snapshot\""
 
@@ -199,24 +200,92 @@ static bool answer_probe(struct shell_call *call, struct error *err)
            error_set(err, ERROR_EXECUTION, "cannot tell Claude Code its shell's variables");
 }
 
-/* A worktree is inside the read-only .claude, so it becomes a workspace of its own. */
-static void find_worktree(struct shell_call *call)
+static bool has_entry(const char *directory, const char *name, struct stat *info)
+{
+    AUTO_FREE char *path = path_join(directory, name);
+    return path && lstat(path, info) == 0;
+}
+
+/* The allocated worktree that holds a resolved path, or NULL. A worktree is inside the read-only
+ * .claude, so it becomes a workspace of its own. */
+static char *find_worktree(const struct shell_call *call, const char *path)
 {
     AUTO_FREE char *parent = path_join(call->workspace, ".claude/worktrees");
-    AUTO_FREE char *path = realpath(".", NULL);
     if (!parent || !path || !path_below(path, parent))
-        return;
-    char *name = path + strlen(parent) + 1;
-    name[strcspn(name, "/")] = '\0';
-    AUTO_FREE char *pointer = path_join(path, ".git");
+        return NULL;
+    const size_t start = strlen(parent) + 1;
+    AUTO_FREE char *top = strndup(path, start + strcspn(path + start, "/"));
     struct stat info;
-    if (pointer && lstat(pointer, &info) == 0 && S_ISREG(info.st_mode))
-        call->worktree = strdup(path);
+    return top && has_entry(top, ".git", &info) && S_ISREG(info.st_mode) ? strdup(top) : NULL;
+}
+
+/* Whether git, run in a resolved `path`, could find a repository that a command made. */
+static bool is_untrusted(const struct shell_call *call, const char *path, const char *root)
+{
+    if (!path_within(path, root)) {
+        struct error ignored;
+        AUTO_FREE char *text = state_read(call->directory, CLAUDE_PLAN_FILE, &ignored);
+        AUTO_JSON json_t *plan = text ? json_loads(text, 0, NULL) : NULL;
+        AUTO_FREE char *above = strdup(path);
+        if (!plan || !above)
+            return true;
+        do {
+            if (launch_plan_lets_write(plan, above))
+                return true;
+        } while (path_climb(above));
+        return false;
+    }
+    AUTO_FREE char *above = strdup(path);
+    struct stat info;
+    for (; above && path_below(above, root); path_climb(above))
+        if (has_entry(above, ".git", &info) || has_entry(above, "HEAD", &info))
+            return true;
+    return !above;
+}
+
+/* Goes to the directory that Claude Code was not told, unless it has left the one that it was. */
+static void enter_true_directory(const struct shell_call *call)
+{
+    struct error ignored;
+    AUTO_FREE char *path = state_read(call->directory, TRUE_DIRECTORY, &ignored);
+    if (!path || !*path)
+        return;
+    AUTO_FREE char *worktree = find_worktree(call, path);
+    AUTO_FREE char *here = realpath(".", NULL);
+    if (!here || strcmp(here, worktree ? worktree : call->workspace) != 0 || chdir(path) == 0)
+        return;
+    ctl_say("cannot return to %s: %s; this command starts in %s", path, strerror(errno), here);
+    state_write(call->directory, TRUE_DIRECTORY, "", &ignored);
+}
+
+/* Claude Code runs its own git in the directory that it is told. A command that reports none may
+ * still have made a repository where it started. */
+static void tell_directory(const struct shell_call *call, const struct adapted *adapted,
+                           const char *report)
+{
+    AUTO_FREE char *here = realpath(".", NULL);
+    AUTO_FREE char *reported = report && report[0] == '/' ? realpath(report, NULL) : NULL;
+    const char *path = reported ? reported : here ? here : call->workspace;
+    AUTO_FREE char *worktree = find_worktree(call, path);
+    const char *root = worktree ? worktree : call->workspace;
+    const bool untrusted = is_untrusted(call, path, root);
+    struct error err;
+    AUTO_FREE char *kept = state_read(call->directory, TRUE_DIRECTORY, &err);
+    const bool moved = !here || strcmp(here, path) != 0;
+    const bool was_kept = kept && *kept;
+    const bool was_here = was_kept && here && strcmp(kept, here) == 0;
+    if ((untrusted ? moved || !was_kept : was_here || (moved && was_kept)) &&
+        !state_write(call->directory, TRUE_DIRECTORY, untrusted ? path : "", &err))
+        ctl_say("%s", err.text);
+    if (untrusted || reported)
+        create_file(adapted->cwd_file, untrusted ? root : path);
 }
 
 bool claude_before(struct shell_call *call, struct error *err)
 {
-    find_worktree(call);
+    enter_true_directory(call);
+    AUTO_FREE char *here = realpath(".", NULL);
+    call->worktree = find_worktree(call, here);
     if (!call->script)
         return true;
     if (fnmatch("{ 'eval' *__cc_*; } && env", call->script, 0) == 0)
@@ -245,8 +314,7 @@ void claude_after(struct shell_call *call, const char *report)
     struct adapted *adapted = call->context;
     if (!adapted)
         return;
-    if (report && report[0] == '/')
-        create_file(adapted->cwd_file, report);
+    tell_directory(call, adapted, report);
     buf_free(&adapted->script);
     free(adapted->cwd_file);
     free(adapted);

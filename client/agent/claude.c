@@ -2,6 +2,7 @@
  * set again, and silently uses its own shell if that one is missing. */
 #include "client/agent/claude.h"
 
+#include "client/agent/state.h"
 #include "client/ctl/ctl.h"
 #include "src/base/path.h"
 #include "src/os/dirs.h"
@@ -305,8 +306,12 @@ static bool prepare(struct launch *launch, struct error *err)
     if (access(shell, X_OK) != 0)
         return REFUSE(err, "cannot run %s, so Claude Code would use its own shell: %s", shell,
                       strerror(errno));
+    AUTO_FREE char *plan = json_dumps(launch->plan, JSON_COMPACT);
+    if (!plan)
+        return error_no_memory(err);
     AUTO_JSON json_t *settings = json_object();
-    return take_arguments(&launch->argv, &settings, err) &&
+    return state_write(launch->directory, CLAUDE_PLAN_FILE, plan, err) &&
+           take_arguments(&launch->argv, &settings, err) &&
            check_files(launch, home, config, err) && check_places(launch, config, err) &&
            add_settings(launch, config, shell, settings, err);
 }
@@ -319,6 +324,9 @@ const struct agent agent_claude = {
     .variables = (const char *const[]){"CLAUDECODE", "CLAUDE_CODE_ENTRYPOINT",
                                        "CLAUDE_CODE_EXECPATH", "CLAUDE_CODE_SESSION_ID",
                                        "CLAUDE_EFFORT", "COREPACK_ENABLE_AUTO_PIN", NULL},
+    .logins = (const struct login_file[]){{"CLAUDE_CONFIG_DIR", ".claude", ".credentials.json"},
+                                          {"CLAUDE_CONFIG_DIR", ".", ".claude.json"},
+                                          {0}},
     .prepare = prepare,
     .before = claude_before,
     .after = claude_after,

@@ -4,6 +4,7 @@
 #include "client/agent/agent.h"
 
 /* A file in the session's directory. It holds the path of zsh, if that is the user's shell. */
+#define CLAUDE_PLAN_FILE "plan.json" /* in the session's directory: the plan at the start */
 #define CLAUDE_ZSH_FILE "zsh"
 
 /* The agent's `before` and `after`; see claude-shell.c. */

@@ -1,6 +1,7 @@
 /* The loop between Codex on stdio and the daemon. */
 #include "client/agent/codex-relay.h"
 
+#include "client/agent/agent.h"
 #include "client/agent/codex.h"
 #include "client/agent/state.h"
 #include "client/ctl/ctl.h"
@@ -233,7 +234,8 @@ static json_t *read_flags(const struct codex_relay *relay, struct strv *words, s
 static json_t *search_path(void)
 {
     const char *home = getenv("CODEX_HOME");
-    const char *search = getenv("PATH");
+    const char *own = getenv("PATH");
+    AUTO_FREE char *search = own ? launch_restore_path(own) : NULL;
     if (!home || !search || !text_starts_with(search, home))
         return json_string(search);
     AUTO_FREE char *first = strndup(search, strcspn(search, ":"));

@@ -192,21 +192,12 @@ static char *find_home(const struct launch *launch, struct error *err)
     return real;
 }
 
-static bool is_hidden(const struct launch *launch, const char *path)
-{
-    for (size_t i = 0; i < launch->hidden.count; i++)
-        if (path_within(path, launch->hidden.items[i]))
-            return true;
-    return false;
-}
-
 static bool check_home(const struct launch *launch, const char *home, const char *mirror,
                        struct error *err)
 {
     AUTO_FREE char *own = path_join(home, ENVIRONMENTS);
     AUTO_FREE char *config = path_join(home, "config.toml");
-    AUTO_FREE char *login = path_join(home, "auth.json");
-    if (!own || !config || !login)
+    if (!own || !config)
         return error_no_memory(err);
     if (access(own, F_OK) == 0)
         return error_set(err, ERROR_POLICY_DENIED,
@@ -219,11 +210,7 @@ static bool check_home(const struct launch *launch, const char *home, const char
                              "commands could change %s, which tells Codex what to run outside the "
                              "sandbox; move it out of the workspace and the granted paths",
                              trusted[i]);
-    AUTO_FREE char *tokens = realpath(login, NULL);
-    return !tokens || is_hidden(launch, tokens) ||
-           error_set(err, ERROR_POLICY_DENIED,
-                     "commands could read Codex's login; give --deny-read %s before `codex`",
-                     tokens);
+    return true;
 }
 
 /* Beside the sessions' directories, and named after the home. */
@@ -275,5 +262,8 @@ const struct agent agent_codex = {
     .name = "codex",
     .confined = "Codex's commands and file tools",
     .unconfined = "its hooks, web search and HTTP MCP servers (it starts no stdio ones)",
+    .logins = (const struct login_file[]){{"CODEX_HOME", ".codex", "auth.json"},
+                                          {"CODEX_HOME", ".codex", ".credentials.json"},
+                                          {0}},
     .prepare = prepare,
 };

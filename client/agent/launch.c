@@ -8,6 +8,10 @@
 
 #include <string.h>
 
+/* Set for the agent when its PATH is not the user's. */
+#define USER_PATH "SBX_USER_PATH"
+#define AGENT_PATH "SBX_AGENT_PATH"
+
 const char *launch_getenv(const struct launch *launch, const char *name)
 {
     const size_t length = strlen(name);
@@ -50,8 +54,8 @@ char *launch_write(const struct launch *launch, const char *name, const char *te
     return path;
 }
 
-/* The plan's access to a folded path: that of the longest entry that holds it. */
-static bool plan_lets_write(const json_t *plan, const char *path)
+/* The longest entry that holds the path decides. */
+bool launch_plan_lets_write(const json_t *plan, const char *path)
 {
     size_t longest = 0;
     bool writable = false;
@@ -83,5 +87,59 @@ bool launch_is_writable(const struct launch *launch, const char *path)
     AUTO_FREE char *absolute = path_join(launch->cwd, path);
     AUTO_FREE char *folded = absolute ? path_fold(absolute) : NULL;
     AUTO_FREE char *real = folded ? resolve(folded) : NULL;
-    return !real || plan_lets_write(launch->plan, folded) || plan_lets_write(launch->plan, real);
+    return !real || launch_plan_lets_write(launch->plan, folded) ||
+           launch_plan_lets_write(launch->plan, real);
+}
+
+static void restrict_path(struct launch *launch)
+{
+    const char *given = launch_getenv(launch, "PATH");
+    AUTO_FREE char *whole = strdup(given ? given : "/usr/bin:/bin");
+    AUTO_FREE char *list = whole ? strdup(whole) : NULL;
+    AUTO_BUF struct buf kept = {.failed = !list};
+    char *rest = list;
+    for (const char *entry; (entry = strsep(&rest, ":"));)
+        if (entry[0] == '/' && !launch_is_writable(launch, entry))
+            buf_printf(&kept, "%s%s", *buf_text(&kept) ? ":" : "", entry);
+    /* An empty PATH would mean the current directory. */
+    const char *own = *buf_text(&kept) ? buf_text(&kept) : "/usr/bin:/bin";
+    const bool changed = whole && strcmp(own, whole) != 0;
+    launch->env.failed |= kept.failed;
+    launch_setenv(launch, "PATH", own);
+    launch_setenv(launch, USER_PATH, changed ? whole : NULL);
+    launch_setenv(launch, AGENT_PATH, changed ? own : NULL);
+}
+
+bool launch_protect(struct launch *launch, struct error *err)
+{
+    if (launch_is_writable(launch, launch->program))
+        return error_set(err, ERROR_POLICY_DENIED,
+                         "commands could replace %s, which runs outside the sandbox; put one that "
+                         "is outside the workspace and the granted paths first on PATH",
+                         launch->program);
+    restrict_path(launch);
+    const char *given = launch_getenv(launch, LAUNCH_GIT_VARIABLE);
+    AUTO_BUF struct buf git = {0};
+    if (given && *given)
+        buf_printf(&git, "%s ", given);
+    buf_puts(&git, "'core.fsmonitor=false' 'safe.bareRepository=explicit'");
+    launch_setenv(launch, LAUNCH_GIT_VARIABLE, buf_text(&git));
+    return !(git.failed || launch->env.failed) || error_no_memory(err);
+}
+
+char *launch_restore_path(const char *search)
+{
+    const char *whole = getenv(USER_PATH), *own = getenv(AGENT_PATH);
+    if (!whole || !own || !*own)
+        return strdup(search);
+    /* What the agent has added stays where it is. */
+    const char *at = strstr(search, own);
+    while (at && ((at > search && at[-1] != ':') || !strchr(":", at[strlen(own)])))
+        at = strstr(at + 1, own);
+    AUTO_BUF struct buf restored = {0};
+    if (at)
+        buf_printf(&restored, "%.*s%s%s", (int)(at - search), search, whole, at + strlen(own));
+    else
+        buf_printf(&restored, "%s:%s", whole, search);
+    return buf_take(&restored);
 }

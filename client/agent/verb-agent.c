@@ -82,16 +82,50 @@ static void read_plan(struct launch *launch, const json_t *plan)
             strv_add_unique(&launch->hidden, ctl_text(entry, "path"));
 }
 
-/* The daemon hides its own state directory, which need not be this process's. */
-static void hide_directory(struct launch *launch, json_t *params)
+static bool deny_read(json_t *params, const char *path)
 {
-    if (holds(&launch->hidden, launch->directory))
-        return;
     if (!json_object_get(params, "deny_read"))
         json_object_set_new(params, "deny_read", json_array());
-    strv_add(&launch->hidden, launch->directory);
-    launch->hidden.failed |= json_array_append_new(json_object_get(params, "deny_read"),
-                                                   json_text(launch->directory)) != 0;
+    return path &&
+           json_array_append_new(json_object_get(params, "deny_read"), json_text(path)) == 0;
+}
+
+/* The daemon hides its own state directory, which need not be this process's. The parent also holds
+ * other sessions, and Codex's second home. */
+static void hide_directory(struct launch *launch, json_t *params)
+{
+    AUTO_FREE char *parent = path_parent(launch->directory);
+    if (parent && holds(&launch->hidden, parent))
+        return;
+    launch->hidden.failed |= !deny_read(params, parent);
+    strv_adopt(&launch->hidden, parent ? strdup(parent) : NULL);
+}
+
+static bool hide_login(const struct login_file *login, bool own, json_t *params)
+{
+    const char *moved = getenv(login->variable);
+    AUTO_FREE char *home = dirs_home();
+    AUTO_FREE char *directory = NULL;
+    if (moved && *moved)
+        directory = path_join(ctl_text(params, "cwd"), moved);
+    else if (own && home)
+        directory = path_join(home, login->otherwise);
+    else
+        return true;
+    AUTO_FREE char *real = directory ? realpath(directory, NULL) : NULL;
+    AUTO_FREE char *path = directory ? path_join(real ? real : directory, login->name) : NULL;
+    AUTO_FREE char *folded = path ? path_fold(path) : NULL;
+    return deny_read(params, folded);
+}
+
+/* The daemon knows only the usual places, in its own home directory. */
+static bool hide_logins(const struct agent *agent, json_t *params, struct error *err)
+{
+    for (size_t i = 0; agents[i]; i++)
+        for (const struct login_file *login = agents[i]->logins; login && login->name; login++)
+            if (!hide_login(login, agents[i] == agent, params))
+                return error_no_memory(err);
+    return true;
 }
 
 static json_t *describe(const struct agent *agent, const struct launch *launch, json_t *params)
@@ -157,7 +191,8 @@ static bool run_agent(const struct agent *agent, struct launch *launch, json_t *
     if (chdir(launch->cwd) != 0)
         return error_set(err, ERROR_INVALID_PARAMS, "cannot change to %s: %s", launch->cwd,
                          strerror(errno));
-    if (!fill_directory(agent, launch, params, err) || !agent->prepare(launch, err))
+    if (!launch_protect(launch, err) || !fill_directory(agent, launch, params, err) ||
+        !agent->prepare(launch, err))
         return false;
     if (launch->argv.failed || launch->env.failed)
         return error_no_memory(err);
@@ -231,7 +266,8 @@ static int run(const struct args *args)
         return ctl_usage(args, "%s is not on PATH; install it first", agent->name);
     struct error err;
     AUTO_JSON json_t *params = check_flags(args, &err) ? options_params(args, &err) : NULL;
-    AUTO_FREE char *directory = params ? make_directory(&err) : NULL;
+    AUTO_FREE char *directory =
+        params && hide_logins(agent, params, &err) ? make_directory(&err) : NULL;
     if (!directory)
         return ctl_refuse(args, &err);
     int status = 0;

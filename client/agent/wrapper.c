@@ -115,7 +115,7 @@ static bool is_wrapper(const char *path, const char *self)
 static char *path_without_wrapper(const char *search)
 {
     AUTO_FREE char *self = dirs_self();
-    AUTO_FREE char *list = strdup(search);
+    AUTO_FREE char *list = launch_restore_path(search);
     AUTO_BUF struct buf kept = {.failed = !list};
     char *rest = list;
     bool first = true;
@@ -135,6 +135,8 @@ static char *value_to_pass(const struct wrapper *wrapper, const char *entry, con
     const char *value = entry + strlen(name) + 1;
     if (strcmp(name, "PATH") == 0)
         return path_without_wrapper(value);
+    if (strcmp(name, LAUNCH_GIT_VARIABLE) == 0)
+        return NULL;
     if (strcmp(name, "SHELL") == 0 && wrapper_is_called(value))
         return wrapper->session ? NULL : strdup("/bin/bash");
     const bool listed = is_listed(common_variables, name) ||

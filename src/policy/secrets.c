@@ -45,8 +45,8 @@ const char *const secrets_in_home[] = {
     ".huggingface/token",
     /* Coding agents */
     ".claude.json", ".claude/.credentials.json", ".claude/projects", ".claude/history.jsonl",
-    ".codex/auth.json", ".codex/sessions", ".codex/history.jsonl", ".gemini",
-    ".config/github-copilot", ".copilot", ".config/cursor/auth.json", ".config/Cursor",
+    ".codex/auth.json", ".codex/.credentials.json", ".codex/sessions", ".codex/history.jsonl",
+    ".gemini", ".config/github-copilot", ".copilot", ".config/cursor/auth.json", ".config/Cursor",
     ".config/Code/User/globalStorage", ".local/share/opencode/auth.json", ".aider.conf.yml",
     ".continue", ".config/goose/secrets.yaml",
     /* Keyrings */

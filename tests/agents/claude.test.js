@@ -60,6 +60,17 @@ for (const shell of ["bash", "zsh"]) {
     keepsShell(fx, shell));
 }
 
+test("cd lasts in a nested repository, and only commands search the workspace", async (fx) => {
+  fx.write("bin/mine", "#!/bin/sh\necho from-workspace\n", { mode: 0o755 });
+  fx.write("bin/git", `#!/bin/sh\ntouch ${fx.outside}/ran\n`, { mode: 0o755 });
+  const script = async (model) => {
+    await model.shell("/usr/bin/git init -q nested; cd nested");
+    assert.equal(await model.shell("mine; pwd"), `from-workspace\n${fx.workspace}/nested`);
+  };
+  await fx.confined(script, { env: { PATH: `${fx.workspace}/bin:${fx.env.PATH}` } });
+  assert.ok(!fx.has(join(fx.outside, "ran")));
+});
+
 test("Monitor's commands are confined, and a stopped task ends", async (fx) => {
   await fx.confined(async (model) => {
     await model.tool("ToolSearch", { query: "select:Monitor,TaskStop", max_results: 2 });

@@ -191,8 +191,6 @@ test("it does not start where Codex would use another shell", async (fx) => {
 
   const inside = { CODEX_HOME: join(fx.workspace, "home") };
   assert.match(await fx.refused({ env: inside }), /commands could change/);
-  fx.write(join(fx.outside, "auth.json"), "{}");
-  assert.match(await fx.refused({ env: { CODEX_HOME: fx.outside } }), /--deny-read/);
   fx.write(join(fx.home, ".codex/environments.toml"), 'default = "local"\n');
   assert.match(await fx.refused(), /environments.toml chooses/);
 });

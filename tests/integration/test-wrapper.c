@@ -148,6 +148,71 @@ TEST(the_directory_is_reported_but_never_through_a_link)
 }
 END_TEST
 
+/* `step COMMAND` runs one as Claude Code does, and goes where it is told. */
+#define STEP                                                                                       \
+    "f=$PWD/../outside/claude-a-cwd; step() { rm -f $f; " SHELL                                    \
+    "-c \"true && eval '$1' && pwd -P >| $f\"; [ ! -f $f ] || cd \"$(cat $f)\"; }; "
+
+TEST(claude_code_is_kept_out_of_repositories_that_commands_make)
+{
+    static const char *const places[][2] = {
+        {"git init -q a; mkdir a/b; cd a/b", "ws/a/b"},
+        {"git init -q --bare c; cd c/refs", "ws/c/refs"},
+        {"mkdir d; cd d\"; step \"git init -q; exit 1", "ws/d"},
+        {"cd ../granted", "granted"},
+    };
+    make_directory("../granted");
+    make_directory("plain");
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        install_agent(fmt(STEP "step \"%s\"; pwd; step pwd; step \"cd $PWD/plain\"; pwd; "
+                               "step 'cd ..'; step pwd",
+                          places[i][0]));
+        assert_prints(sbxctl("agent", "--allow-write", "../granted", "claude"),
+                      fmt("%s\n%s/%s\n%s/plain\n%s\n", fx.workspace, fx.root, places[i][1],
+                          fx.workspace, fx.workspace));
+    }
+}
+END_TEST
+
+TEST(only_the_agents_git_is_restricted)
+{
+    sh("git init -q; git config core.fsmonitor planted");
+    setenv("GIT_CONFIG_PARAMETERS", "'user.name=mine'", 1);
+    assert_prints(session("git config core.fsmonitor; git config safe.bareRepository; "
+                          "git config user.name; " SHELL "-c 'git config core.fsmonitor'"),
+                  "false\nexplicit\nmine\nplanted\n");
+}
+END_TEST
+
+TEST(only_commands_search_writable_directories)
+{
+    install_agent("command -v planted; " SHELL "-c 'planted; echo $PATH'");
+    write_script("bin/planted", "echo ran");
+    const char *search = fmt("%s/bin:bin::%s", fx.workspace, getenv("PATH"));
+    setenv("PATH", search, 1);
+    assert_prints(sbxctl("agent", "claude"), fmt("ran\n%s\n", search));
+    write_script("bin/claude", "touch started");
+    const struct run done = sbxctl("agent", "claude");
+    assert_exit(done, 125);
+    assert_contains(done.err, "commands could replace");
+    ck_assert(!exists("started"));
+}
+END_TEST
+
+TEST(moved_logins_are_hidden_even_if_made_later)
+{
+    install_agent("cd ../outside; " SHELL "-c 'cat .credentials.json plain'; "
+                  "echo token > auth.json; " SHELL "-c 'cat auth.json plain'; true");
+    write_file("../outside/.credentials.json", "token\n");
+    write_file("../outside/plain", "plain\n");
+    assert_prints(sbxctl("agent", "claude"), "token\nplain\ntoken\nplain\n");
+    unlink("../outside/auth.json");
+    setenv("CLAUDE_CONFIG_DIR", fx.outside, 1);
+    setenv("CODEX_HOME", "../outside", 1);
+    assert_prints(sbxctl("agent", "claude"), "plain\nplain\n");
+}
+END_TEST
+
 static const struct {
     const char *file, *text, *words, *reason;
 } refusals[] = {
