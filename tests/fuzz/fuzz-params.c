@@ -1,4 +1,5 @@
 /* Any params are refused with a printable reason, or give a request that keeps its promises. */
+#include "proto/params-grants.h"
 #include "proto/params-kept.h"
 #include "proto/params.h"
 #include "src/base/json.h"
@@ -76,6 +77,10 @@ static void check_controls(json_t *params)
     check_target(params_resize(params, &target, &(struct terminal_size){0}, &err), &target, &err);
     check_target(params_approve(params, &target, &(enum approval_answer){0}, &err), &target, &err);
     check_target(params_write(params, &target, &data, &(bool){0}, &err), &target, &err);
+    struct grants_params grants;
+    for (int revokes = 0; revokes < 2; revokes++)
+        if (params_grants(params, revokes, &grants, &err))
+            request_free(&grants.request);
     struct kept_params kept;
     FUZZ_CHECK(!params_output(params, &kept, &err) || kept.job);
     FUZZ_CHECK(!params_wait(params, &kept, &err) || kept.job);

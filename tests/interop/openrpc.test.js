@@ -188,6 +188,23 @@ scenario("approvals", async (peer, fx) => {
   assert.equal((await peer.result(dropped.id)).approval, "pending");
 });
 
+scenario("remembered grants", async (peer, fx) => {
+  const cwd = fx.workspace;
+  const grants = {
+    allow_write: ["node_modules"],
+    allow_read: [".env"],
+    network: { allow: ["example.invalid"] },
+    profile: "pypi",
+  };
+  await peer.call("exec", fx.exec("mkdir node_modules; touch .env"));
+  const { granted } = await peer.call("allow", { cwd, ...grants });
+  assert.deepEqual(granted.profile, ["pypi"]);
+  await peer.call("revoke", { workspace: cwd, ...grants });
+  await refuses(peer, "NOT_FOUND", "allow", { workspace: cwd, last: true });
+  await peer.call("allow", { cwd, profile: "pypi" });
+  assert.deepEqual((await peer.call("revoke", { cwd, all: true })).grants, {});
+});
+
 scenario("open sandboxes, caches and shutdown", async (peer, fx) => {
   const params = { ...shape(fx), detached: true, idle_timeout: "5m" };
   const { sandbox } = await peer.call("sandbox.open", params);

@@ -1,5 +1,6 @@
 /* policy.schema.json and openrpc.json describe what the parsers really do. tests/interop also
  * holds the policy's schema against a validator. */
+#include "proto/params-grants.h"
 #include "proto/params-kept.h"
 #include "proto/params-undo.h"
 #include "tests/unit/policy/support.h"
@@ -169,6 +170,8 @@ static struct error refuse_unknown_param(const char *method)
         params_output(params, &(struct kept_params){0}, &err);
     else if (strcmp(method, "wait") == 0)
         params_wait(params, &(struct kept_params){0}, &err);
+    else if (strcmp(method, "allow") == 0 || strcmp(method, "revoke") == 0)
+        params_grants(params, method[0] == 'r', &(struct grants_params){0}, &err);
     else if (undo_method_of(method))
         params_undo(params, undo_method_of(method), &(struct undo_params){0}, &err);
     else
