@@ -201,7 +201,8 @@ scenario("remembered grants", async (peer, fx) => {
   assert.deepEqual(granted.profile, ["pypi"]);
   await peer.call("revoke", { workspace: cwd, ...grants });
   await refuses(peer, "NOT_FOUND", "allow", { workspace: cwd, last: true });
-  await peer.call("allow", { cwd, profile: "pypi" });
+  await peer.call("exec", fx.exec("touch node_modules/a", { explain: true }));
+  await peer.call("allow", { workspace: cwd, last: true });
   assert.deepEqual((await peer.call("revoke", { cwd, all: true })).grants, {});
 });
 
