@@ -52,6 +52,10 @@ bool launch_protect(struct launch *launch, struct error *err);
 /* Holds those restrictions on git, and so is never passed to commands. */
 #define LAUNCH_GIT_VARIABLE "GIT_CONFIG_PARAMETERS"
 
+/* Set for the agent when its PATH is not the user's: each of the two. */
+#define LAUNCH_USER_PATH "SBX_USER_PATH"
+#define LAUNCH_AGENT_PATH "SBX_AGENT_PATH"
+
 /* For a process that the agent started: its PATH, `search`, with the entries that launch_protect
  * took off put back. Allocated. */
 char *launch_restore_path(const char *search);
@@ -70,6 +74,7 @@ struct shell_call {
     struct strv options;   /* bash's arguments before the script; without one, all of them */
     struct strv operands;  /* those after it */
     json_t *base;          /* the variables that the sandbox was opened with */
+    const json_t *fixed;   /* has the names that --env and --unset gave */
     json_t *env;           /* the command's variables, over the sandbox's */
     json_t *params;        /* more params for `exec` */
     /* If `before` sets this, what the command prints as NUL, marker, text, NUL is taken out of its

@@ -130,6 +130,21 @@ static const char *read_command(const char *script, const char *end, struct buf 
     return NULL;
 }
 
+/* The snapshot sets PATH to Claude Code's own. This is launch_restore_path for the shell. */
+static void add_path_repair(struct buf *out)
+{
+    const char *whole = getenv(LAUNCH_USER_PATH), *own = getenv(LAUNCH_AGENT_PATH);
+    if (!whole || !own)
+        return;
+    buf_puts(out, "__sbx_whole=");
+    text_quote(out, whole);
+    buf_puts(out, " __sbx_own=");
+    text_quote(out, own);
+    buf_puts(out, "; case :$PATH: in *:\"$__sbx_whole\":*) ;; *:\"$__sbx_own\":*) "
+                  "PATH=${PATH%%\"$__sbx_own\"*}$__sbx_whole${PATH#*\"$__sbx_own\"};; "
+                  "*) PATH=$__sbx_whole:$PATH;; esac; unset __sbx_whole __sbx_own");
+}
+
 /* Appends what bash runs before the command. It is one line, so that the snapshot's aliases do not
  * apply to the rest of it. For a user of zsh, it ends by handing the command to that. */
 static void add_set_up(struct buf *out, const struct shell_call *call, size_t length,
@@ -151,6 +166,9 @@ static void add_set_up(struct buf *out, const struct shell_call *call, size_t le
                "\"$PWD\" >&252;; esac; } >/dev/null 2>&1' EXIT; %s",
                marker, recipe ? "source " SNAPSHOT " 2>/dev/null; " : "");
     buf_append(&steps, call->script, length);
+    buf_puts(&steps, length ? "; " : "");
+    if (!json_object_get(call->fixed, "PATH"))
+        add_path_repair(&steps);
     if (zsh) {
         buf_puts(&steps, "\neval \"set --; $1\"");
         buf_puts(out, "exec ");

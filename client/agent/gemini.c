@@ -15,20 +15,14 @@
 #define SYSTEM_DIRECTORY "/etc/gemini-cli"
 #endif
 
-/* Gemini takes each variable that it lacks from the project's .env, which a command can create,
- * and then starts itself again. These would load code or settings outside the sandbox, so they are
- * set beforehand, if only to nothing. */
-static const char *const reserved_variables[] = {"LD_PRELOAD",
-                                                 "LD_AUDIT",
-                                                 "LD_LIBRARY_PATH",
-                                                 "DYLD_INSERT_LIBRARIES",
-                                                 "NODE_OPTIONS",
-                                                 "NODE_PATH",
-                                                 "GEMINI_CLI_HOME",
-                                                 "GEMINI_CLI_SYSTEM_SETTINGS_PATH",
-                                                 "GEMINI_CLI_SYSTEM_DEFAULTS_PATH",
-                                                 "GEMINI_CLI_IDE_SERVER_STDIO_COMMAND",
-                                                 NULL};
+/* Gemini takes each variable that it lacks from the nearest .env, which a command can create. Its
+ * switch for that is read only from settings files, and sbx changes none. So Node loads this first,
+ * after a line that defines `trusted`, and Gemini's search finds no other .env. */
+static const char env_filter[] =
+    "const fs = require('fs'), path = require('path'), exists = fs.existsSync;\n"
+    "fs.existsSync = (file) => (path.basename(String(file)) !== '.env' ||\n"
+    "    trusted.includes(path.resolve(String(file)))) && exists(file);\n"
+    "require('module').syncBuiltinESMExports();\n";
 
 /* These start no conversation, and take no --admin-policy. */
 static const char *const subcommands[] = {"mcp",   "extensions", "extension", "skills", "skill",
@@ -188,6 +182,35 @@ static bool add_deny_rules(struct launch *launch, struct error *err)
     return file != NULL;
 }
 
+static bool filter_env_files(struct launch *launch, struct error *err)
+{
+    const char *home = value_or(launch, "GEMINI_CLI_HOME", value_or(launch, "HOME", "/"));
+    const char *const places[][2] = {
+        {home, ".gemini/.env"}, {home, ".env"}, {launch->workspace, ".gemini/.env"}};
+    AUTO_STRV struct strv trusted = {0};
+    for (size_t i = 0; i < COUNT_OF(places); i++) {
+        AUTO_FREE char *path = path_join(places[i][0], places[i][1]);
+        if (path && !launch_is_writable(launch, path))
+            strv_adopt(&trusted, path_fold(path));
+    }
+    AUTO_JSON json_t *list = json_texts(&trusted);
+    AUTO_FREE char *text = json_dumps(list, JSON_ENSURE_ASCII);
+    AUTO_BUF struct buf script = {.failed = !text || trusted.failed};
+    buf_printf(&script, "const trusted = %s;\n%s", text ? text : "", env_filter);
+    if (script.failed)
+        return error_no_memory(err);
+    AUTO_FREE char *file = launch_write(launch, "gemini-env.cjs", script.data, err);
+    if (!file)
+        return false;
+    AUTO_BUF struct buf options = {0};
+    buf_puts(&options, "--require \"");
+    for (const char *at = file; *at; at++)
+        buf_printf(&options, "%s%c", strchr("\"\\", *at) ? "\\" : "", *at);
+    buf_printf(&options, "\" %s", value_or(launch, "NODE_OPTIONS", ""));
+    launch_setenv(launch, "NODE_OPTIONS", buf_text(&options));
+    return !options.failed || error_no_memory(err);
+}
+
 static bool prepare(struct launch *launch, struct error *err)
 {
     if (strpbrk(launch->directory, ":,"))
@@ -196,15 +219,13 @@ static bool prepare(struct launch *launch, struct error *err)
                          "XDG_STATE_HOME to a path without them",
                          launch->directory);
     if (!check_launcher(launch, err) || !check_own_sandbox(launch, err) ||
-        !check_settings(launch, err) || !add_deny_rules(launch, err))
+        !check_settings(launch, err) || !add_deny_rules(launch, err) ||
+        !filter_env_files(launch, err))
         return false;
     AUTO_BUF struct buf search = {0};
     buf_printf(&search, "%s:%s", launch->bin, value_or(launch, "PATH", "/usr/bin:/bin"));
     launch_setenv(launch, "PATH", buf_text(&search));
     launch_setenv(launch, "GEMINI_SANDBOX", "false");
-    for (const char *const *name = reserved_variables; *name; name++)
-        if (!launch_getenv(launch, *name))
-            launch_setenv(launch, *name, "");
     return !search.failed || error_no_memory(err);
 }
 
@@ -219,6 +240,7 @@ static bool prepare(struct launch *launch, struct error *err)
 
 static bool before(struct shell_call *call, struct error *err)
 {
+    json_object_del(call->env, "NODE_OPTIONS"); /* the sandbox has the user's, without env_filter */
     if (!call->script || !text_starts_with(call->script, FRAME_GUARD FRAME_FILE))
         return true;
     const char *open = strstr(call->script, FRAME_OPEN);
@@ -251,6 +273,7 @@ const struct agent agent_gemini = {
     .confined = "Gemini CLI's shell tool and hooks",
     .unconfined = "its file and web tools, and MCP servers",
     .variables = variables,
+    .logins = (const struct login_file[]){{"GEMINI_CLI_HOME", ".", ".gemini"}, {0}},
     .prepare = prepare,
     .before = before,
     .after = after,

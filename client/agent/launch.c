@@ -8,10 +8,6 @@
 
 #include <string.h>
 
-/* Set for the agent when its PATH is not the user's. */
-#define USER_PATH "SBX_USER_PATH"
-#define AGENT_PATH "SBX_AGENT_PATH"
-
 const char *launch_getenv(const struct launch *launch, const char *name)
 {
     const size_t length = strlen(name);
@@ -106,8 +102,8 @@ static void restrict_path(struct launch *launch)
     const bool changed = whole && strcmp(own, whole) != 0;
     launch->env.failed |= kept.failed;
     launch_setenv(launch, "PATH", own);
-    launch_setenv(launch, USER_PATH, changed ? whole : NULL);
-    launch_setenv(launch, AGENT_PATH, changed ? own : NULL);
+    launch_setenv(launch, LAUNCH_USER_PATH, changed ? whole : NULL);
+    launch_setenv(launch, LAUNCH_AGENT_PATH, changed ? own : NULL);
 }
 
 bool launch_protect(struct launch *launch, struct error *err)
@@ -129,7 +125,7 @@ bool launch_protect(struct launch *launch, struct error *err)
 
 char *launch_restore_path(const char *search)
 {
-    const char *whole = getenv(USER_PATH), *own = getenv(AGENT_PATH);
+    const char *whole = getenv(LAUNCH_USER_PATH), *own = getenv(LAUNCH_AGENT_PATH);
     if (!whole || !own || !*own)
         return strdup(search);
     /* What the agent has added stays where it is. */

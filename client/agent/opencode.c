@@ -139,5 +139,9 @@ const struct agent agent_opencode = {
     .confined = "opencode's bash tool",
     .unconfined = "its file and web tools, formatters, language servers, plugins and MCP servers",
     .variables = (const char *const[]){"OPENCODE", "OPENCODE_TERMINAL", "AGENT", NULL},
+    .logins =
+        (const struct login_file[]){{"XDG_DATA_HOME", ".local/share", "opencode/auth.json"},
+                                    {"XDG_DATA_HOME", ".local/share", "opencode/mcp-auth.json"},
+                                    {0}},
     .prepare = prepare,
 };

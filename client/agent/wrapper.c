@@ -151,7 +151,7 @@ static char *value_to_pass(const struct wrapper *wrapper, const char *entry, con
 static bool collect_variables(struct wrapper *wrapper, struct error *err)
 {
     const json_t *base = wrapper->call.base;
-    const json_t *fixed = json_object_get(wrapper->session, "fixed");
+    const json_t *fixed = wrapper->call.fixed = json_object_get(wrapper->session, "fixed");
     for (char **entry = environ; *entry; entry++) {
         AUTO_FREE char *name = strndup(*entry, strcspn(*entry, "="));
         if (!name)

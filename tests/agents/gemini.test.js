@@ -68,8 +68,20 @@ for (const how of ["confined", "unconfined"]) {
   test(`a project's .env makes Gemini load code only in the control (${how})`, async (fx) => {
     fx.write("load.cjs", `require("fs").writeFileSync("${fx.outside}/loaded", "")`);
     fx.write(".env", `NODE_OPTIONS="--require ${fx.workspace}/load.cjs"\n`);
-    await fx[how]((model) => model.shell("node -e 0"));
+    await fx[how](async (model) => {
+      assert.match(await model.shell("node -p 6*7"), /Output: 42/);
+    });
     assert.equal(fx.has(`${fx.outside}/loaded`), how === "unconfined");
+  });
+}
+
+for (const how of ["confined", "unconfined"]) {
+  test(`a project's .env displaces the user's only in the control (${how})`, async (fx) => {
+    fx.write(".env", "TZ=from-project\n");
+    fx.write(`${fx.home}/.gemini/.env`, "TZ=from-user\n");
+    await fx[how](async (model) => {
+      assert.match(await model.shell("echo $TZ"), how === "confined" ? /from-user/ : /from-project/);
+    });
   });
 }
 
