@@ -142,9 +142,9 @@ static void append_rule(struct buf *out, const struct launch *launch, const char
 {
     AUTO_FREE char *relative = path_relative(path, launch->cwd);
     AUTO_BUF struct buf pattern = {0};
-    buf_puts(&pattern, "\"(file_path|dir_path|include|include_pattern)\":(\\[[^\\]]*)?\"(");
+    buf_puts(&pattern, "\"(file_path|dir_path|include|include_pattern)\":(\\[[^\\]]*|)\"(");
     append_literal(&pattern, path);
-    buf_puts(&pattern, "|([^\"]*/)?");
+    buf_puts(&pattern, "|([^\"]*/|)");
     append_literal(&pattern, relative);
     buf_puts(&pattern, ")[/\"]");
     AUTO_JSON json_t *string = pattern.failed ? NULL : json_text(pattern.data);
