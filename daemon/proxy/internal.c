@@ -20,6 +20,8 @@ void proxy_release(struct proxy *proxy)
     timer_close(&proxy->accept_retry);
     timer_close(&proxy->drain_timeout);
     network_free(&proxy->network);
+    json_decref(proxy->secrets);
+    json_decref(proxy->tls);
     free(proxy->credential);
     free(proxy->no_proxy);
     free(proxy);

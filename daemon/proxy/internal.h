@@ -16,6 +16,7 @@ struct proxy {
     struct proxy_system system;
     struct network network;
     char *credential, *no_proxy;
+    json_t *secrets, *tls; /* as in struct proxy_options */
     struct upstream plain, secure; /* for plain HTTP and port 80, and for the rest */
     void *context;
     void (*denied)(void *context, const char *target, const char *rule, const char *grant);

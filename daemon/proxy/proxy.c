@@ -146,6 +146,8 @@ static bool configure(struct proxy *proxy, const struct proxy_options *options, 
         return false;
     proxy->no_proxy = strdup(value_of(first_set((const char *[]){"no_proxy", "NO_PROXY", NULL})));
     proxy->credential = options->credential ? strdup(options->credential) : NULL;
+    proxy->secrets = json_deep_copy(options->secrets);
+    proxy->tls = json_deep_copy(options->tls);
     proxy->resolver = resolver_new(proxy->system.resolve);
     if (!proxy->no_proxy || (options->credential && !proxy->credential) || !proxy->resolver ||
         !network_copy(&proxy->network, options->network))

@@ -4,6 +4,8 @@
 
 #include "src/net/network.h"
 
+#include <jansson.h>
+
 struct proxy;
 
 /* Everything here is copied. */
@@ -11,6 +13,10 @@ struct proxy_options {
     const struct network *network;
     const char *credential; /* the password that clients must give, or NULL */
     const char *upstream;   /* the policy's proxy URL, "" for none, NULL to ask the environment */
+    const json_t *secrets; /* as in src/net/secret.h, or NULL */
+    /* With secrets or request rules: {"certificate":PEM, "key":PEM, "roots":PEM}, the authority that
+     * signs for the hosts whose TLS is terminated, and those that servers are verified against. */
+    const json_t *tls;
     void *context;
     /* A denial. `grant` is the narrowest pattern that would allow it, or NULL. */
     void (*denied)(void *context, const char *target, const char *rule, const char *grant);
