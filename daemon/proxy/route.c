@@ -4,6 +4,7 @@
 
 #include "src/net/access.h"
 #include "src/net/http.h"
+#include "src/net/requests.h"
 #include "src/net/socks.h"
 
 #include <errno.h>
@@ -223,6 +224,9 @@ static enum progress begin(struct route *route)
         const enum access access = access_check_host(&proxy->network, &route->target);
         if (access != ACCESS_ALLOWED)
             return forbid(route, access, &route->target);
+        if (requests_restrict(&proxy->network, &route->target))
+            return fail(route, ROUTE_FORBIDDEN, "sbx blocked %s: its requests cannot be judged",
+                        route->target.host);
     }
     if (route->over_limit) {
         char target[ENDPOINT_TEXT_SIZE];

@@ -15,14 +15,20 @@ static const struct {
     [ACCESS_OWN_ADDRESS] = {"own_address", "it resolves to an address of this machine"},
 };
 
-static bool listed(const struct strv *patterns, const struct endpoint *endpoint)
+static bool any_pattern(const struct strv *patterns, const struct endpoint *endpoint,
+                        bool (*test)(const char *pattern, const char *host))
 {
     char text[ENDPOINT_TEXT_SIZE];
     endpoint_format(endpoint, text);
     for (size_t i = 0; i < patterns->count; i++)
-        if (network_pattern_covers(patterns->items[i], text))
+        if (test(patterns->items[i], text))
             return true;
     return false;
+}
+
+static bool listed(const struct strv *patterns, const struct endpoint *endpoint)
+{
+    return any_pattern(patterns, endpoint, network_pattern_names);
 }
 
 static bool address_listed(const struct strv *patterns, const struct address *address,
@@ -58,17 +64,22 @@ static bool host_denied(const struct network *network, const struct endpoint *ta
     return listed(&network->deny, target);
 }
 
+bool access_grants_whole_host(const struct network *network, const struct endpoint *target)
+{
+    const bool means_localhost =
+        target->literal && (address_equal(&target->address, &address_loopbacks[0]) ||
+                            address_equal(&target->address, &address_loopbacks[1]));
+    return any_pattern(&network->allow, target, network_pattern_covers) ||
+           (means_localhost && localhost_listed(&network->allow, target->port));
+}
+
 enum access access_check_host(const struct network *network, const struct endpoint *target)
 {
     if (host_denied(network, target))
         return ACCESS_DENIED;
-    const bool means_localhost =
-        target->literal && (address_equal(&target->address, &address_loopbacks[0]) ||
-                            address_equal(&target->address, &address_loopbacks[1]));
-    if (listed(&network->allow, target) ||
-        (means_localhost && localhost_listed(&network->allow, target->port)))
-        return ACCESS_ALLOWED;
-    return ACCESS_NOT_GRANTED;
+    return listed(&network->allow, target) || access_grants_whole_host(network, target)
+               ? ACCESS_ALLOWED
+               : ACCESS_NOT_GRANTED;
 }
 
 enum access access_check_address(const struct network *network, const struct address *address,

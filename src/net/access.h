@@ -17,8 +17,12 @@ enum access {
 };
 
 /* Checks a host before it is resolved. For a literal address or localhost the answer is final; for
- * any other name, also check each of its addresses. */
+ * any other name, also check each of its addresses. A request rule allows its host, so also ask
+ * requests_restrict. */
 enum access access_check_host(const struct network *network, const struct endpoint *target);
+
+/* Whether an entry of the allow list other than a request rule matches it. */
+bool access_grants_whole_host(const struct network *network, const struct endpoint *target);
 
 /* For an address of an allowed name. `own` says that one of this host's interfaces has it. */
 enum access access_check_address(const struct network *network, const struct address *address,

@@ -3,11 +3,13 @@
 
 #include "src/base/error.h"
 #include "src/base/strv.h"
+#include "src/net/request-path.h"
 
 #include <stdint.h>
 
 #define NETWORK_PATTERNS_MAX 1024
 #define NETWORK_PORTS_MAX 32
+#define NETWORK_RULE_PATH_MAX 256
 
 enum network_mode { NETWORK_NONE, NETWORK_ALLOWLIST, NETWORK_FULL };
 
@@ -24,12 +26,28 @@ struct network {
     size_t publish_count;
 };
 
-/* Checks a pattern (HOST, *.SUFFIX or an address, each with an optional :PORT) and adds its
- * normal form to `list`, once. Fails with ERROR_INVALID_PARAMS. */
+/* Checks a pattern (HOST, *.SUFFIX or an address, each with an optional :PORT), or a
+ * request rule ("METHODS PATTERN/PATH"), and adds its normal form to `list`, once. Fails with
+ * ERROR_INVALID_PARAMS. */
 bool network_add_pattern(struct strv *list, const char *pattern, struct error *err);
 
 /* Whether everything that `inner` matches is matched by `outer`; both in normal form. */
 bool network_pattern_covers(const char *outer, const char *inner);
+
+/* The same for their hosts and ports alone, whatever methods and paths they have. */
+bool network_pattern_names(const char *outer, const char *inner);
+
+/* The same for methods and paths alone. `methods` is "*", or a list with commas. */
+bool network_pattern_allows(const char *pattern, struct span methods,
+                            const struct request_path *path);
+
+bool network_is_request_rule(const char *pattern);
+
+/* Whether a request rule can name this method. */
+bool network_is_method(struct span text);
+
+/* Whether it has a request rule that no grant of a whole host lifts. */
+bool network_has_request_rules(const struct network *network);
 
 /* The host's loopback ports that are granted by "localhost:PORT" and not denied. Fails when
  * there are more than NETWORK_PORTS_MAX, when "localhost" has no port, and when one is also a

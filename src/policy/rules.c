@@ -256,6 +256,11 @@ json_t *rules_to_json(const struct rules *rules)
     return object;
 }
 
+bool rules_inspect_tls(const struct rules *rules)
+{
+    return network_has_request_rules(&rules->network);
+}
+
 bool rules_complete(const struct rules *rules)
 {
     for (const struct rules_field *field = fields; field < fields + COUNT_OF(fields); field++)

@@ -80,6 +80,9 @@ bool rules_only_read(const struct rules *rules);
 /* How `after` lets code run outside the sandbox where `before` does not, writes aside; or NULL. */
 const char *rules_risk(const struct rules *before, const struct rules *after);
 
+/* Whether the proxy terminates TLS for some host, so that commands must trust its authority. */
+bool rules_inspect_tls(const struct rules *rules);
+
 /* Whether `cwd`, as it is written, is within the workspace and has no "..". */
 bool rules_cwd_is_inside(const struct rules *rules);
 

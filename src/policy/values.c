@@ -79,6 +79,20 @@ bool values_patterns(const struct field *field, void *out)
     return field_list(field, NETWORK_PATTERNS_MAX, read_pattern, out);
 }
 
+static bool read_denied_pattern(const struct field *field, void *out)
+{
+    if (!read_pattern(field, out))
+        return false;
+    return !network_is_request_rule(json_string_value(field->value)) ||
+           field_fail(field, "is a request rule, but only whole hosts can be denied; list the "
+                             "requests to permit in `allow` instead");
+}
+
+static bool read_denied_patterns(const struct field *field, void *out)
+{
+    return field_list(field, NETWORK_PATTERNS_MAX, read_denied_pattern, out);
+}
+
 /* Returns what follows the port, or NULL. */
 static const char *parse_port(const char *text, uint16_t *port)
 {
@@ -123,7 +137,7 @@ bool values_network(const struct field *field, void *out)
 {
     static const struct field_key keys[] = {
         {"allow", values_patterns, offsetof(struct network, allow), 0},
-        {"deny", values_patterns, offsetof(struct network, deny), 0},
+        {"deny", read_denied_patterns, offsetof(struct network, deny), 0},
         {"publish", values_publications, 0, 0},
         {0},
     };
