@@ -59,8 +59,10 @@ endif
 subdir('daemon')
 subdir('client')
 
-sbxd = executable('sbxd', sbxd_sources, proxy_sources,
+sbxd = executable('sbxd', sbxd_sources, network_sources,
   dependencies: [core, libuv, threads, jitter], install: true)
+sbx_proxy = executable('sbx-proxy', proxy_sources, dependencies: [core, libuv],
+  install: true, install_dir: get_option('libexecdir'))
 sbx_init = executable('sbx-init', init_sources,
   dependencies: [core, threads, jitter, cc.find_library('util', required: false)],
   install: true, install_dir: get_option('libexecdir'))

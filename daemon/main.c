@@ -178,11 +178,13 @@ static bool find_own_files(const struct flags *flags, struct error *err)
         return error_set(err, ERROR_EXECUTION,
                          "sbx-init is neither beside sbxd nor in its prefix's " SBX_LIBEXECDIR
                          "; install sbx again");
+    host_for_setup()->proxy_program = dirs_companion(SBX_LIBEXECDIR, "sbx-proxy");
     add_own_file(dirs_self());
     add_own_file(dirs_companion(SBX_BINDIR, "sbxctl"));
     add_own_file(dirs_companion(SBX_LIBDIR, LIBRARY));
     STRV_ADD(&own->files, own->init_program, own->socket);
-    const char *const others[] = {flags->config, flags->bwrap, flags->log, listener_lock_path()};
+    const char *const others[] = {flags->config, flags->bwrap, flags->log, listener_lock_path(),
+                                  this_host->proxy_program};
     for (size_t i = 0; i < COUNT_OF(others); i++)
         if (others[i])
             strv_add(&own->files, others[i]);

@@ -1,3 +1,4 @@
+subdir('network')
 subdir('proxy')
 
 sbxd_sources = files(
@@ -8,14 +9,13 @@ sbxd_sources = files(
   'jobs/input.c', 'jobs/job-policy.c', 'jobs/job.c', 'jobs/open-sandbox.c', 'jobs/output.c',
   'jobs/queue.c', 'jobs/run-message.c', 'jobs/run.c', 'jobs/table.c',
   'jobs/detached-owner.c', 'kept/kept.c', 'kept/log.c', 'kept/store.c', 'methods/kept.c',
-  'loop/outbox.c', 'loop/worker.c',
   'methods/diagnose.c',
   'methods/commands.c', 'methods/plan.c', 'methods/prune.c', 'methods/status.c', 'methods/table.c',
   'methods/undo.c', 'undo/capture.c', 'undo/catch-up.c', 'undo/queue.c',
   'rpc/call.c', 'rpc/claim.c', 'rpc/connection.c', 'rpc/dispatch.c', 'rpc/listener.c',
   'rpc/reject.c', 'rpc/send.c',
-  'sandbox/control-socket.c', 'sandbox/forbidden.c', 'sandbox/launch.c', 'sandbox/network.c', 'sandbox/plan-cache.c',
-  'sandbox/plan.c', 'sandbox/pool.c', 'sandbox/reaper.c', 'sandbox/sandbox-entry.c',
+  'sandbox/forbidden.c', 'sandbox/launch.c', 'sandbox/network.c', 'sandbox/plan-cache.c',
+  'sandbox/plan.c', 'sandbox/pool.c', 'sandbox/sandbox-entry.c',
   'sandbox/sandbox-state.c', 'sandbox/sandbox-tasks.c', 'sandbox/sandbox.c', 'sandbox/supervisor.c',
   'sandbox/git-check.c', 'sandbox/git-session.c',
   'sandbox/tasks.c')

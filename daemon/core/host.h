@@ -11,6 +11,7 @@ struct host {
     struct cgroups cgroups;
     struct survey_own own; /* sbx's own files and directories */
     char *home;
+    char *proxy_program;  /* NULL if it is not installed */
     const char *shell;    /* runs a `command` that is a string */
     uint64_t descriptors; /* the limit on descriptors that the daemon has raised its own to */
 };

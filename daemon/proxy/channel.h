@@ -3,7 +3,7 @@
 #pragma once
 
 #include "daemon/loop/event.h"
-#include "daemon/proxy/waker.h"
+#include "daemon/loop/waker.h"
 #include "src/base/buf.h"
 #include "src/net/body.h"
 

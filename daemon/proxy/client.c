@@ -2,6 +2,8 @@
  * closing. */
 #include "daemon/proxy/client.h"
 
+#include "src/net/socks.h"
+
 #include <unistd.h>
 
 static void release(struct proxy_client *client)
@@ -11,7 +13,7 @@ static void release(struct proxy_client *client)
     route_end(&client->route);
     channel_close(&client->channel);
     timer_close(&client->timer);
-    proxy_remove_client(client->proxy, client->over_limit);
+    proxy_forget_client(client->proxy, client->number);
     free(client);
 }
 
@@ -20,12 +22,11 @@ static proxy_client_step step_tunnel;
 static bool may_continue(const struct proxy_client *client)
 {
     if (client->proxy->state != PROXY_DRAINING)
-        return client->proxy->state == PROXY_OPEN;
+        return client->proxy->state == PROXY_SERVING;
     return client->listener_kind != LISTEN_PROXY || client->step == step_tunnel;
 }
 
-/* A step can cause a wake-up, or even the proxy's close, through the daemon's callbacks. Both
- * take effect here, once the step has returned. */
+/* A wake-up that a step causes takes effect here, once the step has returned. */
 static void advance(void *context)
 {
     struct proxy_client *client = context;
@@ -166,7 +167,7 @@ bool proxy_client_open(struct proxy_client *client, enum route_kind kind,
                                    .waker = {advance, client},
                                    .kind = kind,
                                    .target = *target,
-                                   .over_limit = client->over_limit};
+                                   .client = client->number};
     if (problem)
         route_reject(&client->route, written, problem);
     return proxy_client_enter(client, step_open, client->proxy->system.opening_ms);
@@ -182,31 +183,40 @@ static void on_relay_opened(struct proxy_client *client, bool success)
 
 static void start_relay(struct proxy_client *client, uint16_t port)
 {
-    const bool inward = client->listener_kind == LISTEN_PUBLISH && client->proxy->need_socket;
     client->opened = on_relay_opened;
-    proxy_client_open(client, inward ? ROUTE_INWARD : ROUTE_RELAY,
-                      &(struct endpoint){.host = "localhost", .port = port}, span_of(""), NULL);
+    proxy_client_open(client, ROUTE_RELAY, &(struct endpoint){.host = "localhost", .port = port},
+                      span_of(""), NULL);
 }
 
-void proxy_client_start(struct proxy *proxy, int fd, enum listener_kind listener_kind,
-                        uint16_t port, proxy_client_step *first_step)
+/* The first byte tells the protocols apart. */
+static bool step_detect(struct proxy_client *client)
+{
+    const enum progress read = client->expired ? PROGRESS_FAILED : channel_fill(client->channel);
+    if (read == PROGRESS_DONE)
+        client->step = client->channel->in.data[0] == SOCKS_VERSION ? serve_socks : serve_http;
+    else if (read == PROGRESS_FAILED)
+        client->step = NULL;
+    return read != PROGRESS_WAITING;
+}
+
+void proxy_client_start(struct proxy *proxy, uint32_t number, int fd,
+                        enum listener_kind listener_kind, uint16_t port)
 {
     struct proxy_client *client = calloc(1, sizeof(*client));
-    if (!client || !(client->timer = timer_new(on_timeout, client)) ||
-        !proxy_add_client(proxy, &client->over_limit)) {
-        if (client)
-            timer_close(&client->timer);
+    if (!client || !(client->timer = timer_new(on_timeout, client))) {
         free(client);
         close(fd);
+        proxy_forget_client(proxy, number);
         return;
     }
     client->proxy = proxy;
+    client->number = number;
     client->listener_kind = listener_kind;
     list_append(&proxy->clients, &client->link);
 
     client->channel = channel_new(fd, (struct waker){advance, client});
     if (client->channel && listener_kind == LISTEN_PROXY)
-        proxy_client_enter(client, first_step, proxy->system.request_ms);
+        proxy_client_enter(client, step_detect, proxy->system.request_ms);
     else if (client->channel)
         start_relay(client, port);
     advance(client);

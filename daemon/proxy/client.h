@@ -3,12 +3,6 @@
 
 #include "daemon/proxy/route.h"
 
-enum listener_kind {
-    LISTEN_PROXY,   /* speaks HTTP and SOCKS5 */
-    LISTEN_FORWARD, /* relays from the sandbox to a port on the host's loopback */
-    LISTEN_PUBLISH, /* relays from the host into the sandbox */
-};
-
 struct proxy_client;
 
 /* Gets as far as it can. True asks for the current step to be run again at once. */
@@ -24,7 +18,7 @@ struct proxy_client {
     struct link link;
     struct proxy *proxy;
     enum listener_kind listener_kind;
-    bool over_limit; /* accepted only to be told that there are too many connections */
+    uint32_t number; /* in messages to the daemon */
     struct channel *channel;
     struct route route; /* holds the other end */
     struct direction up, down;
@@ -45,9 +39,9 @@ struct proxy_client {
     } http;
 };
 
-/* Takes over `fd`. A relay leads to `port`, and a LISTEN_PROXY client begins with `first_step`. */
-void proxy_client_start(struct proxy *proxy, int fd, enum listener_kind listener_kind,
-                        uint16_t port, proxy_client_step *first_step);
+/* Takes over `fd`. A relay leads to `port`. */
+void proxy_client_start(struct proxy *proxy, uint32_t number, int fd,
+                        enum listener_kind listener_kind, uint16_t port);
 
 /* Call when its proxy's state has changed. That ends it, unless it still has data to deliver. */
 void proxy_client_review(struct proxy_client *client);

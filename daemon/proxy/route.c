@@ -1,5 +1,3 @@
-/* The stages of a route: checking the rules, looking up, dialling, and the handshake with an
- * upstream proxy. */
 #include "daemon/proxy/route.h"
 
 #include "src/net/access.h"
@@ -7,7 +5,6 @@
 #include "src/net/requests.h"
 #include "src/net/socks.h"
 
-#include <errno.h>
 #include <stdarg.h>
 #include <stdio.h>
 
@@ -47,20 +44,6 @@ static enum progress unreachable(struct route *route, enum route_failure failure
     return fail(route, failure, "sbx could not reach %s:%u through the upstream proxy %s:%u: %s",
                 target->host, target->port, route->via->endpoint.host, route->via->endpoint.port,
                 why);
-}
-
-/* `missing` is the grant that would allow it. */
-static enum progress forbid(struct route *route, enum access access, const struct endpoint *missing)
-{
-    char target[ENDPOINT_TEXT_SIZE], grant[ENDPOINT_TEXT_SIZE];
-    endpoint_format(&route->target, target);
-    endpoint_format(missing, grant);
-    proxy_report_denial(route->proxy, target, access_rule(access),
-                        access == ACCESS_DENIED ? NULL : grant);
-    if (access == ACCESS_DENIED)
-        return fail(route, ROUTE_FORBIDDEN, "sbx blocked %s: %s", target, access_reason(access));
-    return fail(route, ROUTE_FORBIDDEN, "sbx blocked %s: %s; to allow it, add --allow-host %s",
-                target, access_reason(access), grant);
 }
 
 /* Sends what is queued for the upstream proxy and reads more, then runs the stage again. */
@@ -137,18 +120,8 @@ static enum progress read_socks_method(struct route *route)
     return go_to(route, read_socks_login);
 }
 
-static enum progress await_connection(struct route *route)
+static enum progress greet_upstream(struct route *route)
 {
-    int error = 0;
-    const enum progress progress = dial_step(route->dial, &route->channel, &error);
-    if (progress == PROGRESS_WAITING)
-        return progress;
-    if (progress == PROGRESS_FAILED)
-        return unreachable(route, error == ECONNREFUSED ? ROUTE_REFUSED : ROUTE_UNREACHABLE,
-                           strerror(error));
-    dial_close(route->dial);
-    route->dial = NULL;
-
     if (route->via && route->via->kind == UPSTREAM_SOCKS) {
         socks_write_greeting(&route->channel->out, route->via);
         return go_to(route, read_socks_method);
@@ -159,86 +132,39 @@ static enum progress await_connection(struct route *route)
     return go_to(route, read_http_answer);
 }
 
-static const struct endpoint *first_hop(const struct route *route)
+static enum progress await_daemon(struct route *route)
 {
-    return route->via ? &route->via->endpoint : &route->target;
-}
-
-static enum progress start_dial(struct route *route, const struct address *addresses, size_t count)
-{
-    route->dial = dial_new(route->proxy, addresses, count, first_hop(route)->port,
-                           route->kind == ROUTE_INWARD, route->waker);
-    return route->dial ? go_to(route, await_connection)
-                       : unreachable(route, ROUTE_BUSY, "out of memory");
-}
-
-static enum progress dial_permitted(struct route *route, const struct answer *answer)
-{
-    struct address permitted[ANSWER_ADDRESSES_MAX];
-    size_t count = 0;
-    enum access denial = ACCESS_DENIED;
-    struct endpoint missing = route->target;
-    for (size_t i = 0; i < answer->count; i++) {
-        const enum access access = access_check_address(
-            &route->proxy->network, &answer->addresses[i], route->target.port, answer->own[i]);
-        if (access == ACCESS_ALLOWED) {
-            permitted[count++] = answer->addresses[i];
-        } else if (denial == ACCESS_DENIED) {
-            denial = access;
-            missing = endpoint_from_address(&answer->addresses[i], route->target.port);
-        }
-    }
-    return count ? start_dial(route, permitted, count) : forbid(route, denial, &missing);
-}
-
-static enum progress await_answer(struct route *route)
-{
-    const struct answer *answer = query_answer(route->query);
-    if (!answer)
-        return PROGRESS_WAITING;
-    if (answer->problem || answer->count == 0)
-        return unreachable(route, ROUTE_UNREACHABLE,
-                           answer->problem ? answer->problem : "the name has no address");
-    /* The upstream proxy is the user's choice, not the command's, and is usually private. */
-    return route->via ? start_dial(route, answer->addresses, answer->count)
-                      : dial_permitted(route, answer);
-}
-
-static enum progress locate(struct route *route)
-{
-    struct proxy *proxy = route->proxy;
-    const struct endpoint *hop = first_hop(route);
-    if (hop->literal)
-        return start_dial(route, &hop->address, 1);
-    if (endpoint_is_localhost(hop))
-        return start_dial(route, address_loopbacks, COUNT_OF(address_loopbacks));
-    route->query = query_start(proxy->resolver, hop->host, route->waker);
-    return route->query ? go_to(route, await_answer)
-                        : unreachable(route, ROUTE_BUSY, "too many look-ups are under way");
+    (void)route;
+    return PROGRESS_WAITING;
 }
 
 static enum progress begin(struct route *route)
 {
-    const struct proxy *proxy = route->proxy;
-    if (route->kind == ROUTE_TUNNEL || route->kind == ROUTE_HTTP) {
-        const enum access access = access_check_host(&proxy->network, &route->target);
-        if (access != ACCESS_ALLOWED)
-            return forbid(route, access, &route->target);
-        if (requests_restrict(&proxy->network, &route->target))
-            return fail(route, ROUTE_FORBIDDEN, "sbx blocked %s: its requests cannot be judged",
-                        route->target.host);
-    }
-    if (route->over_limit) {
-        char target[ENDPOINT_TEXT_SIZE];
-        endpoint_format(&route->target, target);
-        proxy_report_denial(proxy, target, "connection_limit", NULL);
-        return unreachable(route, ROUTE_BUSY, "too many connections are open; close some");
-    }
-    const struct upstream *upstream =
-        route->kind == ROUTE_HTTP || route->target.port == 80 ? &proxy->plain : &proxy->secure;
-    if (upstream->kind != UPSTREAM_NONE && !upstream_bypassed(proxy->no_proxy, &route->target))
-        route->via = upstream;
-    return locate(route);
+    struct proxy_wish wish = {.plain = route->kind == ROUTE_HTTP};
+    if (requests_restrict(&route->proxy->network, &route->target))
+        return fail(route, ROUTE_FORBIDDEN, "sbx blocked %s: its requests cannot be judged",
+                    route->target.host);
+    endpoint_format(&route->target, wish.target);
+    proxy_send(route->proxy, PROXY_OPEN, route->client, &wish, sizeof(wish));
+    return go_to(route, await_daemon);
+}
+
+void route_answer(struct route *route, struct report *report)
+{
+    struct proxy_failure failed;
+    if (route->stage != await_daemon)
+        return;
+    if (report->header.type == PROXY_FAILED && report_read(report, &failed, sizeof(failed)))
+        fail(route, (enum route_failure)failed.failure, "%s", failed.message);
+    else if (report->fd_count != 1 ||
+             (report->header.length > 0 &&
+              !((route->via = calloc(1, sizeof(*route->via))) &&
+                report_read(report, route->via, sizeof(*route->via)))) ||
+             !(route->channel = channel_new(fd_take(&report->fds[0]), route->waker)))
+        unreachable(route, ROUTE_BUSY, "out of memory");
+    else
+        go_to(route, greet_upstream);
+    waker_wake(route->waker);
 }
 
 enum progress route_step(struct route *route)
@@ -275,17 +201,20 @@ void route_reject(struct route *route, struct span host, const char *problem)
     fail(route, ROUTE_FORBIDDEN, "sbx blocked \"%s\": %s", shown, problem);
 }
 
+/* Only the daemon knows what took so long. */
 void route_expire(struct route *route)
 {
-    unreachable(route, ROUTE_TIMED_OUT,
-                route->stage == await_answer ? "the look-up timed out" : "it timed out");
+    if (route->stage != await_daemon && route->stage != stay_failed)
+        unreachable(route, ROUTE_TIMED_OUT, "it timed out");
+    else if (route->stage == await_daemon && !route->expiring)
+        proxy_send(route->proxy, PROXY_EXPIRE, route->client, NULL, 0);
+    route->expiring = true;
 }
 
 void route_end(struct route *route)
 {
-    query_release(route->query);
-    dial_close(route->dial);
     channel_close(&route->channel);
-    route->query = NULL;
-    route->dial = NULL;
+    free(route->via);
+    route->via = NULL;
+    route->stage = stay_failed;
 }

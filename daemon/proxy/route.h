@@ -1,22 +1,14 @@
-/* From a requested host to a connected socket: the rules, one look-up, the rules again, the dial,
- * and the upstream proxy's handshake. Nothing else in the proxy opens a connection. */
+/* From a requested host to a channel: asks the daemon for a connection, and makes the upstream
+ * proxy's handshake. */
 #pragma once
 
-#include "daemon/proxy/dial.h"
+#include "daemon/proxy/channel.h"
+#include "daemon/proxy/internal.h"
 
 enum route_kind {
     ROUTE_TUNNEL,
-    ROUTE_HTTP,   /* for one plain request, which an upstream HTTP proxy takes as it is */
-    ROUTE_RELAY,  /* to a loopback port that was settled when the sandbox was made */
-    ROUTE_INWARD, /* the same, on the sandbox's own loopback */
-};
-
-enum route_failure {
-    ROUTE_FORBIDDEN,
-    ROUTE_UNREACHABLE,
-    ROUTE_REFUSED,
-    ROUTE_TIMED_OUT,
-    ROUTE_BUSY
+    ROUTE_HTTP,  /* for one plain request, which an upstream HTTP proxy takes as it is */
+    ROUTE_RELAY, /* to a loopback port that was settled when the sandbox was made */
 };
 
 struct route {
@@ -25,12 +17,11 @@ struct route {
     struct waker waker;
     enum route_kind kind;
     struct endpoint target;
-    bool over_limit; /* over a connection cap: only to be refused */
+    uint32_t client; /* its number */
 
     enum progress (*stage)(struct route *route);
-    const struct upstream *via; /* or NULL */
-    struct query *query;
-    struct dial *dial;
+    struct upstream *via;    /* or NULL */
+    bool expiring;           /* the daemon has been told that its time is up */
     struct channel *channel; /* the result */
     size_t scanned;
 
@@ -39,6 +30,9 @@ struct route {
 };
 
 enum progress route_step(struct route *route);
+
+/* Takes the daemon's PROXY_OPENED or PROXY_FAILED, and wakes the owner. */
+void route_answer(struct route *route, struct report *report);
 
 /* These make the route fail: for a host that could not be parsed, and for lack of time. */
 void route_reject(struct route *route, struct span host, const char *problem);

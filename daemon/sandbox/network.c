@@ -4,7 +4,7 @@
 #include "daemon/core/audit.h"
 #include "daemon/core/current-policy.h"
 #include "daemon/core/host.h"
-#include "daemon/proxy/proxy.h"
+#include "daemon/network/proxy.h"
 #include "daemon/sandbox/internal.h"
 #include "src/base/json.h"
 #include "src/base/path.h"
@@ -132,6 +132,16 @@ static void on_denied(void *context, const char *target, const char *rule, const
     distribute(context, &(struct denial){"network", target, rule, .grant = wanted}, 0);
 }
 
+static void on_lost(void *context)
+{
+    for (struct sandbox *each = context; each; each = sandbox_next_generation(each))
+        LIST_EACH (use, &each->uses, struct sandbox_use, link)
+            findings_warn(
+                &use->findings, "proxy",
+                "this sandbox's proxy has ended, so it has no network; run the command "
+                "in a new sandbox, and if that fails too, restart sbxd with `sbxctl stop`");
+}
+
 static void on_need_socket(void *context, int family)
 {
     const struct sandbox *sandbox = context;
@@ -171,7 +181,7 @@ static bool add_listeners(struct sandbox *sandbox, struct error *err)
 {
     struct supervisor *supervisor = sandbox->supervisor;
     const struct launch *launch = &supervisor->launch;
-    struct proxy *proxy = sandbox->first->proxy;
+    struct proxy_monitor *proxy = sandbox->first->proxy;
     bool is_new = false;
     for (size_t i = 0, ports = 0; i < supervisor->listener_count; i++) {
         AUTO_CLOSE int fd = fd_take(&supervisor->listeners[i]);
@@ -210,15 +220,17 @@ bool sandbox_network_open(struct sandbox *sandbox, struct error *err)
         return true;
     sandbox->has_network = true;
     const bool namespaces = supervisor->plan->confinement == CONFINEMENT_BUBBLEWRAP;
-    const struct proxy_options options = {.network = network,
+    const struct proxy_options options = {.program = this_host->proxy_program,
+                                          .network = network,
                                           .credential =
                                               namespaces ? NULL : supervisor->launch.credential,
                                           .upstream = policy_upstream(current_policy()),
                                           .context = first,
                                           .denied = on_denied,
+                                          .lost = on_lost,
                                           .need_socket = namespaces ? on_need_socket : NULL};
     bool ok =
-        (first->proxy ? proxy_widen(first->proxy, network, err)
+        (first->proxy ? proxy_widen(first->proxy, &options, err)
                       : (first->proxy = proxy_new(&options, err)) != NULL) &&
         (namespaces ? add_listeners(sandbox, err)
                     : proxy_serve(first->proxy, fd_take(&supervisor->launch.proxy_listener), err));

@@ -108,7 +108,7 @@ struct sandbox {
     enum sandbox_state state;
     enum sandbox_lifetime lifetime;
     struct deferred_call step;
-    struct proxy *proxy;           /* only a first generation has these two */
+    struct proxy_monitor *proxy;   /* only a first generation has these two */
     struct strv listening;         /* the ports that the proxy has, as text */
     struct findings idle_findings; /* denials while no job runs, to log each only once */
     uint32_t last_command;

@@ -6,10 +6,10 @@
  * though not before a worker has finished. KILLED is skipped if the process exits in time. */
 #pragma once
 
-#include "daemon/sandbox/control-socket.h"
+#include "daemon/loop/control-socket.h"
+#include "daemon/loop/reaper.h"
 #include "daemon/sandbox/launch.h"
 #include "daemon/sandbox/plan-cache.h"
-#include "daemon/sandbox/reaper.h"
 #include "src/enforce/apply.h"
 
 enum supervisor_state {

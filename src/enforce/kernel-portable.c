@@ -27,3 +27,9 @@ bool kernel_filter(const struct kernel *kernel, bool nested_userns, bool explain
     (void)out;
     return error_set(err, ERROR_EXECUTION, "this system has no seccomp");
 }
+
+bool kernel_proxy_filter(struct buf *out, struct error *err)
+{
+    (void)out, (void)err;
+    return true;
+}

@@ -23,6 +23,10 @@ uint64_t kernel_task_count(void);
 /* A descriptor through which sbx-init can list the host's Unix sockets, or -1 with errno set. */
 int kernel_socket_lister(void);
 
+/* Appends the seccomp program for sbx-proxy, which allows only the use of open descriptors. Outside
+ * Linux it appends nothing. */
+bool kernel_proxy_filter(struct buf *out, struct error *err);
+
 /* Appends the seccomp program for commands. */
 bool kernel_filter(const struct kernel *kernel, bool nested_userns, bool explain, struct buf *out,
                    struct error *err);

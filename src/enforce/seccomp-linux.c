@@ -150,6 +150,14 @@ static int export_program(scmp_filter_ctx filter, struct buf *out)
     return 0;
 }
 
+static bool finish(const struct builder *builder, struct buf *out, struct error *err)
+{
+    const int error = builder->error ? builder->error : export_program(builder->filter, out);
+    seccomp_release(builder->filter);
+    return !error ||
+           error_set(err, ERROR_EXECUTION, "cannot build the seccomp filter: %s", strerror(error));
+}
+
 bool kernel_filter(const struct kernel *kernel, bool nested_userns, bool explain, struct buf *out,
                    struct error *err)
 {
@@ -162,8 +170,41 @@ bool kernel_filter(const struct kernel *kernel, bool nested_userns, bool explain
     add_rules(&builder, kernel, nested_userns);
     if (explain && kernel->broker)
         observe_writes(&builder);
-    const int error = builder.error ? builder.error : export_program(builder.filter, out);
-    seccomp_release(builder.filter);
-    return !error ||
-           error_set(err, ERROR_EXECUTION, "cannot build the seccomp filter: %s", strerror(error));
+    return finish(&builder, out, err);
+}
+
+/* Nothing here takes a path, makes a socket or a process, or reaches another process. A send with
+ * MSG_FASTOPEN would connect a socket anew. */
+bool kernel_proxy_filter(struct buf *out, struct error *err)
+{
+    static const char *const calls[] = {
+        "read",        "readv",          "write",         "writev",       "recvmsg",
+        "recvfrom",    "splice",         "pipe2",         "shutdown",     "close",
+        "getsockopt",  "setsockopt",     "epoll_create1", "epoll_ctl",    "epoll_wait",
+        "epoll_pwait", "eventfd2",       "brk",           "munmap",       "mremap",
+        "madvise",     "futex",          "clock_gettime", "clock_getres", "gettimeofday",
+        "time",        "getrandom",      "getpid",        "gettid",       "uname",
+        "sched_yield", "rt_sigprocmask", "rt_sigreturn",  "sigaltstack",  "restart_syscall",
+        "exit_group"};
+    static const struct {
+        int call;
+        unsigned argument;
+        uint64_t mask, value;
+    } conditional[] = {{SYS_sendmsg, 2, MSG_FASTOPEN, 0},    {SYS_sendto, 3, MSG_FASTOPEN, 0},
+                       {SYS_mmap, 2, PROT_EXEC, 0},          {SYS_mprotect, 2, PROT_EXEC, 0},
+                       {SYS_fcntl, 1, LOW_32, F_GETFL},      {SYS_fcntl, 1, LOW_32, F_SETFL},
+                       {SYS_fcntl, 1, LOW_32, F_GETFD},      {SYS_fcntl, 1, LOW_32, F_SETFD},
+                       {SYS_fcntl, 1, LOW_32, F_SETPIPE_SZ}, {SYS_ioctl, 1, LOW_32, FIONBIO},
+                       {SYS_ioctl, 1, LOW_32, FIONREAD},     {SYS_ioctl, 1, LOW_32, TIOCOUTQ}};
+    struct builder builder = {.filter = seccomp_init(SCMP_ACT_ERRNO(EPERM))};
+    if (!builder.filter)
+        return error_no_memory(err);
+    /* By name, since not every architecture has them all. */
+    for (size_t i = 0; i < COUNT_OF(calls); i++)
+        if (seccomp_syscall_resolve_name(calls[i]) >= 0)
+            add(&builder, SCMP_ACT_ALLOW, seccomp_syscall_resolve_name(calls[i]), 0, NULL);
+    for (size_t i = 0; i < COUNT_OF(conditional); i++)
+        add_if(&builder, SCMP_ACT_ALLOW, conditional[i].call,
+               bits(conditional[i].argument, conditional[i].mask, conditional[i].value));
+    return finish(&builder, out, err);
 }

@@ -96,16 +96,16 @@ foreach name : boundary_tests
 endforeach
 
 proxy_testbed = declare_dependency(
-  link_with: static_library('proxy-testbed', 'network/testbed.c', 'network/port.c', proxy_sources,
+  link_with: static_library('proxy-testbed', 'network/testbed.c', 'network/port.c', network_sources,
     dependencies: [core, libcheck, libuv, threads]),
   dependencies: libuv)
 foreach part : ['flow', 'relay', 'rules', 'upstream']
   integration_extras += {'proxy-' + part: {'dependencies': proxy_testbed}}
 endforeach
 if is_linux
-  integration_tests += 'live-grants-linux'
+  integration_tests += ['live-grants-linux', 'proxy-process-linux']
 endif
-foreach name : ['network', 'network-tools', 'live-grants-linux']
+foreach name : ['network', 'network-tools', 'live-grants-linux', 'proxy-process-linux']
   integration_extras += {name: {'sources': files('network/mock.c', 'network/port.c')}}
 endforeach
 
@@ -139,7 +139,7 @@ foreach name : integration_tests
   test(name,
     executable('test-' + name, 'test-@0@.c'.format(name), extras.get('sources', []),
       dependencies: [harness, jitter, extras.get('dependencies', [])]),
-    depends: [get_variable('sbxd', []), get_variable('sbx_init', []), get_variable('sbxctl', []),
+    depends: [get_variable('sbxd', []), get_variable('sbx_init', []), sbx_proxy, get_variable('sbxctl', []),
       extras.get('depends', [])],
     suite: name in slow_tests ? ['integration', 'slow'] : 'integration', timeout: 400)
 endforeach
@@ -148,5 +148,5 @@ if is_linux
   test('systemd', find_program('with-session'),
     args: [meson.project_build_root(),
       executable('test-systemd', 'test-systemd-linux.c', dependencies: harness)],
-    depends: [sbxd, sbx_init, sbxctl], suite: 'integration', timeout: 400)
+    depends: [sbxd, sbx_init, sbx_proxy, sbxctl], suite: 'integration', timeout: 400)
 endif

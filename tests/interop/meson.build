@@ -16,5 +16,5 @@ foreach name : interop_tests
   test('interop-' + name, find_program('env'),
     args: ['node', '--test-reporter=tap', files(name + '.test.js')],
     env: {'SBX_TEST_BUILD': meson.project_build_root()},
-    depends: [sbxd, sbx_init, sbxctl], suite: 'interop', timeout: 400)
+    depends: [sbxd, sbx_init, sbx_proxy, sbxctl], suite: 'interop', timeout: 400)
 endforeach

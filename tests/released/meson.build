@@ -8,5 +8,5 @@ foreach name : ['commands', 'library', 'mcp', 'protocol', 'stored']
   test('released-' + name, find_program('env'),
     args: ['node', '--test-reporter=tap', files(name + '.test.mjs')],
     env: {'SBX_TEST_BUILD': meson.project_build_root()},
-    depends: [sbxd, sbx_init, sbxctl, released_programs], suite: 'released', timeout: 400)
+    depends: [sbxd, sbx_init, sbx_proxy, sbxctl, released_programs], suite: 'released', timeout: 400)
 endforeach

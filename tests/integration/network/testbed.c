@@ -1,5 +1,7 @@
 #include "tests/integration/network/testbed.h"
 
+#include "daemon/loop/reaper.h"
+#include "daemon/loop/worker.h"
 #include "src/net/endpoint.h"
 
 #include <errno.h>
@@ -92,13 +94,14 @@ bool testbed_try_start(struct testbed_options options, struct error *err)
 {
     if (!origin_port) {
         signal(SIGPIPE, SIG_IGN);
-        ck_assert(uv_default_loop() && fd_pipe(gate));
+        ck_assert(uv_default_loop() && fd_pipe(gate) && worker_start() && reaper_start(false));
         testbed.origin = listen_loopback(&origin_port);
     }
     CLEANUP(network_free) struct network network = {.mode = NETWORK_ALLOWLIST};
     add_patterns(&network.allow, options.allow);
     add_patterns(&network.deny, options.deny);
     const struct proxy_options given = {
+        .program = fmt("%s/sbx-proxy", fx.build),
         .network = &network,
         .credential = options.credential,
         .upstream = options.upstream,
@@ -124,8 +127,7 @@ void testbed_close_proxy(void)
 void testbed_stop(void)
 {
     testbed_close_proxy();
-    TESTBED_UNTIL(!uv_loop_alive(uv_default_loop()));
-    ck_assert(uv_loop_close(uv_default_loop()) == 0 && uv_default_loop());
+    TESTBED_UNTIL(proxy_count() == 0);
 }
 
 void testbed_release_lookup(void)

@@ -3,7 +3,7 @@
  * test plays both ends, and the loop runs while it waits. */
 #pragma once
 
-#include "daemon/proxy/system.h"
+#include "daemon/network/system.h"
 #include "tests/integration/harness.h"
 #include "tests/unit/net/spans.h"
 
@@ -14,7 +14,7 @@
 
 struct testbed {
     struct proxy_system system; /* may be changed before testbed_start */
-    struct proxy *proxy;
+    struct proxy_monitor *proxy;
     int port, origin; /* where it serves, and the listener that every dial reaches */
 
     /* Every name's addresses, between spaces; "!" before one makes it this machine's own. A name

@@ -1,5 +1,5 @@
 /* Runs name look-ups on threads, and shares one answer among those who ask at the same time. */
-#include "daemon/proxy/resolver.h"
+#include "daemon/network/resolver.h"
 
 #include "src/base/list.h"
 #include "src/net/endpoint.h"

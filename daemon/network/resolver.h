@@ -2,8 +2,8 @@
  * shared pool would let a few dead names hold up every other sandbox, and the daemon's exit. */
 #pragma once
 
-#include "daemon/proxy/system.h"
-#include "daemon/proxy/waker.h"
+#include "daemon/loop/waker.h"
+#include "daemon/network/system.h"
 
 #define RESOLVER_THREADS_EACH 4
 

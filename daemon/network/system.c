@@ -1,5 +1,5 @@
 /* The real system's look-ups, sockets and limits for the proxy. */
-#include "daemon/proxy/system.h"
+#include "daemon/network/system.h"
 
 #include "src/os/fd.h"
 

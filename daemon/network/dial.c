@@ -1,5 +1,5 @@
 /* Makes staggered connection attempts, as in Happy Eyeballs. */
-#include "daemon/proxy/dial.h"
+#include "daemon/network/dial.h"
 
 #include "src/os/fd.h"
 
@@ -7,12 +7,19 @@
 
 #define ATTEMPTS_MAX 8
 
+struct attempt {
+    struct dial *dial;
+    struct poller *poller; /* NULL unless it is under way */
+    int fd;
+    bool settled;
+};
+
 struct dial {
     struct timer *stagger;
-    struct proxy *proxy;
+    struct proxy_monitor *proxy;
     struct waker waker;
     struct address addresses[ATTEMPTS_MAX];
-    struct channel *attempts[ATTEMPTS_MAX];
+    struct attempt attempts[ATTEMPTS_MAX];
     size_t count, started;
     uint16_t port;
     bool inward;
@@ -40,7 +47,7 @@ static void on_stagger(void *context)
     waker_wake(dial->waker);
 }
 
-struct dial *dial_new(struct proxy *proxy, const struct address *addresses, size_t count,
+struct dial *dial_new(struct proxy_monitor *proxy, const struct address *addresses, size_t count,
                       uint16_t port, bool inward, struct waker waker)
 {
     struct dial *dial = malloc(sizeof(*dial));
@@ -68,16 +75,32 @@ static void note_failure(struct dial *dial, int error)
 static bool connect_inward(struct dial *dial, const struct address *address, int *fd)
 {
     if (!dial->request)
-        dial->request =
-            proxy_ask_socket(dial->proxy, address_is_v4(address) ? AF_INET : AF_INET6, dial->waker);
+        dial->request = monitor_ask_socket(dial->proxy, address_is_v4(address) ? AF_INET : AF_INET6,
+                                           dial->waker);
     if (dial->request && list_linked(&dial->request->link))
         return false;
     *fd = dial->request ? fd_take(&dial->request->fd) : -1;
-    proxy_drop_socket_request(dial->request);
+    monitor_drop_socket_request(dial->request);
     dial->request = NULL;
     errno = EMFILE;
     *fd = system_connect(*fd, address, dial->port);
     return true;
+}
+
+static void on_settled(void *context, int events)
+{
+    struct attempt *attempt = context;
+    (void)events;
+    attempt->settled = true;
+    waker_wake(attempt->dial->waker);
+}
+
+/* Returns its socket, or -1. */
+static int end_attempt(struct attempt *attempt)
+{
+    const int fd = attempt->poller ? attempt->fd : -1;
+    poller_close(&attempt->poller);
+    return fd;
 }
 
 static bool start_attempt(struct dial *dial)
@@ -89,46 +112,47 @@ static bool start_attempt(struct dial *dial)
     else if (!connect_inward(dial, address, &fd))
         return false;
 
-    struct channel *attempt = channel_new(fd, dial->waker);
-    dial->attempts[dial->started++] = attempt;
+    struct attempt *attempt = &dial->attempts[dial->started++];
+    *attempt =
+        (struct attempt){dial, fd < 0 ? NULL : poller_new(fd, on_settled, attempt), fd, false};
     dial->due = false;
-    if (!attempt)
+    if (!attempt->poller) {
         note_failure(dial, errno);
-    else if (dial->started < dial->count)
+        fd_close(&fd);
+        return true;
+    }
+    poller_want(attempt->poller, UV_WRITABLE);
+    if (dial->started < dial->count)
         timer_set(dial->stagger, dial->proxy->system.stagger_ms);
     return true;
 }
 
-static enum progress check_attempts(struct dial *dial, struct channel **channel)
+static enum progress check_attempts(struct dial *dial, int *fd)
 {
     enum progress progress = PROGRESS_FAILED;
-    for (size_t i = 0; i < dial->started; i++) {
-        struct channel *attempt = dial->attempts[i];
-        if (!attempt)
-            continue;
-        if (!channel_take_ready(attempt, UV_WRITABLE)) {
+    for (struct attempt *attempt = dial->attempts; attempt < dial->attempts + dial->started;
+         attempt++) {
+        if (attempt->poller && !attempt->settled)
             progress = PROGRESS_WAITING;
+        AUTO_CLOSE int settled = attempt->settled ? end_attempt(attempt) : -1;
+        if (settled < 0)
             continue;
-        }
         int error = 0;
-        if (getsockopt(attempt->fd, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof(error)}) != 0)
+        if (getsockopt(settled, SOL_SOCKET, SO_ERROR, &error, &(socklen_t){sizeof(error)}) != 0)
             error = errno;
         if (error == 0) {
-            attempt->ready |= UV_WRITABLE; /* unused, so the channel stops polling for it */
-            *channel = attempt;
-            dial->attempts[i] = NULL;
+            *fd = fd_take(&settled);
             return PROGRESS_DONE;
         }
-        channel_close(&dial->attempts[i]);
         note_failure(dial, error);
     }
     return progress;
 }
 
-enum progress dial_step(struct dial *dial, struct channel **channel, int *error)
+enum progress dial_step(struct dial *dial, int *fd, int *error)
 {
     for (;;) {
-        const enum progress progress = check_attempts(dial, channel);
+        const enum progress progress = check_attempts(dial, fd);
         *error = dial->error;
         if (progress == PROGRESS_DONE || dial->started == dial->count)
             return progress;
@@ -142,8 +166,8 @@ void dial_close(struct dial *dial)
     if (!dial)
         return;
     for (size_t i = 0; i < dial->started; i++)
-        channel_close(&dial->attempts[i]);
-    proxy_drop_socket_request(dial->request);
+        fd_close(&(int){end_attempt(&dial->attempts[i])});
+    monitor_drop_socket_request(dial->request);
     timer_close(&dial->stagger);
     free(dial);
 }

@@ -1,56 +1,48 @@
 /* A proxy's listeners, and its start and end. */
-#include "daemon/proxy/client.h"
+#include "daemon/network/internal.h"
 
-#include "src/net/socks.h"
+#include "src/base/json.h"
 #include "src/os/fd.h"
 
 #include <errno.h>
+#include <string.h>
 
 #define ACCEPT_RETRY_MS 100
 
 struct listener {
     struct link link;
-    struct proxy *proxy;
-    struct channel *channel;
+    struct proxy_monitor *proxy;
+    struct poller *poller;
+    int fd;
     enum listener_kind listener_kind;
     uint16_t port;
 };
 
-/* The first byte tells the protocols apart. */
-static bool step_detect(struct proxy_client *client)
-{
-    const enum progress read = client->expired ? PROGRESS_FAILED : channel_fill(client->channel);
-    if (read == PROGRESS_DONE)
-        client->step = client->channel->in.data[0] == SOCKS_VERSION ? serve_socks : serve_http;
-    else if (read == PROGRESS_FAILED)
-        client->step = NULL;
-    return read != PROGRESS_WAITING;
-}
-
 static void on_retry(void *context)
 {
-    struct proxy *proxy = context;
+    struct proxy_monitor *proxy = context;
     LIST_EACH (listener, &proxy->listeners, struct listener, link)
-        channel_await(listener->channel, UV_READABLE);
+        poller_want(listener->poller, UV_READABLE);
 }
 
-static void on_acceptable(void *context)
+static void on_acceptable(void *context, int events)
 {
+    (void)events;
     const struct listener *listener = context;
-    struct proxy *proxy = listener->proxy;
-    const int fd = fd_accept(listener->channel->fd);
+    struct proxy_monitor *proxy = listener->proxy;
+    const int fd = fd_accept(listener->fd);
     if (fd < 0 && errno != EAGAIN && errno != EINTR && errno != ECONNABORTED) {
         /* The listener stays readable, so polling on would spin. */
+        poller_want(listener->poller, 0);
         if (!timer_is_set(proxy->accept_retry))
             timer_set(proxy->accept_retry, ACCEPT_RETRY_MS);
         return;
     }
-    channel_await(listener->channel, UV_READABLE);
     if (fd >= 0)
-        proxy_client_start(proxy, fd, listener->listener_kind, listener->port, step_detect);
+        process_add_client(proxy, fd, listener->listener_kind, listener->port);
 }
 
-static bool add_listener(struct proxy *proxy, int fd, enum listener_kind listener_kind,
+static bool add_listener(struct proxy_monitor *proxy, int fd, enum listener_kind listener_kind,
                          uint16_t port, struct error *err)
 {
     struct listener *listener = malloc(sizeof(*listener));
@@ -58,42 +50,65 @@ static bool add_listener(struct proxy *proxy, int fd, enum listener_kind listene
         fd_close(&fd);
         return error_no_memory(err);
     }
-    *listener = (struct listener){.proxy = proxy, .listener_kind = listener_kind, .port = port};
-    listener->channel = channel_new(fd, (struct waker){on_acceptable, listener});
-    if (!listener->channel) {
+    *listener =
+        (struct listener){.proxy = proxy, .fd = fd, .listener_kind = listener_kind, .port = port};
+    if (fd < 0 || !(listener->poller = poller_new(fd, on_acceptable, listener))) {
         error_format(err, ERROR_EXECUTION, "the network proxy cannot listen: %s",
                      strerror(fd < 0 ? EBADF : errno));
+        fd_close(&fd);
         free(listener);
         return false;
     }
     list_append(&proxy->listeners, &listener->link);
-    channel_await(listener->channel, UV_READABLE);
+    poller_want(listener->poller, UV_READABLE);
     return true;
 }
 
-bool proxy_widen(struct proxy *proxy, const struct network *network, struct error *err)
+static char *write_settings(const struct proxy_system *system, const struct proxy_options *options)
+{
+    AUTO_JSON json_t *settings = json_pack(
+        "{s:o, s:o, s:s*, s:O*, s:O*, s:[IIIII]}", "allow", json_texts(&options->network->allow),
+        "deny", json_texts(&options->network->deny), "credential", options->credential, "secrets",
+        options->secrets, "tls", options->tls, "ms", (json_int_t)system->request_ms,
+        (json_int_t)system->opening_ms, (json_int_t)system->idle_ms,
+        (json_int_t)system->half_closed_ms, (json_int_t)system->linger_ms);
+    const bool whole =
+        json_array_size(json_object_get(settings, "allow")) == options->network->allow.count;
+    return whole ? json_dumps(settings, JSON_COMPACT) : NULL;
+}
+
+/* A process that will terminate TLS starts at once, so that the first handshake need not wait. */
+bool proxy_widen(struct proxy_monitor *proxy, const struct proxy_options *options,
+                 struct error *err)
 {
     struct network copy = {0};
-    if (!network_copy(&copy, network)) {
+    char *settings = write_settings(&proxy->system, options);
+    if (!settings || !network_copy(&copy, options->network)) {
+        free(settings);
         network_free(&copy);
         return error_no_memory(err);
     }
     network_free(&proxy->network);
+    free(proxy->settings);
     proxy->network = copy;
+    proxy->settings = settings;
+    process_configure(proxy);
+    if (options->tls)
+        process_start(proxy);
     return true;
 }
 
-bool proxy_serve(struct proxy *proxy, int listener, struct error *err)
+bool proxy_serve(struct proxy_monitor *proxy, int listener, struct error *err)
 {
     return add_listener(proxy, listener, LISTEN_PROXY, 0, err);
 }
 
-bool proxy_forward(struct proxy *proxy, int listener, uint16_t port, struct error *err)
+bool proxy_forward(struct proxy_monitor *proxy, int listener, uint16_t port, struct error *err)
 {
     return add_listener(proxy, listener, LISTEN_FORWARD, port, err);
 }
 
-bool proxy_publish(struct proxy *proxy, struct publication ports, struct error *err)
+bool proxy_publish(struct proxy_monitor *proxy, struct publication ports, struct error *err)
 {
     if (!proxy->need_socket && ports.outside == ports.inside)
         return true;
@@ -139,53 +154,39 @@ static bool read_upstream(const char *url, const char *lower, const char *upper,
                      url ? "" : name, err->text);
 }
 
-static bool configure(struct proxy *proxy, const struct proxy_options *options, struct error *err)
+static bool configure(struct proxy_monitor *proxy, const struct proxy_options *options,
+                      struct error *err)
 {
     if (!read_upstream(options->upstream, "http_proxy", "HTTP_PROXY", &proxy->plain, err) ||
         !read_upstream(options->upstream, "https_proxy", "HTTPS_PROXY", &proxy->secure, err))
         return false;
     proxy->no_proxy = strdup(value_of(first_set((const char *[]){"no_proxy", "NO_PROXY", NULL})));
-    proxy->credential = options->credential ? strdup(options->credential) : NULL;
-    proxy->secrets = json_deep_copy(options->secrets);
-    proxy->tls = json_deep_copy(options->tls);
     proxy->resolver = resolver_new(proxy->system.resolve);
-    if (!proxy->no_proxy || (options->credential && !proxy->credential) || !proxy->resolver ||
-        !network_copy(&proxy->network, options->network))
-        return error_no_memory(err);
-    return true;
+    if (!options->program)
+        return error_set(err, ERROR_EXECUTION,
+                         "sbx-proxy is neither beside sbxd nor in its prefix's " SBX_LIBEXECDIR
+                         ", so nothing ran; install sbx again");
+    proxy->program = strdup(options->program);
+    return ((proxy->no_proxy && proxy->program && proxy->resolver) || error_no_memory(err)) &&
+           proxy_widen(proxy, options, err);
 }
 
-static void review_clients(struct proxy *proxy)
+struct proxy_monitor *proxy_new_on(const struct proxy_system *system,
+                                   const struct proxy_options *options, struct error *err)
 {
-    LIST_EACH (client, &proxy->clients, struct proxy_client, link)
-        proxy_client_review(client);
-}
-
-static void on_drain_timeout(void *context)
-{
-    struct proxy *proxy = context;
-    proxy->state = PROXY_ENDED;
-    proxy->holds++;
-    review_clients(proxy);
-    proxy_release(proxy);
-}
-
-struct proxy *proxy_new_on(const struct proxy_system *system, const struct proxy_options *options,
-                           struct error *err)
-{
-    struct proxy *proxy = malloc(sizeof(*proxy));
+    struct proxy_monitor *proxy = monitor_new();
     if (!proxy) {
         error_no_memory(err);
         return NULL;
     }
-    *proxy = (struct proxy){.system = *system,
-                            .holds = 1,
-                            .context = options->context,
-                            .denied = options->denied,
-                            .need_socket = options->need_socket};
-    if (!(proxy->accept_retry = timer_new(on_retry, proxy)) ||
-        !(proxy->drain_timeout = timer_new(on_drain_timeout, proxy))) {
-        proxy_release(proxy);
+    *proxy = (struct proxy_monitor){.system = *system,
+                                    .holds = 1,
+                                    .context = options->context,
+                                    .denied = options->denied,
+                                    .lost = options->lost,
+                                    .need_socket = options->need_socket};
+    if (!(proxy->accept_retry = timer_new(on_retry, proxy))) {
+        monitor_release(proxy);
         error_no_memory(err);
         return NULL;
     }
@@ -195,7 +196,7 @@ struct proxy *proxy_new_on(const struct proxy_system *system, const struct proxy
     return NULL;
 }
 
-struct proxy *proxy_new(const struct proxy_options *options, struct error *err)
+struct proxy_monitor *proxy_new(const struct proxy_options *options, struct error *err)
 {
     const struct proxy_system system = system_real();
     return proxy_new_on(&system, options, err);
@@ -205,30 +206,27 @@ struct proxy *proxy_new(const struct proxy_options *options, struct error *err)
 static void accept_backlog(const struct listener *listener)
 {
     for (size_t i = 0; i < listener->proxy->system.connections_each; i++) {
-        const int fd = fd_accept(listener->channel->fd);
+        const int fd = fd_accept(listener->fd);
         if (fd < 0)
             return;
-        proxy_client_start(listener->proxy, fd, listener->listener_kind, listener->port,
-                           step_detect);
+        process_add_client(listener->proxy, fd, listener->listener_kind, listener->port);
     }
 }
 
-void proxy_close(struct proxy *proxy)
+void proxy_close(struct proxy_monitor *proxy)
 {
     if (!proxy)
         return;
-    proxy->state = PROXY_DRAINING;
-    timer_set(proxy->drain_timeout, proxy->system.linger_ms);
     for (struct link *link; (link = list_pop(&proxy->listeners));) {
         struct listener *listener = CONTAINER_OF(link, struct listener, link);
         if (listener->listener_kind == LISTEN_FORWARD)
             accept_backlog(listener);
-        channel_close(&listener->channel);
+        poller_close(&listener->poller);
+        fd_close(&listener->fd);
         free(listener);
     }
-    review_clients(proxy);
+    process_drain(proxy);
     while (!list_empty(&proxy->socket_requests))
         proxy_supply_socket(proxy, -1);
-    resolver_close(proxy->resolver);
-    proxy_release(proxy);
+    monitor_release(proxy);
 }

@@ -1,11 +1,10 @@
-/* Sends messages to sbx-init, and reads its reports, without blocking. */
-#include "daemon/sandbox/control-socket.h"
+#include "daemon/loop/control-socket.h"
 
 #include <errno.h>
 #include <string.h>
 #include <sys/socket.h>
 
-/* A supervisor that is this far behind has stopped reading. */
+/* A peer that is this far behind has stopped reading. */
 #define BACKLOG_MAX (256 * MIB)
 
 bool report_read(const struct report *report, void *out, size_t size)
@@ -62,13 +61,9 @@ static int fill(struct control_socket *control)
     }
 }
 
-static void on_ready(void *context, int events)
+/* Returns whether there was a whole message. */
+static bool receive_one(struct control_socket *control)
 {
-    struct control_socket *control = context;
-    if (events & UV_WRITABLE)
-        flush(control);
-    if (!(events & UV_READABLE))
-        return;
     if (!control->partial && (control->partial = malloc(sizeof(struct report))))
         control->partial->fd_count = control->received = 0;
     const int state = control->partial ? fill(control) : -1;
@@ -81,6 +76,21 @@ static void on_ready(void *context, int events)
         control->receive(control, report);
         free_report(report);
     }
+    return state > 0;
+}
+
+static void on_ready(void *context, int events)
+{
+    if (events & UV_WRITABLE)
+        flush(context);
+    if (events & UV_READABLE)
+        receive_one(context);
+}
+
+void control_socket_read_queued(struct control_socket *control, size_t most)
+{
+    while (most-- > 0 && control->poller && receive_one(control))
+        continue;
 }
 
 bool control_socket_open(struct control_socket *control, int fd)
@@ -94,7 +104,7 @@ bool control_socket_open(struct control_socket *control, int fd)
     return control->poller != NULL;
 }
 
-void control_socket_send(struct control_socket *control, enum control_type type, uint32_t command,
+void control_socket_send(struct control_socket *control, uint32_t type, uint32_t command,
                          const void *payload, size_t length, const int *fds, size_t count)
 {
     const struct control_header header = {type, command, (uint32_t)length};

@@ -1,5 +1,5 @@
-/* The daemon's end of the socket to one sbx-init. Only the size of what arrives is checked here;
- * the receiver must distrust the rest. */
+/* A socket between the daemon and one sbx-init or sbx-proxy. Only the size of what arrives is
+ * checked here; the receiver must distrust the rest. */
 #pragma once
 
 #include "daemon/loop/event.h"
@@ -7,7 +7,7 @@
 #include "proto/control.h"
 #include "src/os/fd.h"
 
-/* One message from sbx-init. */
+/* One message that has arrived. */
 struct report {
     struct control_header header;
     char payload[CONTROL_REPORT_MAX + 1]; /* followed by a NUL */
@@ -33,8 +33,11 @@ struct control_socket {
 bool control_socket_open(struct control_socket *control, int fd);
 
 /* Takes over the descriptors. A failure shows as the end of the stream. */
-void control_socket_send(struct control_socket *control, enum control_type type, uint32_t command,
+void control_socket_send(struct control_socket *control, uint32_t type, uint32_t command,
                          const void *payload, size_t length, const int *fds, size_t count);
 
-/* sbx-init then kills everything and exits. */
+/* Receives up to `most` messages that have arrived already. */
+void control_socket_read_queued(struct control_socket *control, size_t most);
+
+/* The other end then exits. */
 void control_socket_close(struct control_socket *control);

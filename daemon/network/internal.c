@@ -1,10 +1,8 @@
-/* What a proxy's clients share: the limits on connections, the password, reporting denials, and
- * requests for sockets. */
-#include "daemon/proxy/internal.h"
+/* What a proxy's clients share: the limits on connections, reporting denials, and requests for
+ * sockets. */
+#include "daemon/network/internal.h"
 
 #include "src/os/fd.h"
-
-#include <string.h>
 
 #define CONNECTIONS_ASSURED 8 /* for each proxy, however many the others hold */
 #define OVER_LIMIT_MAX 16
@@ -13,21 +11,35 @@
 /* Over every proxy; they share one loop. */
 static size_t all_admitted;
 
-void proxy_release(struct proxy *proxy)
+static size_t count;
+
+size_t proxy_count(void)
+{
+    return count;
+}
+
+struct proxy_monitor *monitor_new(void)
+{
+    struct proxy_monitor *proxy = calloc(1, sizeof(*proxy));
+    count += proxy != NULL;
+    return proxy;
+}
+
+void monitor_release(struct proxy_monitor *proxy)
 {
     if (--proxy->holds > 0)
         return;
     timer_close(&proxy->accept_retry);
-    timer_close(&proxy->drain_timeout);
+    resolver_close(proxy->resolver);
     network_free(&proxy->network);
-    json_decref(proxy->secrets);
-    json_decref(proxy->tls);
-    free(proxy->credential);
+    free(proxy->settings);
+    free(proxy->program);
     free(proxy->no_proxy);
     free(proxy);
+    count--;
 }
 
-bool proxy_add_client(struct proxy *proxy, bool *over_limit)
+bool monitor_add_client(struct proxy_monitor *proxy, bool *over_limit)
 {
     *over_limit = proxy->admitted >= proxy->system.connections_each ||
                   (all_admitted >= proxy->system.connections_overall &&
@@ -41,36 +53,31 @@ bool proxy_add_client(struct proxy *proxy, bool *over_limit)
     return true;
 }
 
-void proxy_remove_client(struct proxy *proxy, bool over_limit)
+void monitor_remove_client(struct proxy_monitor *proxy, bool over_limit)
 {
     proxy->over_limit -= over_limit;
     proxy->admitted -= !over_limit;
     all_admitted -= !over_limit;
-    proxy_release(proxy);
+    monitor_release(proxy);
 }
 
-bool proxy_accepts_password(const struct proxy *proxy, struct span password)
+void monitor_report_loss(const struct proxy_monitor *proxy)
 {
-    if (!proxy->credential)
-        return true;
-    if (password.length != strlen(proxy->credential))
-        return false;
-    volatile int difference = 0; /* takes the same time wherever they differ */
-    for (size_t i = 0; i < password.length; i++)
-        difference |= password.data[i] ^ proxy->credential[i];
-    return difference == 0;
+    if (proxy->lost && !proxy->closed)
+        proxy->lost(proxy->context);
 }
 
-void proxy_report_denial(const struct proxy *proxy, const char *target, const char *rule,
-                         const char *grant)
+void monitor_report_denial(const struct proxy_monitor *proxy, const char *target, const char *rule,
+                           const char *grant)
 {
-    if (proxy->denied && proxy->state == PROXY_OPEN)
+    if (proxy->denied && !proxy->closed)
         proxy->denied(proxy->context, target, rule, grant);
 }
 
-struct socket_request *proxy_ask_socket(struct proxy *proxy, int family, struct waker waker)
+struct socket_request *monitor_ask_socket(struct proxy_monitor *proxy, int family,
+                                          struct waker waker)
 {
-    if (proxy->state != PROXY_OPEN || proxy->socket_request_count == SOCKET_REQUESTS_MAX)
+    if (proxy->closed || proxy->socket_request_count == SOCKET_REQUESTS_MAX)
         return NULL;
     struct socket_request *request = malloc(sizeof(*request));
     if (!request)
@@ -82,7 +89,7 @@ struct socket_request *proxy_ask_socket(struct proxy *proxy, int family, struct 
     return request;
 }
 
-void proxy_drop_socket_request(struct socket_request *request)
+void monitor_drop_socket_request(struct socket_request *request)
 {
     if (!request)
         return;
@@ -94,7 +101,7 @@ void proxy_drop_socket_request(struct socket_request *request)
     free(request);
 }
 
-void proxy_supply_socket(struct proxy *proxy, int fd)
+void proxy_supply_socket(struct proxy_monitor *proxy, int fd)
 {
     struct link *link = list_pop(&proxy->socket_requests);
     if (!link) {
@@ -107,5 +114,5 @@ void proxy_supply_socket(struct proxy *proxy, int fd)
     if (request->waker.wake)
         waker_wake(request->waker);
     else
-        proxy_drop_socket_request(request);
+        monitor_drop_socket_request(request);
 }

@@ -1,6 +1,6 @@
 /* Reaps the daemon's children after SIGCHLD, and kills the orphans that it inherits as a subreaper.
  */
-#include "daemon/sandbox/reaper.h"
+#include "daemon/loop/reaper.h"
 
 #include "daemon/loop/event.h"
 #include "src/os/fd.h"

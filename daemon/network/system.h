@@ -1,7 +1,7 @@
 /* What the proxy takes from the machine. Tests put their own in its place. */
 #pragma once
 
-#include "daemon/proxy/proxy.h"
+#include "daemon/network/proxy.h"
 #include "src/net/address.h"
 
 #define ANSWER_ADDRESSES_MAX 32
@@ -40,5 +40,5 @@ int system_connect(int fd, const struct address *address, uint16_t port);
 int system_listen(const struct address *address, uint16_t port);
 
 /* As proxy_new, which passes system_real(). */
-struct proxy *proxy_new_on(const struct proxy_system *system, const struct proxy_options *options,
-                           struct error *err);
+struct proxy_monitor *proxy_new_on(const struct proxy_system *system,
+                                   const struct proxy_options *options, struct error *err);
