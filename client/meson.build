@@ -17,7 +17,7 @@ sbxctl_sources = files(
   'ctl/diagnosis.c',
   'ctl/hints.c',
   'ctl/marked.c',
-  'ctl/options.c',
+  'ctl/options.c', 'ctl/secret-flags.c',
   'ctl/pager.c',
   'ctl/progress.c',
   'ctl/prompt.c',

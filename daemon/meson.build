@@ -19,6 +19,7 @@ sbxd_sources = files(
   'sandbox/sandbox-state.c', 'sandbox/sandbox-tasks.c', 'sandbox/sandbox.c', 'sandbox/supervisor.c',
   'sandbox/git-check.c', 'sandbox/git-session.c',
   'sandbox/tasks.c')
+sbxd_sources += files('jobs/secret-source.c', 'jobs/secrets.c')
 sbxd_sources += files('sandbox/mask-reads.c')
 sbxd_sources += files('core/grants-file.c', 'core/grants.c', 'jobs/busy-ports.c', 'jobs/last-denial.c',
   'jobs/revocation.c', 'methods/grant-change.c', 'methods/grants.c')

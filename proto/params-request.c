@@ -5,6 +5,7 @@
 
 #include "src/base/json.h"
 #include "src/base/path.h"
+#include "src/policy/bindings.h"
 #include "src/policy/values.h"
 
 #include <string.h>
@@ -205,6 +206,7 @@ static const struct field_key keys[] = {
     {"deny_read", read_paths, AT(deny_read), FOR_SANDBOX},
     {"network", values_network, AT(network), FOR_SANDBOX},
     {"profile", read_profiles, AT(profiles), FOR_SANDBOX},
+    {"secrets", bindings_read_request, AT(secrets), FOR_SANDBOX},
     {"approval", values_approval, AT(approval), FOR_SANDBOX},
     {"explain", field_boolean, AT(explain), FOR_SANDBOX},
     {"platform", read_platform, AT(platform), FOR_PLAN},
@@ -265,6 +267,7 @@ static bool check_sandbox(const struct request *request, struct error *err)
         {"deny_read", request->deny_read.count > 0},
         {"network", request->has_network},
         {"profile", request->profiles.count > 0},
+        {"secrets", request->secrets != NULL},
         {"explain", request->explain},
     };
     for (size_t i = 0; request->sandbox && i < COUNT_OF(fixed); i++)

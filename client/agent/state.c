@@ -2,6 +2,7 @@
 #include "client/agent/state.h"
 
 #include "client/ctl/ctl.h"
+#include "client/ctl/secret-flags.h"
 #include "client/lib/failure.h"
 #include "src/base/path.h"
 #include "src/base/sha256.h"
@@ -134,6 +135,8 @@ char *state_renew(const char *directory, const char *stale, struct sbx_client *c
     if (strcmp(current, stale) == 0) {
         close_sandbox(client, stale);
         json_t *params = json_object_get(session, "open");
+        if (!secret_flags_restore(params, &err))
+            return refuse(&err, error);
         json_object_set_new(params, "detached", json_true());
         json_object_set_new(params, "idle_timeout", json_string(RENEWED_IDLE_TIMEOUT));
         AUTO_JSON json_t *opened = ctl_call(client, "sandbox.open", params, error);

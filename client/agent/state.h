@@ -1,11 +1,10 @@
 /* A session's directory, through which `sbxctl agent` tells each run of the wrapper what to do:
  *
- *   session.json   version, agent, socket, `open` (the params of sandbox.open), `flags` (words for
- *                  each command's exec), `fixed` (the variables of --env and --unset), `workspace`
- *                  and `hidden` (its hidden paths)
- *   sandbox        the name of the current sandbox
- *   worktree-HASH/ the same two files, for a worktree's sandbox
- *   sbx-bash, bin/bash   links to sbxctl; the wrapper finds its session from the one it ran as
+ *   session.json   version, agent, socket, `open` (the params of sandbox.open, without the values
+ *                  of secrets), `flags` (words for each command's exec), `fixed` (the variables of
+ * --env and --unset), `workspace` and `hidden` (its hidden paths) sandbox        the name of the
+ * current sandbox worktree-HASH/ the same two files, for a worktree's sandbox sbx-bash, bin/bash
+ * links to sbxctl; the wrapper finds its session from the one it ran as
  */
 #pragma once
 

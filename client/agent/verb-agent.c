@@ -6,6 +6,7 @@
 #include "client/agent/state.h"
 #include "client/ctl/ctl.h"
 #include "client/ctl/options.h"
+#include "client/ctl/secret-flags.h"
 #include "src/base/path.h"
 #include "src/os/dirs.h"
 #include "src/os/file.h"
@@ -150,10 +151,10 @@ static json_t *describe(const struct agent *agent, const struct launch *launch, 
             strv_add(&hidden, launch->hidden.items[i]);
     return flags.failed || hidden.failed
                ? NULL
-               : json_pack("{s:i, s:s, s:s, s:O, s:o, s:o, s:s, s:o}", "version", STATE_VERSION,
-                           "agent", agent->name, "socket", launch->socket, "open", params, "flags",
-                           json_texts(&flags), "fixed", fixed, "workspace", launch->workspace,
-                           "hidden", json_texts(&hidden));
+               : json_pack("{s:i, s:s, s:s, s:o, s:o, s:o, s:s, s:o}", "version", STATE_VERSION,
+                           "agent", agent->name, "socket", launch->socket, "open",
+                           secret_flags_strip(params), "flags", json_texts(&flags), "fixed", fixed,
+                           "workspace", launch->workspace, "hidden", json_texts(&hidden));
 }
 
 static bool fill_directory(const struct agent *agent, const struct launch *launch, json_t *params,

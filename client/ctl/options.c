@@ -1,6 +1,7 @@
 /* Turns the flags that describe a sandbox and a command into a request's params. */
 #include "client/ctl/options.h"
 
+#include "client/ctl/secret-flags.h"
 #include "src/base/json.h"
 #include "src/base/path.h"
 #include "src/os/dirs.h"
@@ -27,6 +28,8 @@ const struct flag options_sandbox_flags[] = {
     {"network", 0, "none|full", "no network (default), or the host's"},
     {"allow-host", 0, "HOST[:PORT]", "let it reach this host, or *.SUFFIX"},
     {"deny-host", 0, "HOST[:PORT]", "refuse this host, whatever allows it"},
+    {"secret", 0, "NAME[@HOST[:PORT]]", "let it use, but not see, your variable at this host"},
+    {"secret-header", 0, "HEADER", "also send secrets in this header"},
     {"publish", 0, "[HOST_PORT:]PORT", "show its port on the host's loopback"},
     {"profile", 0, "PROFILE", "add a named set of grants, such as npm or git-commit"},
     {"approval", 0, "never|unsafe", "whether unsafe commands need approval"},
@@ -340,14 +343,14 @@ static bool add_process(json_t *params, struct error *err)
 json_t *options_params(const struct args *args, struct error *err)
 {
     AUTO_JSON json_t *params = allocated(json_object(), err);
-    const bool complete = params && add_place(args, params, err) &&
-                          add_environment(args, params, err) &&
-                          add_paths(args, "--allow-write", params, "allow_write", err) &&
-                          add_paths(args, "--allow-read", params, "allow_read", err) &&
-                          add_paths(args, "--deny-read", params, "deny_read", err) &&
-                          add_each(args, "--profile", params, "profile", err) &&
-                          add_network(args, params, err) && add_limits(args, params, err) &&
-                          add_process(params, err) && add_oversight(args, params, err);
+    const bool complete =
+        params && add_place(args, params, err) && add_environment(args, params, err) &&
+        add_paths(args, "--allow-write", params, "allow_write", err) &&
+        add_paths(args, "--allow-read", params, "allow_read", err) &&
+        add_paths(args, "--deny-read", params, "deny_read", err) &&
+        add_each(args, "--profile", params, "profile", err) && add_network(args, params, err) &&
+        add_limits(args, params, err) && secret_flags_add(args, params, err) &&
+        add_process(params, err) && add_oversight(args, params, err);
     return complete ? json_incref(params) : NULL;
 }
 
@@ -374,7 +377,7 @@ static bool check_not_fixed(const struct args *args, struct error *err)
 {
     static const char *const fixed[] = {"workspace", "allow-write", "allow-read", "deny-read",
                                         "network",   "allow-host",  "deny-host",  "publish",
-                                        "profile",   "explain"};
+                                        "profile",   "explain",     "secret"};
     for (size_t i = 0; args_has(args, "in") && i < COUNT_OF(fixed); i++)
         if (args_has(args, fixed[i]))
             return USAGE(err,

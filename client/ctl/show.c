@@ -125,6 +125,7 @@ void show_grant_flags(struct buf *out, const json_t *grant, const char *workspac
     show_flags(out, "--allow-host", json_object_get(network, "allow"), NULL);
     show_flags(out, "--deny-host", json_object_get(network, "deny"), NULL);
     show_flags(out, "--publish", json_object_get(network, "publish"), NULL);
+    show_flags(out, "--secret", json_object_get(grant, "secrets"), NULL);
     const json_t *remembered = json_object_get(grant, "remembered");
     if (remembered) {
         buf_puts(out, " (remembered:");

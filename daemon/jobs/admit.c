@@ -82,6 +82,8 @@ static bool keep(struct job *job, struct error *err)
     struct job_owner *owner = job->owner;
     if (!job->request.keep_output)
         return true;
+    if (job->policy.secrets && owner->exec)
+        json_object_set_new(owner->exec, "command", describe_command(&job->request));
     owner->kept = kept_new(job->name, describe_listing(job), json_incref(owner->exec));
     if (!owner->kept)
         return error_no_memory(err);
@@ -98,6 +100,7 @@ bool job_submit(struct job_owner *owner, struct request *request)
         return false;
     job->request = *request;
     *request = (struct request){0};
+    job_policy_conceal(&job->request);
     const bool resolved = job_policy_resolve(&job->request, &job->policy, &err);
     table_add(job);
     if (job->policy.open_sandbox)

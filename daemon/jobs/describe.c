@@ -56,6 +56,8 @@ json_t *describe_grants(const struct job *job)
         "{s:o, s:o*, s:o, s:o}", "allow_write", json_texts(&request->allow_write), "allow_read",
         request->allow_read.count ? json_texts(&request->allow_read) : NULL, "profile",
         json_texts(&request->profiles), "network", rules_network_to_json(network));
+    if (job->policy.rules.secrets.count > 0)
+        json_object_set_new(grants, "secrets", json_texts(&job->policy.rules.secrets));
     if (job->policy.remembered.count > 0)
         json_object_set_new(grants, "remembered", grants_describe(&job->policy.remembered));
     return grants;

@@ -44,6 +44,7 @@ void job_end(struct job *job, const struct error *err)
     }
     queue_release(job);
     list_remove(&job->grants.link);
+    secrets_abandon(&job->secrets);
     list_remove(&job->audit.link);
     input_stop(&job->input);
     for (size_t i = 0; i < COUNT_OF(job->outputs); i++)

@@ -55,6 +55,22 @@ const struct tool_reach *job_policy_tools(void)
     return &reach;
 }
 
+static json_t *known_secrets(const struct request *request)
+{
+    struct error ignored;
+    if (!request->sandbox)
+        return secrets_at_hand(request);
+    const struct open_sandbox *open_sandbox = open_sandbox_find(request->sandbox, &ignored);
+    return open_sandbox ? json_incref(open_sandbox->secrets) : NULL;
+}
+
+void job_policy_conceal(struct request *request)
+{
+    json_t *secrets = known_secrets(request);
+    secrets_conceal_request(secrets, request);
+    json_decref(secrets);
+}
+
 bool job_policy_resolve(const struct request *request, struct job_policy *policy, struct error *err)
 {
     return job_policy_resolve_among(request, NULL, policy, err);
@@ -69,6 +85,7 @@ bool job_policy_resolve_among(const struct request *request, const struct strv *
                               ? inherit_rules(request, policy, err)
                               : grants_resolve_among(request, among, &policy->rules,
                                                      &policy->remembered, &policy->skipped, err);
+    policy->secrets = known_secrets(request);
     strv_extend(&policy->env, &request->env);
     caller_overlay(&policy->process, &request->process);
     const struct classify_input input = {.script = request->script,
@@ -102,4 +119,6 @@ void job_policy_free(struct job_policy *policy)
     strv_free(&policy->skipped);
     rules_free(&policy->rules);
     strv_free(&policy->env);
+    json_decref(policy->secrets);
+    policy->secrets = NULL;
 }

@@ -17,6 +17,7 @@ struct job_policy {
     bool inside;           /* it runs in that one, not in a read-only sandbox beside it */
     struct strv env;       /* the open sandbox's entries, then the request's */
     struct caller process; /* likewise */
+    json_t *secrets;       /* those whose values are known so far; see secrets.h */
     struct verdict verdict;
     enum gate gate;
     uint64_t generation; /* of the policy */
@@ -24,6 +25,9 @@ struct job_policy {
     struct strv remembered; /* the remembered grants that it has, as grants_resolve gives them */
     struct strv skipped;    /* a warning for each that it lacks unexpectedly */
 };
+
+/* Replaces the secrets that are known so far in a new request's command and variables. */
+void job_policy_conceal(struct request *request);
 
 /* Call job_policy_free afterwards, whether or not it succeeds. */
 bool job_policy_resolve(const struct request *request, struct job_policy *policy,

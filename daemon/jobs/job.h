@@ -78,6 +78,7 @@ struct job {
     struct sandbox_use use;
     struct limit_plan limits;
     struct grants_waiter grants;
+    struct secrets_waiter secrets;
     struct undo_waiter undo;
     struct audit_waiter audit;
     struct buf run_message;   /* built while the start is being logged */

@@ -50,6 +50,7 @@ static void begin_closing(struct open_sandbox *open_sandbox)
         if (!open_sandbox->failure.code)
             error_format(&open_sandbox->failure, ERROR_EXECUTION,
                          "the sandbox was closed before it was ready");
+        secrets_abandon(&open_sandbox->fetch);
         sandbox_abandon(&open_sandbox->use);
         call_fail(&open_sandbox->opening, &open_sandbox->failure);
     }
@@ -67,6 +68,7 @@ static void free_open_sandbox(struct open_sandbox *open_sandbox)
     rules_free(&open_sandbox->rules);
     rules_free(&open_sandbox->plain_rules);
     strv_free(&open_sandbox->granted);
+    json_decref(open_sandbox->secrets);
     free(open_sandbox);
 }
 
@@ -78,6 +80,7 @@ static bool adopt(struct open_sandbox *open_sandbox, struct sandbox *sandbox)
     if (!sandbox)
         return false;
     sandbox->ended = on_ended;
+    sandbox->secrets = json_incref(open_sandbox->secrets);
     sandbox->context = open_sandbox;
     open_sandbox->sandbox = sandbox;
     open_sandbox->sandbox_count++;
@@ -121,6 +124,8 @@ static void on_timer(void *context)
     error_format(&open_sandbox->failure, ERROR_EXECUTION,
                  "the workspace's file system did not answer in time; check that it is mounted "
                  "and reachable");
+    if (open_sandbox->fetch.task)
+        error_format(&open_sandbox->failure, ERROR_EXECUTION, SECRETS_TIMEOUT_TEXT);
     begin_closing(open_sandbox);
 }
 
@@ -202,6 +207,39 @@ static void on_left(struct sandbox_use *use)
     follow_grants(open_sandbox);
 }
 
+static void build(struct open_sandbox *open_sandbox)
+{
+    timer_set(open_sandbox->timer, file_system_timeout_ms());
+    sandbox_enter(open_sandbox->sandbox, &open_sandbox->use);
+}
+
+static void on_secrets_read(struct secrets_waiter *waiter, json_t *secrets, const struct error *err)
+{
+    struct open_sandbox *open_sandbox = CONTAINER_OF(waiter, struct open_sandbox, fetch);
+    if (err) {
+        on_failed(&open_sandbox->use, err);
+        return;
+    }
+    open_sandbox->secrets = json_incref(secrets);
+    open_sandbox->sandbox->secrets = json_incref(secrets);
+    secrets_conceal_request(secrets, &open_sandbox->request);
+    build(open_sandbox);
+}
+
+static void begin_opening(struct open_sandbox *open_sandbox)
+{
+    if (open_sandbox->rules.secrets.count == 0) {
+        build(open_sandbox);
+        return;
+    }
+    timer_set(open_sandbox->timer, SECRETS_TIMEOUT_MS);
+    open_sandbox->fetch.done = on_secrets_read;
+    if (secrets_fetch(&open_sandbox->request, &open_sandbox->rules, &open_sandbox->fetch))
+        return;
+    error_no_memory(&open_sandbox->failure);
+    begin_closing(open_sandbox);
+}
+
 static bool check_room(struct error *err)
 {
     if (daemon_is_stopping())
@@ -243,8 +281,7 @@ bool open_sandbox_create(struct call *call, struct request *request, struct erro
     open_sandbox->use.events = &events;
     list_append(&open_sandboxes, &open_sandbox->link);
     count++;
-    timer_set(open_sandbox->timer, file_system_timeout_ms());
-    sandbox_enter(open_sandbox->sandbox, &open_sandbox->use);
+    begin_opening(open_sandbox);
     return true;
 }
 

@@ -5,6 +5,7 @@
  */
 #pragma once
 
+#include "daemon/jobs/secrets.h"
 #include "daemon/rpc/call.h"
 #include "daemon/sandbox/sandbox.h"
 
@@ -17,6 +18,7 @@ struct open_sandbox {
     struct sandbox *sandbox; /* the generation that takes commands, unless it is CLOSING */
     struct request request;  /* of sandbox.open */
     struct rules rules;      /* of that generation */
+    json_t *secrets;         /* read once, for all generations; see secrets.h */
 
     /* The rest is private. */
     struct link link;
@@ -27,12 +29,13 @@ struct open_sandbox {
     size_t sandbox_count;     /* that have not ended, those from before a revocation included */
     struct link jobs;         /* of open_sandbox_job */
     size_t job_count;
-    struct connection *owner; /* it closes with this; NULL when detached */
-    struct call opening;      /* sandbox.open, while OPENING */
-    struct sandbox_use use;   /* without a command, to build the sandbox */
-    struct error failure;     /* for `opening` */
-    struct timer *timer;      /* limits the opening, and then a detached one's idle time */
-    struct link closers;      /* sandbox.close calls that wait for the end */
+    struct connection *owner;    /* it closes with this; NULL when detached */
+    struct call opening;         /* sandbox.open, while OPENING */
+    struct sandbox_use use;      /* without a command, to build the sandbox */
+    struct secrets_waiter fetch; /* before that */
+    struct error failure;        /* for `opening` */
+    struct timer *timer;         /* limits the opening, and then a detached one's idle time */
+    struct link closers;         /* sandbox.close calls that wait for the end */
 };
 
 /* A job that names an open sandbox, as that sees it. */

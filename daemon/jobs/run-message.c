@@ -4,10 +4,12 @@
 #include "daemon/core/current-policy.h"
 #include "daemon/core/host.h"
 #include "src/base/path.h"
+#include "src/base/text.h"
 #include "src/os/process.h"
 #include "src/plan/bwrap.h"
 #include "src/plan/command.h"
 #include "src/plan/copies.h"
+#include "src/policy/bindings.h"
 #include "src/policy/environment.h"
 #include "src/policy/suggest.h"
 
@@ -60,6 +62,20 @@ static void add_workarounds(const struct sandbox_env *sandbox_env, struct strv *
             strv_add(entries, "GOFLAGS=-buildvcs=false");
 }
 
+static void add_git_logins(const struct rules *rules, struct strv *entries)
+{
+    static const char prefix[] = "GIT_CONFIG_PARAMETERS=";
+    AUTO_BUF struct buf settings = {0};
+    if (rules->secrets.count == 0)
+        return;
+    for (size_t i = 0; i < entries->count; i++)
+        if (text_starts_with(entries->items[i], prefix))
+            buf_puts(&settings, entries->items[i] + strlen(prefix));
+    bindings_git_settings(rules, &settings);
+    entries->failed |= settings.failed;
+    strv_addf(entries, "%s%s", prefix, buf_text(&settings));
+}
+
 bool run_message_environment(const struct request *request, const struct job_policy *policy,
                              const struct sandbox_env *sandbox_env, struct strv *env,
                              struct error *err)
@@ -72,6 +88,7 @@ bool run_message_environment(const struct request *request, const struct job_pol
         temp_dir && !facts->cache_dir ? path_join(temp_dir, ".cache") : NULL;
     AUTO_STRV struct strv entries = {0};
     add_workarounds(sandbox_env, &entries);
+    add_git_logins(&policy->rules, &entries);
     suggest_no_retries(&policy->rules, &entries);
     const struct environment_input input = {
         .policy = current_policy(),
@@ -86,7 +103,10 @@ bool run_message_environment(const struct request *request, const struct job_pol
         .proxy_port = sandbox_env->proxy_port,
         .proxy_credential = sandbox_env->credential,
         .terminal = request->tty.rows > 0};
-    return environment_build(&input, env, err);
+    if (!environment_build(&input, env, err))
+        return false;
+    secrets_environment(policy->secrets, &policy->rules, env);
+    return !env->failed || error_no_memory(err);
 }
 
 static uint64_t process_rlimit(const struct limit_plan *limits, const struct launch *launch)

@@ -288,18 +288,18 @@ static bool renew_policy(struct job *job, struct error *err)
                      "send it again");
 }
 
-static void on_grants_read(struct grants_waiter *waiter)
+static bool is_policy_outdated(const struct job *job)
 {
-    struct job *job = CONTAINER_OF(waiter, struct job, grants);
+    return job->policy.generation != current_policy_generation() ||
+           job->policy.grants_generation != grants_generation();
+}
+
+static void on_grants_read(struct grants_waiter *waiter);
+
+static void enter_sandbox(struct job *job)
+{
     static const struct use_events events = {on_admitted, on_report, on_failed, on_left};
     struct error err;
-    revocation_watch();
-    if ((job->policy.generation != current_policy_generation() ||
-         job->policy.grants_generation != grants_generation()) &&
-        !renew_policy(job, &err)) {
-        job_end(job, &err);
-        return;
-    }
     if (!job->policy.inside)
         busy_ports_drop(job);
     struct sandbox *sandbox = job->policy.inside ? job->policy.open_sandbox->sandbox
@@ -309,10 +309,51 @@ static void on_grants_read(struct grants_waiter *waiter)
         job_end(job, &err);
         return;
     }
+    if (!job->policy.inside && job->policy.rules.secrets.count > 0)
+        sandbox->secrets = json_incref(job->policy.secrets);
     job->use.events = &events;
     job->use.only_searches = job->policy.verdict.safe;
     timer_set(job->timer, file_system_timeout_ms());
     sandbox_enter(sandbox, &job->use);
+}
+
+static void on_secrets_read(struct secrets_waiter *waiter, json_t *secrets, const struct error *err)
+{
+    struct job *job = CONTAINER_OF(waiter, struct job, secrets);
+    if (err) {
+        job_end(job, err);
+        return;
+    }
+    secrets_conceal_request(secrets, &job->request);
+    /* What it may do can have changed while a source took its time. */
+    if (is_policy_outdated(job)) {
+        on_grants_read(&job->grants);
+        return;
+    }
+    json_decref(job->policy.secrets);
+    job->policy.secrets = json_incref(secrets);
+    enter_sandbox(job);
+}
+
+static void on_grants_read(struct grants_waiter *waiter)
+{
+    struct job *job = CONTAINER_OF(waiter, struct job, grants);
+    struct error err;
+    revocation_watch();
+    if (is_policy_outdated(job) && !renew_policy(job, &err)) {
+        job_end(job, &err);
+        return;
+    }
+    if (job->policy.inside || job->policy.rules.secrets.count == 0) {
+        enter_sandbox(job);
+        return;
+    }
+    timer_set(job->timer, SECRETS_TIMEOUT_MS);
+    job->secrets.done = on_secrets_read;
+    if (secrets_fetch(&job->request, &job->policy.rules, &job->secrets))
+        return;
+    error_no_memory(&err);
+    job_end(job, &err);
 }
 
 void job_start(struct job *job)
@@ -383,6 +424,8 @@ void job_on_timer(void *context)
                      "is mounted and reachable",
                      job->progress == COMMAND_LOGGED ? "the audit log"
                                                      : "the workspace or the home directory");
+        if (job->secrets.task)
+            error_format(&err, ERROR_EXECUTION, SECRETS_TIMEOUT_TEXT);
         job_end(job, &err);
         break;
     case JOB_RUNNING:

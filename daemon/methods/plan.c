@@ -146,6 +146,7 @@ static void finish_plan(struct work *work)
 static void on_grants_read(struct grants_waiter *waiter)
 {
     struct preview *preview = CONTAINER_OF(waiter, struct preview, grants);
+    job_policy_conceal(&preview->request);
     if (!job_policy_resolve(&preview->request, &preview->policy, &preview->err)) {
         finish_plan(&preview->work);
         return;

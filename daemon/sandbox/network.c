@@ -225,6 +225,7 @@ bool sandbox_network_open(struct sandbox *sandbox, struct error *err)
                                           .credential =
                                               namespaces ? NULL : supervisor->launch.credential,
                                           .upstream = policy_upstream(current_policy()),
+                                          .secrets = sandbox->secrets,
                                           .context = first,
                                           .denied = on_denied,
                                           .lost = on_lost,

@@ -100,6 +100,7 @@ struct sandbox {
     /* Optional. Called once everything in it is dead; it is freed afterwards. */
     void (*ended)(struct sandbox *sandbox);
     void *context;
+    json_t *secrets; /* optional, as in src/net/secret.h; a reference, set before the first use */
 
     /* The rest is private to this folder. */
     struct link link, uses;

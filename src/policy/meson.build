@@ -1,4 +1,6 @@
 core_sources += files(
+  'bindings-read.c',
+  'bindings.c',
   'caller.c',
   'carve-outs.c',
   'credentials.c',

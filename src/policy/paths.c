@@ -88,6 +88,11 @@ static const char *judge_absolute(const char *path)
     return path[0] == '/' ? NULL : "it must be absolute or start with \"~/\"";
 }
 
+bool paths_one_absolute(const struct field *field, void *out)
+{
+    return read_path(field, judge_absolute, out);
+}
+
 static const char *judge_inside(const char *path)
 {
     return path[0] == '/' || strcmp(path, ".") == 0

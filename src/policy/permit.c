@@ -62,7 +62,7 @@ static bool grants_writes(const struct profile *profile)
 static bool only_tightens(const struct profile *profile)
 {
     const struct network *network = &profile->network;
-    return !grants_writes(profile) && !profile->nested_userns &&
+    return !grants_writes(profile) && !profile->nested_userns && !profile->secrets &&
            profile->allow_read.count + profile->sockets.count + profile->devices.count == 0 &&
            network->mode != NETWORK_FULL && network->allow.count + network->publish_count == 0;
 }
@@ -111,6 +111,8 @@ static bool permit_profiles(const struct policy *policy, const struct request *r
         }
         if (!permit_profile(policy, profile, err))
             return false;
+        if (request->mode == MODE_DANGER_FULL_ACCESS && profile->secrets)
+            return fail_unenforceable("a `profile` with `secrets`", err);
         if (request->mode == MODE_DANGER_FULL_ACCESS && profile->private_home)
             return fail_unenforceable("the `profile` private-home", err);
         if (request->mode == MODE_DANGER_FULL_ACCESS &&
@@ -122,6 +124,8 @@ static bool permit_profiles(const struct policy *policy, const struct request *r
 
 static bool permit_unconfined(const struct request *request, struct error *err)
 {
+    if (request->secrets)
+        return fail_unenforceable("`secrets`", err);
     if (request->deny_read.count > 0)
         return fail_unenforceable("`deny_read`", err);
     if (request->has_network && request->network.mode != NETWORK_FULL)
@@ -144,7 +148,16 @@ static bool permit_confined(const struct policy *policy, const struct request *r
         return error_set(err, ERROR_POLICY_DENIED,
                          "the policy's `widen.allow_read` does not permit `allow_read`; do without "
                          "it, set that key to true, or add the path to the policy's `allow_read`");
-    const char *forbidden = find_forbidden(policy, &request->network);
+    CLEANUP(network_free) struct network bound = {0};
+    if (!bindings_permit(policy, request, &bound.allow, err))
+        return false;
+    const char *forbidden = find_forbidden(policy, &bound);
+    if (forbidden)
+        return error_set(err, ERROR_POLICY_DENIED,
+                         "the policy's `widen.network` does not let `secrets` ask for %s; do "
+                         "without it, or change the policy",
+                         forbidden);
+    forbidden = find_forbidden(policy, &request->network);
     return !forbidden || error_set(err, ERROR_POLICY_DENIED,
                                    "the policy's `widen.network` does not let `network` ask for "
                                    "%s; do without it, or change the policy",

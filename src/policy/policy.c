@@ -14,7 +14,11 @@
 
 static const struct policy defaults = {
     .modes = {true, true, true},
-    .widen = {.allow_write = true, .allow_read = true, .network.any = true, .profile.any = true},
+    .widen = {.allow_write = true,
+              .allow_read = true,
+              .network.any = true,
+              .profile.any = true,
+              .secrets.any = true},
     .undo = UNDO_DEFAULTS,
     .default_processes = 4096,
     .tmp_size = UINT64_C(2048) * MIB,
@@ -98,7 +102,7 @@ static bool read_widen_network(const struct field *field, void *out)
     return read_permission(field, values_patterns, out);
 }
 
-static bool read_widen_profile(const struct field *field, void *out)
+static bool read_widen_names(const struct field *field, void *out)
 {
     return read_permission(field, read_names, out);
 }
@@ -110,10 +114,13 @@ static bool read_widen(const struct field *field, void *out)
         {"allow_write", field_boolean, offsetof(struct widen, allow_write), 0},
         {"allow_read", field_boolean, offsetof(struct widen, allow_read), 0},
         {"network", read_widen_network, offsetof(struct widen, network), 0},
-        {"profile", read_widen_profile, offsetof(struct widen, profile), 0},
+        {"profile", read_widen_names, offsetof(struct widen, profile), 0},
+        {"secrets", read_widen_names, offsetof(struct widen, secrets), 0},
         {0},
     };
-    /* A policy that restricts widening at all must name `allow_read` to permit it. */
+    /* A policy that restricts widening at all must name `allow_read` and `secrets` to permit them.
+     */
+    ((struct widen *)out)->secrets.any = json_is_true(field->value);
     ((struct widen *)out)->allow_read = json_is_true(field->value);
     if (json_is_object(field->value))
         return field_object(field, keys, out);
@@ -349,6 +356,7 @@ void policy_free(struct policy *policy)
         &policy->workspaces,
         &policy->widen.network.only,
         &policy->widen.profile.only,
+        &policy->widen.secrets.only,
         &policy->carve_outs,
         &policy->lifted,
         &policy->guarded,

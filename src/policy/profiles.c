@@ -178,4 +178,5 @@ void profile_free(struct profile *profile)
     strv_free(&profile->sockets);
     strv_free(&profile->devices);
     network_free(&profile->network);
+    json_decref(profile->secrets);
 }

@@ -3,6 +3,7 @@
 #include "src/base/json.h"
 #include "src/base/path.h"
 #include "src/policy/syntax.h"
+#include "src/policy/settings.h"
 #include "src/policy/values.h"
 
 #include <string.h>
@@ -236,6 +237,18 @@ static bool add_grant(struct request *request, struct grant grant, struct error 
     return grant.kind != GRANT_PUBLISH || add_publication(network, grant.value, err);
 }
 
+/* A sandbox gets its secrets when it starts, and a remembered grant can come later. */
+static bool check_no_secrets(const struct policy *policy, struct grant grant, struct error *err)
+{
+    const struct profile *profile =
+        grant.kind == GRANT_PROFILE ? profiles_find(policy, grant.value) : NULL;
+    return !profile || !profile->secrets ||
+           error_set(err, ERROR_INVALID_PARAMS,
+                     "the profile \"%s\" has secrets, which are not remembered; give it to each "
+                     "command or session, or set `always` on the secret in the policy",
+                     profile->name);
+}
+
 bool remembered_require(const struct policy *policy, const struct request *request,
                         const json_t *set, struct rules *rules, struct error *err)
 {
@@ -247,7 +260,7 @@ bool remembered_require(const struct policy *policy, const struct request *reque
     strv_extend(&wider.profiles, &request->profiles);
     bool ok = network_copy(&wider.network, &request->network) || error_no_memory(err);
     for (struct grant_cursor at = {0}; ok && remembered_next(set, &at);)
-        ok = add_grant(&wider, at.grant, err);
+        ok = check_no_secrets(policy, at.grant, err) && add_grant(&wider, at.grant, err);
     ok = ok && rules_resolve(policy, &wider, rules, err);
     strv_free(&wider.allow_write);
     strv_free(&wider.allow_read);

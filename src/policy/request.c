@@ -40,5 +40,6 @@ void request_free(struct request *request)
     strv_free(&request->deny_read);
     strv_free(&request->profiles);
     network_free(&request->network);
+    json_decref(request->secrets);
     *request = (struct request){0};
 }

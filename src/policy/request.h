@@ -55,6 +55,7 @@ struct request {
     struct strv profiles;
     struct network network;
     bool has_network;
+    json_t *secrets; /* as in bindings.h */
     enum approval_gate approval;
     bool explain;
     bool no_undo, undo_on_failure;

@@ -212,7 +212,7 @@ static bool confine(const struct policy *policy, const struct request *request, 
             return false;
     if (!apply_network(&rules->network, request, err) || !apply_paths(rules, request, err))
         return false;
-    if (!find_ssh_agent(rules, request, err))
+    if (!find_ssh_agent(rules, request, err) || !bindings_apply(policy, request, rules, err))
         return false;
     if (rules->mode == MODE_READ_ONLY)
         rules_drop_writes(rules);

@@ -42,6 +42,8 @@
     FIELD(nested_userns, VALUE, KEYED)                                                             \
     FIELD(explain, VALUE, KEYED)                                                                   \
     FIELD(network, NETWORK, KEYED)                                                                 \
+    FIELD(secrets, LIST, KEYED)                                                                    \
+    FIELD(npm_logins, LIST, KEYED)                                                                 \
     FIELD(limits, LIMITS, KEYED)                                                                   \
     FIELD(default_processes, VALUE, KEYED)                                                         \
     FIELD(tmp_size, VALUE, KEYED)                                                                  \
@@ -133,6 +135,8 @@ void rules_make_read_only(struct rules *rules)
     rules_drop_writes(rules);
     network_free(&rules->network);
     rules->network = (struct network){0};
+    strv_free(&rules->secrets);
+    strv_free(&rules->npm_logins);
     strv_free(&rules->revealed);
     rules->remembered_reads = 0;
     strv_free(&rules->identities);
@@ -243,6 +247,8 @@ json_t *rules_to_json(const struct rules *rules)
         "git_commit", rules->git_commit, "nested_userns", rules->nested_userns, "explain",
         rules->explain, "limits", limits_to_json(&rules->limits), "default_processes",
         (json_int_t)rules->default_processes, "tmp_size", (json_int_t)rules->tmp_size);
+    if (object && rules->secrets.count > 0)
+        json_object_set_new(object, "secrets", json_texts(&rules->secrets));
     if (object && rules->private_home)
         json_object_set_new(object, "private_home", json_true());
     for (size_t i = 0; object && i < COUNT_OF(fields); i++) {

@@ -49,6 +49,8 @@ struct rules {
     bool nested_userns;
     bool explain;
     struct network network; /* NETWORK_FULL in danger_full_access */
+    struct strv secrets;    /* "NAME@HOST" for each host of each secret; never a value */
+    struct strv npm_logins; /* lines for the copy of .npmrc, which name secrets' variables */
 
     struct limits limits;       /* must be enforced, or nothing runs */
     uint64_t default_processes; /* applied where possible when limits.processes is 0 */

@@ -3,6 +3,7 @@
 #pragma once
 
 #include "src/base/buf.h"
+#include "src/policy/bindings.h"
 #include "src/policy/field.h"
 #include "src/policy/policy.h"
 
@@ -17,6 +18,7 @@ struct profile {
     struct strv fallback_roots;            /* see struct rules */
     struct strv allow_read, sockets, devices;
     struct network network;
+    json_t *secrets; /* as in bindings.h */
     bool git_commit, nested_userns;
     bool ssh, sign; /* only the built-in profiles of these names */
 };
@@ -29,7 +31,7 @@ struct permission {
 
 struct widen {
     bool allow_write, allow_read;
-    struct permission network, profile;
+    struct permission network, profile, secrets;
     bool restricted; /* `widen` is not simply true */
 };
 
@@ -59,6 +61,7 @@ field_reader paths_inside;    /* relative, and inside the workspace */
 field_reader paths_writable;  /* either */
 field_reader paths_deny_read; /* either */
 field_reader paths_devices;
+field_reader paths_one_absolute; /* not a list */
 
 /* `path`, tidy, with a leading "~" replaced by `home`. NULL when memory ran out. */
 char *paths_expand(const char *path, const char *home);
@@ -85,6 +88,7 @@ void profile_free(struct profile *profile);
     {"sockets", paths_absolute, (base) + offsetof(struct profile, sockets), 0},                    \
     {"devices", paths_devices, (base) + offsetof(struct profile, devices), 0},                     \
     {"network", profiles_read_network, (base) + offsetof(struct profile, network), 0},             \
+    {"secrets", bindings_read_policy, (base) + offsetof(struct profile, secrets), 0},              \
     {"git_commit", field_boolean, (base) + offsetof(struct profile, git_commit), 0},               \
     {"nested_userns", field_boolean, (base) + offsetof(struct profile, nested_userns), 0}
 /* clang-format on */
