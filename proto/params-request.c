@@ -156,6 +156,18 @@ static bool read_profiles(const struct field *field, void *out)
                                         : field_expected(field, "a name or a list of names");
 }
 
+static bool read_private_dir(const struct field *field, void *out)
+{
+    const char *name = "";
+    if (!field_text(field, (void *)&name))
+        return false;
+    const size_t length = strspn(name, "abcdefghijklmnopqrstuvwxyz0123456789-");
+    if (length == 0 || length > REQUEST_PRIVATE_NAME_MAX || name[length])
+        return field_fail(field, "must be a name of up to %d lower-case letters, digits and dashes",
+                          REQUEST_PRIVATE_NAME_MAX);
+    return field_copy(field, out);
+}
+
 static bool read_platform(const struct field *field, void *out)
 {
     size_t choice = 0;
@@ -204,6 +216,7 @@ static const struct field_key keys[] = {
     {"allow_write", read_paths, AT(allow_write), FOR_SANDBOX},
     {"allow_read", read_paths, AT(allow_read), FOR_SANDBOX},
     {"deny_read", read_paths, AT(deny_read), FOR_SANDBOX},
+    {"private_dir", read_private_dir, AT(private_dir), FOR_SANDBOX},
     {"network", values_network, AT(network), FOR_SANDBOX},
     {"profile", read_profiles, AT(profiles), FOR_SANDBOX},
     {"secrets", bindings_read_request, AT(secrets), FOR_SANDBOX},
@@ -265,6 +278,7 @@ static bool check_sandbox(const struct request *request, struct error *err)
         {"allow_write", request->allow_write.count > 0},
         {"allow_read", request->allow_read.count > 0},
         {"deny_read", request->deny_read.count > 0},
+        {"private_dir", request->private_dir != NULL},
         {"network", request->has_network},
         {"profile", request->profiles.count > 0},
         {"secrets", request->secrets != NULL},

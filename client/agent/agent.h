@@ -66,6 +66,12 @@ struct login_file {
     const char *variable, *otherwise, *name;
 };
 
+/* That file's allocated path, or NULL. A relative variable starts at `cwd`. */
+char *launch_locate(const struct login_file *login, const char *cwd);
+
+/* Appends to the list `key` of an object, which it makes if need be. False for a NULL `path`. */
+bool launch_add_path(json_t *params, const char *key, const char *path);
+
 /* One run of the wrapper in a session. */
 struct shell_call {
     const char *directory; /* the session's */
@@ -87,6 +93,31 @@ struct shell_call {
     void *context; /* the agent's own */
 };
 
+/* A variable that holds a key to a model, and where that key may go. */
+struct model_key {
+    const char *variable;
+    const char *url_variable; /* moves the model elsewhere; may be NULL */
+    const char *url;          /* otherwise */
+    const char *header;       /* that carries it, besides Authorization; may be NULL */
+};
+
+/* How an agent runs whole in a sandbox. Each list ends with NULL or a zeroed row, or is NULL. */
+struct inside {
+    const struct model_key *keys;
+    const char *no_key;              /* how to get one, as a phrase */
+    const struct login_file *config; /* the user's own configuration, which is hidden */
+    const char *const *directories;  /* "NAME=REST": NAME is the private directory, then REST */
+    const char *const *settings;     /* "NAME=value", unless --env or --unset names it */
+    const char *const *variables;    /* the caller's that are passed on; "*" as in `variables` */
+    /* A script for sh, which runs in the sandbox ahead of the agent. Only it, and never sbxctl,
+     * touches what is in the private directory. */
+    const char *prelude;
+    /* Optional. Edits `argv`, or refuses. `key` is the first that is set, or else the first of
+     * `keys`, and `url` is its model's. */
+    bool (*prepare)(struct launch *launch, const struct model_key *key, const char *url,
+                    struct error *err);
+};
+
 struct agent {
     const char *name;       /* of its program */
     const char *confined;   /* for the line at the start: "Claude Code's Bash tool" */
@@ -95,6 +126,7 @@ struct agent {
      * final "*" stands for any ending. Ends with NULL, or is NULL. */
     const char *const *variables;
     const struct login_file *logins; /* hidden from commands; ends with a zeroed row */
+    const struct inside *inside;
 
     /* Makes the agent use the sandbox, or refuses. */
     bool (*prepare)(struct launch *launch, struct error *err);
@@ -109,6 +141,9 @@ extern const struct agent *const agents[]; /* ends with NULL */
 
 /* NULL when there is none of that name. */
 const struct agent *agent_find(const char *name);
+
+/* Whether a list such as `variables` has the name. */
+bool agent_lists(const char *const *variables, const char *name);
 
 extern const struct agent agent_claude;
 extern const struct agent agent_codex;

@@ -316,6 +316,47 @@ static bool prepare(struct launch *launch, struct error *err)
            add_settings(launch, config, shell, settings, err);
 }
 
+/* Given a key in its variable, Claude Code would ask at each start whether to use it, since each
+ * stand-in is new. So the prelude moves it, and apiKeyHelper prints it. */
+static bool prepare_inside(struct launch *launch, const struct model_key *key, const char *url,
+                           struct error *err)
+{
+    (void)url;
+    AUTO_JSON json_t *settings = json_object();
+    if (!take_arguments(&launch->argv, &settings, err))
+        return false;
+    int failed =
+        json_object_set_new(member(settings, "sandbox", json_object), "enabled", json_false());
+    if (key->header && !json_object_get(settings, "apiKeyHelper"))
+        failed |= json_object_set_new(settings, "apiKeyHelper",
+                                      json_string("printenv SBX_CLAUDE_API_KEY"));
+    AUTO_FREE char *text = failed ? NULL : json_dumps(settings, JSON_COMPACT);
+    if (!text)
+        return error_set(err, ERROR_INVALID_PARAMS,
+                         "cannot add to --settings; its sandbox must be an object");
+    launch_prepend(launch, (const char *const[]){"--settings", text, NULL});
+    return true;
+}
+
+#define API "ANTHROPIC_BASE_URL", "https://api.anthropic.com"
+
+static const struct inside inside = {
+    .keys = (const struct model_key[]){{"ANTHROPIC_API_KEY", API, "x-api-key"},
+                                       {"ANTHROPIC_AUTH_TOKEN", API, NULL},
+                                       {"CLAUDE_CODE_OAUTH_TOKEN", API, NULL},
+                                       {0}},
+    .no_key = "`claude setup-token` prints a CLAUDE_CODE_OAUTH_TOKEN for a subscription",
+    .config = (const struct login_file[]){{"CLAUDE_CONFIG_DIR", ".claude", "."}, {0}},
+    .directories = (const char *const[]){"CLAUDE_CONFIG_DIR=", NULL},
+    .settings = (const char *const[]){"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", NULL},
+    .variables = (const char *const[]){"ANTHROPIC_MODEL", "ANTHROPIC_DEFAULT_*", NULL},
+    /* The questions of a first start end in a login, which needs other hosts. */
+    .prelude = "f=$CLAUDE_CONFIG_DIR/.claude.json; "
+               "[ -e \"$f\" ] || echo '{\"hasCompletedOnboarding\":true}' >\"$f\"; "
+               "export SBX_CLAUDE_API_KEY=\"${ANTHROPIC_API_KEY-}\"; unset ANTHROPIC_API_KEY",
+    .prepare = prepare_inside,
+};
+
 const struct agent agent_claude = {
     .name = "claude",
     .confined = "Claude Code's Bash and Monitor tools",
@@ -327,6 +368,7 @@ const struct agent agent_claude = {
     .logins = (const struct login_file[]){{"CLAUDE_CONFIG_DIR", ".claude", ".credentials.json"},
                                           {"CLAUDE_CONFIG_DIR", ".", ".claude.json"},
                                           {0}},
+    .inside = &inside,
     .prepare = prepare,
     .before = claude_before,
     .after = claude_after,

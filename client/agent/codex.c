@@ -258,6 +258,38 @@ static bool prepare(struct launch *launch, struct error *err)
     return true;
 }
 
+/* A provider of its own takes the key from the variable, with no login and no WebSocket. */
+static bool prepare_inside(struct launch *launch, const struct model_key *key, const char *url,
+                           struct error *err)
+{
+    if (!check_arguments(launch->argv.items + 1, err))
+        return false;
+    AUTO_JSON json_t *text = json_text(url);
+    AUTO_FREE char *quoted = json_dumps(text, JSON_ENCODE_ANY);
+    AUTO_BUF struct buf provider = {.failed = !quoted};
+    buf_printf(&provider,
+               "model_providers.sbx={name=\"OpenAI through sbx\",wire_api=\"responses\","
+               "base_url=%s,env_key=\"%s\"}",
+               quoted ? quoted : "", key->variable);
+    const bool has_flag = strv_contains(&launch->argv, "--no-daemon");
+    launch_prepend(launch,
+                   (const char *const[]){
+                       "-c", "sandbox_mode=\"danger-full-access\"", "-c", "model_provider=\"sbx\"",
+                       "-c", buf_text(&provider), "-c", "check_for_update_on_startup=false", "-c",
+                       "analytics.enabled=false", has_flag ? NULL : "--no-daemon", NULL});
+    return !provider.failed || error_no_memory(err);
+}
+
+#define API "OPENAI_BASE_URL", "https://api.openai.com/v1", NULL
+
+static const struct inside inside = {
+    .keys = (const struct model_key[]){{"CODEX_API_KEY", API}, {"OPENAI_API_KEY", API}, {0}},
+    .no_key = "a ChatGPT login works only without --inside",
+    .config = (const struct login_file[]){{"CODEX_HOME", ".codex", "."}, {0}},
+    .directories = (const char *const[]){"CODEX_HOME=", NULL},
+    .prepare = prepare_inside,
+};
+
 const struct agent agent_codex = {
     .name = "codex",
     .confined = "Codex's commands and file tools",
@@ -265,5 +297,6 @@ const struct agent agent_codex = {
     .logins = (const struct login_file[]){{"CODEX_HOME", ".codex", "auth.json"},
                                           {"CODEX_HOME", ".codex", ".credentials.json"},
                                           {0}},
+    .inside = &inside,
     .prepare = prepare,
 };

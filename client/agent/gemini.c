@@ -268,12 +268,28 @@ static const char *const variables[] = {
     "GH_PROMPT_DISABLED", "GCM_INTERACTIVE",   "GEMINI_PROJECT_DIR", "GEMINI_PLANS_DIR",
     "GEMINI_CWD",         "GEMINI_SESSION_ID", "CLAUDE_PROJECT_DIR", NULL};
 
+static const struct inside inside = {
+    .keys =
+        (const struct model_key[]){{"GEMINI_API_KEY", "GOOGLE_GEMINI_BASE_URL",
+                                    "https://generativelanguage.googleapis.com", "x-goog-api-key"},
+                                   {0}},
+    .no_key = "a Google login works only without --inside",
+    .directories = (const char *const[]){"GEMINI_CLI_HOME=", NULL},
+    .settings = (const char *const[]){"GEMINI_SANDBOX=false", NULL},
+    .variables = (const char *const[]){"GEMINI_MODEL", "GEMINI_CLI_TRUST_WORKSPACE", NULL},
+    .prelude = "d=$GEMINI_CLI_HOME/.gemini; mkdir -p \"$d\"; [ -e \"$d/settings.json\" ] || echo '"
+               "{\"security\":{\"auth\":{\"selectedType\":\"gemini-api-key\"}},"
+               "\"general\":{\"enableAutoUpdate\":false},"
+               "\"privacy\":{\"usageStatisticsEnabled\":false}}' >\"$d/settings.json\"",
+};
+
 const struct agent agent_gemini = {
     .name = "gemini",
     .confined = "Gemini CLI's shell tool and hooks",
     .unconfined = "its file and web tools, and MCP servers",
     .variables = variables,
     .logins = (const struct login_file[]){{"GEMINI_CLI_HOME", ".", ".gemini"}, {0}},
+    .inside = &inside,
     .prepare = prepare,
     .before = before,
     .after = after,

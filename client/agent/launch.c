@@ -4,6 +4,7 @@
 #include "client/agent/state.h"
 #include "client/ctl/ctl.h"
 #include "src/base/path.h"
+#include "src/os/dirs.h"
 #include "src/policy/environment.h"
 
 #include <string.h>
@@ -48,6 +49,25 @@ char *launch_write(const struct launch *launch, const char *name, const char *te
     if (!path)
         error_no_memory(err);
     return path;
+}
+
+char *launch_locate(const struct login_file *login, const char *cwd)
+{
+    const char *moved = getenv(login->variable);
+    AUTO_FREE char *home = dirs_home();
+    AUTO_FREE char *directory = moved && *moved ? path_join(cwd, moved)
+                                : home          ? path_join(home, login->otherwise)
+                                                : NULL;
+    AUTO_FREE char *real = directory ? realpath(directory, NULL) : NULL;
+    AUTO_FREE char *path = directory ? path_join(real ? real : directory, login->name) : NULL;
+    return path ? path_fold(path) : NULL;
+}
+
+bool launch_add_path(json_t *params, const char *key, const char *path)
+{
+    if (!json_object_get(params, key))
+        json_object_set_new(params, key, json_array());
+    return path && json_array_append_new(json_object_get(params, key), json_text(path)) == 0;
 }
 
 /* The longest entry that holds the path decides. */

@@ -10,6 +10,8 @@ sbxctl_sources += files(
   'codex-relay.c',
   'codex.c',
   'gemini.c',
+  'inside-keys.c',
+  'inside.c',
   'launch.c',
   'opencode.c',
   'state.c',

@@ -134,6 +134,26 @@ static bool prepare(struct launch *launch, struct error *err)
            add_deny_rules(launch, err) && check_shell(launch, shell, err);
 }
 
+static const struct inside inside = {
+    .keys =
+        (const struct model_key[]){
+            {"ANTHROPIC_API_KEY", "ANTHROPIC_BASE_URL", "https://api.anthropic.com", "x-api-key"},
+            {"OPENAI_API_KEY", "OPENAI_BASE_URL", "https://api.openai.com/v1", NULL},
+            {"GOOGLE_GENERATIVE_AI_API_KEY", NULL, "https://generativelanguage.googleapis.com",
+             "x-goog-api-key"},
+            {"OPENROUTER_API_KEY", NULL, "https://openrouter.ai", NULL},
+            {"OPENCODE_API_KEY", NULL, "https://opencode.ai", "x-api-key"},
+            {0}},
+    .no_key = "for another provider, give --secret NAME@HOST",
+    .config = (const struct login_file[]){{"XDG_CONFIG_HOME", ".config", "opencode"},
+                                          {"XDG_DATA_HOME", ".local/share", "opencode"},
+                                          {0}},
+    .directories = (const char *const[]){"XDG_CONFIG_HOME=/config", "XDG_DATA_HOME=/data",
+                                         "XDG_STATE_HOME=/state", NULL},
+    .settings = (const char *const[]){"OPENCODE_DISABLE_AUTOUPDATE=1",
+                                      "OPENCODE_DISABLE_MODELS_FETCH=1", NULL},
+};
+
 const struct agent agent_opencode = {
     .name = "opencode",
     .confined = "opencode's bash tool",
@@ -143,5 +163,6 @@ const struct agent agent_opencode = {
         (const struct login_file[]){{"XDG_DATA_HOME", ".local/share", "opencode/auth.json"},
                                     {"XDG_DATA_HOME", ".local/share", "opencode/mcp-auth.json"},
                                     {0}},
+    .inside = &inside,
     .prepare = prepare,
 };

@@ -3,6 +3,7 @@
 
 #include "client/agent/agent.h"
 #include "client/agent/child.h"
+#include "client/agent/inside.h"
 #include "client/agent/state.h"
 #include "client/ctl/ctl.h"
 #include "client/ctl/options.h"
@@ -48,7 +49,7 @@ static bool check_flags(const struct args *args, struct error *err)
     if (args_has(args, "no-undo") && args_has(args, "undo-on-failure"))
         return error_set(err, ERROR_INVALID_PARAMS,
                          "give --no-undo or --undo-on-failure, not both");
-    return args_duration(args, "timeout", &ms, err);
+    return inside_check_flags(args, err) && args_duration(args, "timeout", &ms, err);
 }
 
 static char *make_directory(struct error *err)
@@ -83,14 +84,6 @@ static void read_plan(struct launch *launch, const json_t *plan)
             strv_add_unique(&launch->hidden, ctl_text(entry, "path"));
 }
 
-static bool deny_read(json_t *params, const char *path)
-{
-    if (!json_object_get(params, "deny_read"))
-        json_object_set_new(params, "deny_read", json_array());
-    return path &&
-           json_array_append_new(json_object_get(params, "deny_read"), json_text(path)) == 0;
-}
-
 /* The daemon hides its own state directory, which need not be this process's. The parent also holds
  * other sessions, and Codex's second home. */
 static void hide_directory(struct launch *launch, json_t *params)
@@ -98,34 +91,22 @@ static void hide_directory(struct launch *launch, json_t *params)
     AUTO_FREE char *parent = path_parent(launch->directory);
     if (parent && holds(&launch->hidden, parent))
         return;
-    launch->hidden.failed |= !deny_read(params, parent);
+    launch->hidden.failed |= !launch_add_path(params, "deny_read", parent);
     strv_adopt(&launch->hidden, parent ? strdup(parent) : NULL);
-}
-
-static bool hide_login(const struct login_file *login, bool own, json_t *params)
-{
-    const char *moved = getenv(login->variable);
-    AUTO_FREE char *home = dirs_home();
-    AUTO_FREE char *directory = NULL;
-    if (moved && *moved)
-        directory = path_join(ctl_text(params, "cwd"), moved);
-    else if (own && home)
-        directory = path_join(home, login->otherwise);
-    else
-        return true;
-    AUTO_FREE char *real = directory ? realpath(directory, NULL) : NULL;
-    AUTO_FREE char *path = directory ? path_join(real ? real : directory, login->name) : NULL;
-    AUTO_FREE char *folded = path ? path_fold(path) : NULL;
-    return deny_read(params, folded);
 }
 
 /* The daemon knows only the usual places, in its own home directory. */
 static bool hide_logins(const struct agent *agent, json_t *params, struct error *err)
 {
     for (size_t i = 0; agents[i]; i++)
-        for (const struct login_file *login = agents[i]->logins; login && login->name; login++)
-            if (!hide_login(login, agents[i] == agent, params))
-                return error_no_memory(err);
+        for (const struct login_file *login = agents[i]->logins; login && login->name; login++) {
+            const char *moved = getenv(login->variable);
+            AUTO_FREE char *path = launch_locate(login, ctl_text(params, "cwd"));
+            if ((agents[i] == agent || (moved && *moved)) &&
+                !launch_add_path(params, "deny_read", path))
+                return error_set(err, ERROR_EXECUTION,
+                                 "cannot find %s's login to hide it; set HOME", agents[i]->name);
+        }
     return true;
 }
 
@@ -263,12 +244,15 @@ static int run(const struct args *args)
     if (!agent)
         return refuse_name(args);
     AUTO_FREE char *program = child_find(agent->name);
-    if (!program)
+    if (!program && !inside_only_manages(args))
         return ctl_usage(args, "%s is not on PATH; install it first", agent->name);
     struct error err;
     AUTO_JSON json_t *params = check_flags(args, &err) ? options_params(args, &err) : NULL;
-    AUTO_FREE char *directory =
-        params && hide_logins(agent, params, &err) ? make_directory(&err) : NULL;
+    if (!params || !hide_logins(agent, params, &err))
+        return ctl_refuse(args, &err);
+    if (args_has(args, "inside"))
+        return inside_run(agent, args, program, params);
+    AUTO_FREE char *directory = make_directory(&err);
     if (!directory)
         return ctl_refuse(args, &err);
     int status = 0;
@@ -282,9 +266,10 @@ const struct verb verb_agent = {
     .operands = "NAME [ARG...]",
     .summary = "Start a coding agent with its shell commands in a sandbox",
     .details = "NAME is claude, codex, gemini or opencode, and the ARGs are the agent's own. Any\n"
-               "other agent can name sbx-bash as its shell.\n\n"
+               "other agent can name sbx-bash as its shell. With --inside the whole agent runs in\n"
+               "the sandbox, with a configuration of its own and a stand-in for its API key.\n\n"
                "Exit status: the agent's, or 125 when sbx refused to start it.\n",
-    .flags = {options_sandbox_flags, command_flags, ctl_json_flags, ctl_socket_flags},
+    .flags = {inside_flags, options_sandbox_flags, command_flags, ctl_json_flags, ctl_socket_flags},
     .takes_command = true,
     .commands = "claude|codex|gemini|opencode",
     .run = run,

@@ -14,7 +14,6 @@
 #include "src/policy/environment.h"
 #include "src/policy/toolchain.h"
 
-#include <fnmatch.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -97,14 +96,6 @@ static void split_arguments(char *const *words, struct shell_call *call)
     strv_add_array(call->script ? &call->operands : &call->options, (const char *const *)words);
 }
 
-static bool is_listed(const char *const *patterns, const char *name)
-{
-    for (; patterns && *patterns; patterns++)
-        if (fnmatch(*patterns, name, 0) == 0)
-            return true;
-    return false;
-}
-
 static bool is_wrapper(const char *path, const char *self)
 {
     AUTO_FREE char *real = realpath(path, NULL);
@@ -139,8 +130,8 @@ static char *value_to_pass(const struct wrapper *wrapper, const char *entry, con
         return NULL;
     if (strcmp(name, "SHELL") == 0 && wrapper_is_called(value))
         return wrapper->session ? NULL : strdup("/bin/bash");
-    const bool listed = is_listed(common_variables, name) ||
-                        (wrapper->agent && is_listed(wrapper->agent->variables, name));
+    const bool listed = agent_lists(common_variables, name) ||
+                        (wrapper->agent && agent_lists(wrapper->agent->variables, name));
     return environment_allows(name, strlen(name)) || toolchain_passes(entry) ||
                    (listed && credentials_are_absent(value))
                ? strdup(value)

@@ -77,7 +77,7 @@ static json_t *describe_exec(json_t *params)
 {
     static const char *const keys[] = {"mode",      "cwd",     "command",     "workspace",
                                        "sandbox",   "network", "allow_write", "allow_read",
-                                       "deny_read", "profile", "explain"};
+                                       "deny_read", "profile", "explain",     "private_dir"};
     json_t *exec = json_object();
     for (size_t i = 0; i < COUNT_OF(keys); i++)
         json_object_set(exec, keys[i], json_object_get(params, keys[i]));

@@ -75,13 +75,18 @@ const char *fact_role_name(enum fact_role role)
 
 const char *fact_origin_name(enum fact_origin origin)
 {
-    static const char *const names[] = {
-        [ORIGIN_WORKSPACE] = "workspace", [ORIGIN_GRANT] = "grant",
-        [ORIGIN_CACHE] = "cache",         [ORIGIN_CARVE_OUT] = "carve_out",
-        [ORIGIN_SETTINGS] = "carve_out",  [ORIGIN_REPOSITORY] = "repository",
-        [ORIGIN_ENV_FILE] = "env_file",   [ORIGIN_CREDENTIAL] = "credential",
-        [ORIGIN_DENY_READ] = "deny_read", [ORIGIN_SBX] = "sbx",
-        [ORIGIN_SYSTEM] = "system"};
+    static const char *const names[] = {[ORIGIN_WORKSPACE] = "workspace",
+                                        [ORIGIN_GRANT] = "grant",
+                                        [ORIGIN_CACHE] = "cache",
+                                        [ORIGIN_PRIVATE] = "private_dir",
+                                        [ORIGIN_CARVE_OUT] = "carve_out",
+                                        [ORIGIN_SETTINGS] = "carve_out",
+                                        [ORIGIN_REPOSITORY] = "repository",
+                                        [ORIGIN_ENV_FILE] = "env_file",
+                                        [ORIGIN_CREDENTIAL] = "credential",
+                                        [ORIGIN_DENY_READ] = "deny_read",
+                                        [ORIGIN_SBX] = "sbx",
+                                        [ORIGIN_SYSTEM] = "system"};
     return names[origin];
 }
 
@@ -111,6 +116,7 @@ static enum origin_class class_of(enum fact_origin origin)
     case ORIGIN_WORKSPACE:
     case ORIGIN_GRANT:
     case ORIGIN_CACHE:
+    case ORIGIN_PRIVATE:
         return CLASS_OPENING;
     case ORIGIN_CARVE_OUT:
     case ORIGIN_SETTINGS:

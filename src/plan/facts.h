@@ -35,6 +35,7 @@ enum fact_origin {
     ORIGIN_WORKSPACE,
     ORIGIN_GRANT,
     ORIGIN_CACHE,
+    ORIGIN_PRIVATE, /* the request's `private_dir` */
     ORIGIN_CARVE_OUT,
     ORIGIN_SETTINGS, /* a carve-out that a tool obeys; see tool-settings.h */
     ORIGIN_REPOSITORY,

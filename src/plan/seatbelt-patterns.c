@@ -89,7 +89,7 @@ static void take_fact(struct seatbelt_profile *profile, struct filters *filters,
         buf_printf(&filters->reopened, "\n  (require-not (literal (param \"%s\")))",
                    seatbelt_define(profile, "REOPENED", &filters->reopenings, fact->path).text);
     if (fact->role != FACT_WRITABLE || fact->origin == ORIGIN_CACHE ||
-        fact->origin == ORIGIN_WORKSPACE)
+        fact->origin == ORIGIN_PRIVATE || fact->origin == ORIGIN_WORKSPACE)
         return;
     lift(profile, filters, fact->path);
     if (!path_within(fact->path, profile->input->facts->workspace))

@@ -20,7 +20,8 @@ static bool is_named_scratch(const struct seatbelt_input *input, const struct fa
 
 bool seatbelt_is_root(const struct seatbelt_input *input, const struct fact *fact)
 {
-    if (fact->role == FACT_WRITABLE && fact->origin == ORIGIN_CACHE)
+    if (fact->role == FACT_WRITABLE &&
+        (fact->origin == ORIGIN_CACHE || fact->origin == ORIGIN_PRIVATE))
         return true;
     return input->rules->mode == MODE_WORKSPACE_WRITE &&
            (fact->role == FACT_WRITABLE || is_named_scratch(input, fact));

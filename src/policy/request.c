@@ -33,6 +33,7 @@ void request_free(struct request *request)
     free(request->workspace);
     free(request->sandbox);
     free(request->script);
+    free(request->private_dir);
     strv_free(&request->argv);
     strv_free(&request->env);
     strv_free(&request->allow_write);

@@ -7,6 +7,7 @@
 #define REQUEST_COMMAND_MAX (1 * MIB)
 #define REQUEST_PATHS_MAX 256
 #define REQUEST_PROFILES_MAX 32
+#define REQUEST_PRIVATE_NAME_MAX 32
 #define REQUEST_ENV_MAX 2048             /* variables */
 #define REQUEST_ENV_SIZE_MAX (1 * MIB)   /* all of them */
 #define REQUEST_VARIABLE_MAX (128 * KIB) /* one "NAME=value" with its NUL, as Linux has it */
@@ -52,6 +53,7 @@ struct request {
     struct limits limits;
     struct strv allow_write, deny_read; /* as given: absolute, "~/…" or workspace-relative */
     struct strv allow_read;             /* likewise */
+    char *private_dir;                  /* a name that is safe in a path, or NULL */
     struct strv profiles;
     struct network network;
     bool has_network;

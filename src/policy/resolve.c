@@ -205,6 +205,8 @@ static bool confine(const struct policy *policy, const struct request *request, 
 {
     rules->explain = request->explain;
     rules->tmp_size = policy->tmp_size;
+    if (request->private_dir && !(rules->private_dir = strdup(request->private_dir)))
+        return error_no_memory(err);
     if (!apply_profile(rules, &policy->base, err))
         return false;
     for (size_t i = 0; i < request->profiles.count; i++)

@@ -33,6 +33,7 @@
     FIELD(remembered_writes, VALUE, KEYED)                                                         \
     FIELD(remembered_reads, VALUE, KEYED)                                                          \
     FIELD(identities, LIST, KEYED)                                                                 \
+    FIELD(private_dir, TEXT, KEYED)                                                                \
     FIELD(private_home, VALUE, KEYED)                                                              \
     FIELD(sockets, LIST, KEYED | SHOWN)                                                            \
     FIELD(devices, LIST, KEYED | SHOWN)                                                            \
@@ -145,13 +146,15 @@ void rules_make_read_only(struct rules *rules)
     rules->nested_userns = rules->ssh = rules->sign = false;
     free(rules->ssh_agent);
     rules->ssh_agent = NULL;
+    free(rules->private_dir);
+    rules->private_dir = NULL;
 }
 
 bool rules_only_read(const struct rules *rules)
 {
     return rules->mode == MODE_READ_ONLY && rules->network.mode == NETWORK_NONE &&
            rules->sockets.count == 0 && rules->devices.count == 0 && !rules->nested_userns &&
-           !rules->ssh && !rules->sign && rules->revealed.count == 0;
+           !rules->ssh && !rules->sign && rules->revealed.count == 0 && !rules->private_dir;
 }
 
 const char *rules_risk(const struct rules *before, const struct rules *after)

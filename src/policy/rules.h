@@ -41,6 +41,7 @@ struct rules {
     uint64_t remembered_writes, remembered_reads;
     struct strv identities; /* "IDENTITY PATH" of the directories that remembered grants rest on */
 
+    char *private_dir; /* the name of a writable directory that lasts, or NULL */
     bool private_home; /* the home directory is hidden, but for toolchains and what is granted */
 
     struct strv sockets, devices;
@@ -71,7 +72,7 @@ enum approval_gate rules_approval(const struct policy *policy, const struct requ
 struct limits rules_tighter_limits(struct limits a, struct limits b);
 
 /* Makes the rules read_only, without network, sockets, devices, nested user namespaces or the
- * request's `allow_read`. */
+ * request's `allow_read` and `private_dir`. */
 void rules_make_read_only(struct rules *rules);
 
 /* Whether rules_make_read_only would take nothing away. */

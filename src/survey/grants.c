@@ -174,6 +174,34 @@ static bool add_cache(struct survey *survey)
     return survey->facts->cache_dir || error_no_memory(survey->err);
 }
 
+/* It is in the state directory, which every other sandbox has hidden. It is laid out like a cache,
+ * so each workspace and mode has its own. The survey never looks inside it. */
+static bool add_private_dir(struct survey *survey)
+{
+    const char *state_dir = survey->input->own->state_dir;
+    const bool writes = survey->rules->mode == MODE_WORKSPACE_WRITE;
+    if (!survey->rules->private_dir)
+        return true;
+    AUTO_BUF struct buf root = {0};
+    buf_printf(&root, "%s/private-v1/%s", state_dir ? state_dir : "", survey->rules->private_dir);
+    AUTO_FREE char *path =
+        state_dir && !root.failed
+            ? cache_directory(root.data, survey->facts->workspace, writes, !survey->input->dry)
+            : NULL;
+    AUTO_FOUND struct found found = {0};
+    if (path && !survey_find(survey, NULL, path, &found))
+        return false;
+    if (path && survey->input->dry && found.kind == FILE_MISSING)
+        found.kind = FILE_DIRECTORY;
+    if (!path || !found_is_directory(&found))
+        return error_set(survey->err, ERROR_EXECUTION,
+                         "cannot make the private directory %s, so nothing ran; check that sbxd "
+                         "has a state directory that it can write",
+                         path ? path : survey->rules->private_dir);
+    survey_open(survey, trust_own(&found), OPEN_WRITES, ORIGIN_PRIVATE);
+    return true;
+}
+
 static bool grant_socket(struct survey *survey, const char *path)
 {
     AUTO_FOUND struct found found = {0};
@@ -237,5 +265,5 @@ bool survey_grants(struct survey *survey)
         ok = grant_socket(survey, rules->sockets.items[i]);
     for (size_t i = 0; ok && i < rules->devices.count; i++)
         ok = grant_device(survey, rules->devices.items[i]);
-    return ok && add_cache(survey);
+    return ok && add_cache(survey) && add_private_dir(survey);
 }

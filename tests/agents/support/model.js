@@ -2,6 +2,7 @@
 import { once } from "node:events";
 import { appendFileSync } from "node:fs";
 import { createServer } from "node:http";
+import { createServer as createSecureServer } from "node:https";
 import { json } from "node:stream/consumers";
 import { APIS } from "./apis.js";
 
@@ -17,11 +18,10 @@ export class Model {
   url;
   tools = []; // those of the conversation's latest request, each with a `name`
   request; // that request's body
+  headers; // and its headers
   #agent;
   #log;
-  #server = createServer((request, response) =>
-    this.#serve(request, response).catch((error) => response.writeHead(400).end(error.stack)),
-  );
+  #server;
   #started = deferred();
   #reply = deferred(); // what the model says next
   #call; // the call whose result has not come yet
@@ -32,9 +32,13 @@ export class Model {
     this.#log = log;
   }
 
-  async listen() {
+  // With `tls`, which is {key, cert} for the name localhost, it serves HTTPS.
+  async listen(tls) {
+    const serve = (request, response) =>
+      this.#serve(request, response).catch((error) => response.writeHead(400).end(error.stack));
+    this.#server = tls ? createSecureServer(tls, serve) : createServer(serve);
     await once(this.#server.listen(0, "127.0.0.1"), "listening");
-    this.url = `http://127.0.0.1:${this.#server.address().port}`;
+    this.url = `${tls ? "https://localhost" : "http://127.0.0.1"}:${this.#server.address().port}`;
   }
 
   close() {
@@ -70,11 +74,12 @@ export class Model {
   }
 
   // Agents also ask for titles, summaries and the like. Those requests offer no tools.
-  #answer(api, body) {
+  #answer(api, body, headers) {
     const tools = api.tools(body);
     if (tools.length === 0 || !JSON.stringify(body).includes(PROMPT)) return { text: "{}" };
     this.tools = tools;
     this.request = body;
+    this.headers = headers;
     this.#started.resolve();
     const call = this.#call;
     const result = call && api.results(body).find(({ id }) => id?.includes(call.id));
@@ -92,7 +97,7 @@ export class Model {
     if (!api || request.method !== "POST") return response.writeHead(404).end();
     const body = await json(request);
     appendFileSync(this.#log, `${JSON.stringify(body)}\n`);
-    const reply = await this.#answer(api, body);
+    const reply = await this.#answer(api, body, request.headers);
     if (!body.stream && searchParams.get("alt") !== "sse") {
       const whole = JSON.stringify(api.whole(reply, body));
       return response.writeHead(200, { "content-type": "application/json" }).end(whole);
