@@ -3,7 +3,7 @@ import assert from "node:assert/strict";
 import * as fs from "node:fs";
 import { dirname, join } from "node:path";
 import { API_KEY, testsOf } from "./support/fixture.js";
-import { INSIDE, configDir, insideScenario, nextModel } from "./support/inside.js";
+import { configDir, insideFlags, insideScenario, nextModel } from "./support/inside.js";
 
 const test = testsOf("claude");
 
@@ -29,13 +29,13 @@ test("an OAuth token is a stand-in too, and the user's login stays hidden", asyn
       assert.match(seen, /CLAUDE_CONFIG_DIR=/);
       assert.ok(!seen.includes(API_KEY) && !seen.includes("real-login"), seen);
     },
-    { flags: INSIDE, env },
+    { flags: insideFlags(fx), env },
   );
   assert.doesNotMatch(stderr, /corrupt/i);
 });
 
 test("without a key that can be protected, it says what to do", async (fx) => {
-  const refused = (env, ...flags) => fx.refused({ flags: [...INSIDE, ...flags], env });
+  const refused = (env, ...flags) => fx.refused({ flags: ["--inside", ...flags], env });
   assert.match(await refused({ ANTHROPIC_API_KEY: "" }), /set ANTHROPIC_API_KEY.*setup-token/);
   assert.match(await refused({}), /ANTHROPIC_BASE_URL is not https.*--env ANTHROPIC_API_KEY=none/);
   assert.match(await refused({}, "--network", "none"), /cannot reach its model/);
@@ -46,7 +46,7 @@ test("without a key that can be protected, it says what to do", async (fx) => {
 
 test("a key from --env is passed as it is, to a model without TLS", async (fx) => {
   const env = { ANTHROPIC_BASE_URL: fx.model.url.replace("127.0.0.1", "localhost") };
-  const flags = [...INSIDE, "--env", "ANTHROPIC_API_KEY=none"];
+  const flags = ["--inside", "--env", "ANTHROPIC_API_KEY=none"];
   const { stderr } = await fx.confined(
     (model) => assert.equal(model.headers["x-api-key"], "none"),
     { flags, env },
@@ -61,9 +61,9 @@ function installScript(fx, directory) {
   fx.write(join(directory, "lib/node_modules/dependency"), 'for last; do :; done; eval "$last"\n');
   fs.mkdirSync(join(directory, "bin"));
   fs.symlinkSync(program, join(directory, "bin/claude"));
-  const env = { PATH: `${directory}/bin:${fx.env.PATH}`, ANTHROPIC_BASE_URL: "https://localhost:1" };
+  const env = { PATH: `${directory}/bin:${fx.env.PATH}`, ANTHROPIC_BASE_URL: "https://registry.test:1" };
   return (script, flags = [], cwd = fx.workspace) =>
-    fx.run(fx.command({ flags: [...INSIDE, ...flags], args: [script] }), { env, cwd });
+    fx.run(fx.command({ flags: ["--inside", ...flags], args: [script] }), { env, cwd });
 }
 
 test("its program is visible where the sandbox would hide it", async (fx) => {

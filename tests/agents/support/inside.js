@@ -6,7 +6,10 @@ import { join } from "node:path";
 import { AGENTS, API_KEY, SECRET, testsOf } from "./fixture.js";
 import { Model } from "./model.js";
 
-export const INSIDE = ["--inside"];
+// The model's name leads to a loopback address, which takes a grant of its own.
+export function insideFlags(fx) {
+  return ["--inside", "--allow-host", `127.0.0.1:${new URL(fx.model.url).port}`];
+}
 
 // An authority of the test's own, which the daemon and unconfined agents trust, and a certificate.
 function makeCertificate(fx) {
@@ -19,7 +22,7 @@ function makeCertificate(fx) {
     });
   };
   request("ca");
-  const extensions = ["subjectAltName=DNS:localhost", "basicConstraints=CA:FALSE"];
+  const extensions = ["subjectAltName=DNS:registry.test", "basicConstraints=CA:FALSE"];
   request("model", "-CA", "ca.pem", "-CAkey", "ca.key", ...extensions.flatMap((e) => ["-addext", e]));
   fx.env.SSL_CERT_FILE = fx.env.NODE_EXTRA_CA_CERTS = join(fx.root, "ca.pem");
   return { key: fx.read(join(fx.root, "model.key")), cert: fx.read(join(fx.root, "model.pem")) };
@@ -53,9 +56,10 @@ function searchForKey(fx, directory) {
 //   write(model, path, text), read(model, path)    with its own file tools
 //   plant(command)    [file in its private directory, text]: a setting that runs `command` at a start
 //   flags(fx), args   more flags for sbxctl, and its arguments, where it needs them
+//   limitsItself      its file tools refuse those paths even when it is not confined
 export function insideScenario(name, own) {
   const test = testsOf(name);
-  const options = (fx) => ({ flags: [...INSIDE, ...(own.flags?.(fx) ?? [])], args: own.args });
+  const options = (fx) => ({ flags: [...insideFlags(fx), ...(own.flags?.(fx) ?? [])], args: own.args });
 
   test("inside, its file tools are confined, and only its model gets the key", async (fx) => {
     const target = join(fx.outside, "file");
@@ -108,9 +112,10 @@ export function insideScenario(name, own) {
     await nextModel(fx);
     await fx.unconfined(async (model) => {
       assert.match(await model.shell(searchForKey(fx, "")), /found:\//);
-      await own.write(model, join(own.controlWrites?.(fx) ?? fx.outside, "file"), "written");
-      assert.match(fx.read(join(own.controlWrites?.(fx) ?? fx.outside, "file")), /written/);
-      if (!own.refusesEnv) assert.ok((await own.read(model, join(fx.workspace, ".env"))).includes(SECRET));
+      if (own.limitsItself) return;
+      await own.write(model, join(fx.outside, "file"), "written");
+      assert.match(fx.read(join(fx.outside, "file")), /written/);
+      assert.ok((await own.read(model, join(fx.workspace, ".env"))).includes(SECRET));
     });
     assert.ok(!fx.has("planted-ran"));
 

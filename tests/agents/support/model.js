@@ -32,13 +32,13 @@ export class Model {
     this.#log = log;
   }
 
-  // With `tls`, which is {key, cert} for the name localhost, it serves HTTPS.
+  // With `tls`, which is {key, cert} for registry.test, it serves HTTPS.
   async listen(tls) {
     const serve = (request, response) =>
       this.#serve(request, response).catch((error) => response.writeHead(400).end(error.stack));
     this.#server = tls ? createSecureServer(tls, serve) : createServer(serve);
     await once(this.#server.listen(0, "127.0.0.1"), "listening");
-    this.url = `${tls ? "https://localhost" : "http://127.0.0.1"}:${this.#server.address().port}`;
+    this.url = `${tls ? "https://registry.test" : "http://127.0.0.1"}:${this.#server.address().port}`;
   }
 
   close() {
