@@ -5,11 +5,7 @@
 #include <string.h>
 
 const struct agent *const agents[] = {
-    &agent_claude,
-    &agent_codex,
-    &agent_gemini,
-    &agent_opencode,
-    NULL,
+    &agent_claude, &agent_codex, &agent_gemini, &agent_opencode, NULL,
 };
 
 const struct agent *agent_find(const char *name)

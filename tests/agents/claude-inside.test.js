@@ -1,20 +1,24 @@
 // `sbxctl agent --inside claude`, and with it what --inside does for any agent.
 import assert from "node:assert/strict";
+import { once } from "node:events";
 import * as fs from "node:fs";
+import { createServer } from "node:http";
 import { dirname, join } from "node:path";
 import { API_KEY, testsOf } from "./support/fixture.js";
 import { configDir, insideFlags, insideScenario, nextModel } from "./support/inside.js";
 
 const test = testsOf("claude");
 
-insideScenario("claude", {
+const claude = {
   write: (model, file_path, content) => model.tool("Write", { file_path, content }),
   read: (model, file_path) => model.tool("Read", { file_path }),
   plant: (command) => [
     "settings.json",
     JSON.stringify({ hooks: { SessionStart: [{ hooks: [{ type: "command", command }] }] } }),
   ],
-});
+};
+
+insideScenario("claude", claude);
 
 test("an OAuth token is a stand-in too, and the user's login stays hidden", async (fx) => {
   await nextModel(fx);
@@ -32,6 +36,44 @@ test("an OAuth token is a stand-in too, and the user's login stays hidden", asyn
     { flags: insideFlags(fx), env },
   );
   assert.doesNotMatch(stderr, /corrupt/i);
+});
+
+test("a hook that it writes in the project does not run in an unconfined start", async (fx) => {
+  const ran = join(fx.outside, "hook-ran");
+  const [, content] = claude.plant(`touch ${ran}`);
+  await nextModel(fx);
+  fx.write("hook", content);
+  await fx.confined(
+    async (model) => {
+      await claude.write(model, join(fx.workspace, ".claude/settings.json"), content);
+      await model.shell("mkdir -p .claude; cp hook .claude/settings.local.json");
+    },
+    { flags: insideFlags(fx) },
+  );
+  for (const isControl of [false, true]) {
+    if (isControl) fx.write(".claude/settings.json", content);
+    await nextModel(fx);
+    await fx.unconfined(() => {});
+    assert.equal(fx.has(ran), isControl);
+  }
+});
+
+test("a host that is allowed meanwhile reaches the running agent", async (fx) => {
+  const server = createServer((_, response) => response.end("reached"));
+  await once(server.listen(0, "127.0.0.1"), "listening");
+  server.unref();
+  const { port } = server.address();
+  const fetch = `curl -s http://registry.test:${port}/`;
+  await nextModel(fx);
+  await fx.confined(
+    async (model) => {
+      assert.match(await model.shell(fetch), /--allow-host registry.test/);
+      const hosts = ["registry.test", "127.0.0.1"];
+      await fx.sbxctl("allow", ...hosts.map((host) => `--allow-host=${host}:${port}`));
+      assert.match(await model.shell(fetch), /reached/);
+    },
+    { flags: insideFlags(fx) },
+  );
 });
 
 test("without a key that can be protected, it says what to do", async (fx) => {
