@@ -1,21 +1,229 @@
+/* The sources of a secret: a variable, a file, .npmrc and a command. These are read outside any
+ * sandbox, so nothing that a command could have written may choose the file or the program. */
 #include "daemon/jobs/secret-source.h"
 
+#include "daemon/core/host.h"
+#include "src/base/path.h"
+#include "src/base/text.h"
+#include "src/filter/filter.h"
+#include "src/net/secret.h"
+#include "src/os/file.h"
+#include "src/os/spawn.h"
 #include "src/policy/bindings.h"
+#include "src/policy/environment.h"
+#include "src/survey/written.h"
+
+#include <ctype.h>
+#include <errno.h>
+#include <string.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+#define SOURCE_SIZE_MAX (2 * (size_t)SECRET_VALUE_MAX)
+#define SYSTEM_PATH "/usr/local/bin:/usr/bin:/bin"
+#define BOM "\xef\xbb\xbf"
+
+#define FAIL(err, ...) error_set(err, ERROR_EXECUTION, __VA_ARGS__)
+
+extern char **environ;
+
+static const char *text_of(const json_t *binding, const char *key)
+{
+    return json_string_value(json_object_get(binding, key));
+}
 
 const char *secret_source_at_hand(const json_t *binding)
 {
-    const char *value = json_string_value(json_object_get(binding, "value"));
-    const char *variable = json_string_value(json_object_get(binding, "env"));
-    return value || !variable ? value : getenv(variable);
+    const char *variable = text_of(binding, "env");
+    return text_of(binding, "value") || !variable ? text_of(binding, "value") : getenv(variable);
+}
+
+static bool is_below(const char *path, const char *root)
+{
+    AUTO_FREE char *real = root && root[0] == '/' ? realpath(root, NULL) : NULL;
+    return real && path_within(path, real);
+}
+
+/* Whether an earlier command could write at resolved `path`, or the coming one can. */
+static bool is_writable(const struct rules *rules, const char *path)
+{
+    const struct survey_own *own = &this_host->own;
+    const struct strv *grants[] = {&rules->allow_write, &rules->writable_roots,
+                                   &rules->fallback_roots};
+    for (size_t list = 0; list < COUNT_OF(grants); list++)
+        for (size_t i = 0; i < grants[list]->count; i++)
+            if (is_below(path, grants[list]->items[i]))
+                return true;
+    return is_below(path, rules->workspace) || is_below(path, own->cache_dir) ||
+           (own->state_dir && written_covers(own->state_dir, path, WRITTEN_ANY));
+}
+
+static bool has_writable_hop(const struct rules *rules, const struct found *found)
+{
+    for (size_t i = 0; i < found->hops.count; i++)
+        if (is_writable(rules, found->hops.items[i]))
+            return true;
+    return false;
+}
+
+static bool read_file(const char *path, size_t limit, const struct rules *rules, struct buf *out,
+                      struct error *err)
+{
+    AUTO_FOUND struct found found = {0};
+    if (!resolve_path(NULL, NULL, path, &found, err))
+        return false;
+    if (has_writable_hop(rules, &found))
+        return FAIL(err,
+                    "%s goes through a link that a command could have made; name the file "
+                    "itself",
+                    path);
+    return file_read_direct(found.path, limit, out) ||
+           FAIL(err, "cannot read %s: %s", path, strerror(errno));
+}
+
+static bool read_variable(const char *name, struct buf *out, struct error *err)
+{
+    const char *value = getenv(name);
+    buf_puts(out, value ? value : "");
+    return value || FAIL(err,
+                         "the daemon has no variable %s; start sbxd with it, or pass your "
+                         "own with --secret NAME@HOST",
+                         field_show(name).text);
+}
+
+static bool read_npmrc(const char *registry, const struct rules *rules, struct buf *out,
+                       struct error *err)
+{
+    const char *chosen = getenv("NPM_CONFIG_USERCONFIG");
+    AUTO_FREE char *usual = rules->home ? path_join(rules->home, ".npmrc") : NULL;
+    const char *path = chosen && *chosen == '/' ? chosen : usual;
+    AUTO_BUF struct buf text = {0};
+    if (!path)
+        return FAIL(err, "the home directory is unknown; start sbxd with HOME");
+    if (!read_file(path, FILTER_SIZE_MAX, rules, &text, err))
+        return false;
+    if (!filter_npm_token(buf_text(&text), text.length, registry, out))
+        return FAIL(err, "%s has no %s:_authToken; run `npm login`", path, registry);
+    if (!text_starts_with(buf_text(out), "${") || out->data[out->length - 1] != '}')
+        return true;
+    AUTO_FREE char *variable = strndup(out->data + 2, out->length - 3);
+    buf_truncate(out, 0);
+    return variable ? read_variable(variable, out, err) : error_no_memory(err);
+}
+
+/* The resolved path of a place that no command can have written, or NULL. */
+static char *resolve_unwritable(const struct rules *rules, const char *path)
+{
+    AUTO_FOUND struct found found = {0};
+    struct error ignored;
+    return path && path[0] == '/' && resolve_path(NULL, NULL, path, &found, &ignored) &&
+                   !has_writable_hop(rules, &found) && !is_writable(rules, found.path)
+               ? strdup(found.path)
+               : NULL;
+}
+
+static char *resolve_program(const struct rules *rules, const char *path)
+{
+    AUTO_FREE char *real = resolve_unwritable(rules, path);
+    struct stat info;
+    return real && stat(real, &info) == 0 && S_ISREG(info.st_mode) && access(real, X_OK) == 0
+               ? strdup(path)
+               : NULL;
+}
+
+/* Appends the entries of PATH that are absolute and not writable, which are also all that the
+ * program gets to find its own helpers in. Returns the allocated path of the program, or NULL. */
+static char *search_path(const struct rules *rules, const char *name, struct buf *kept)
+{
+    AUTO_FREE char *entries = strdup(getenv("PATH") ? getenv("PATH") : SYSTEM_PATH);
+    char *program = name[0] == '/' ? resolve_program(rules, name) : NULL;
+    char *rest = entries;
+    for (const char *entry; (entry = strsep(&rest, ":"));) {
+        AUTO_FREE char *candidate = *entry == '/' ? path_join(entry, path_name(name)) : NULL;
+        AUTO_FREE char *real = resolve_unwritable(rules, candidate);
+        if (!real)
+            continue;
+        buf_printf(kept, "%s%s", kept->length ? ":" : "", entry);
+        if (!program && name[0] != '/')
+            program = resolve_program(rules, candidate);
+    }
+    return program;
+}
+
+static bool run_command(const json_t *binding, const struct rules *rules, struct buf *out,
+                        struct error *err)
+{
+    const json_t *words = json_object_get(binding, "command");
+    const char *name = json_string_value(json_array_get(words, 0));
+    const uint64_t timeout_ms = (uint64_t)json_integer_value(json_object_get(binding, "timeout"));
+    AUTO_BUF struct buf path = {0};
+    AUTO_STRV struct strv argv = {0};
+    AUTO_STRV struct strv env = {0};
+    strv_adopt(&argv, search_path(rules, name, &path));
+    if (argv.count == 0)
+        return FAIL(err,
+                    "there is no program %s, other than where commands can write; install "
+                    "it, or give its path",
+                    name);
+    for (size_t i = 1; i < json_array_size(words); i++)
+        strv_add(&argv, json_string_value(json_array_get(words, i)));
+    strv_add_array(&env, (const char *const *)environ);
+    environment_apply(&env, "PWD=/");
+    environment_apply(&env, "OLDPWD");
+    environment_apply(&env, "PATH");
+    strv_addf(&env, "PATH=%s", path.length ? path.data : SYSTEM_PATH);
+    if (argv.failed || env.failed || path.failed)
+        return error_no_memory(err);
+    const int status = spawn_for_output(argv.items, env.items, timeout_ms, SOURCE_SIZE_MAX, out);
+    if (status < 0 && errno == ETIMEDOUT)
+        return FAIL(err,
+                    "%s did not finish in time; it has no terminal to ask on. Log in first, "
+                    "or raise the secret's `timeout`",
+                    name);
+    if (status < 0)
+        return errno == EFBIG ? FAIL(err, "%s printed more than a token", name)
+                              : FAIL(err, "cannot run %s: %s", name, strerror(errno));
+    return status == 0 || FAIL(err, "%s failed with %s %d; run it yourself to see why", name,
+                               WIFEXITED(status) ? "status" : "signal",
+                               WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
+}
+
+static bool read_source(const json_t *binding, const struct rules *rules, struct buf *out,
+                        struct error *err)
+{
+    if (text_of(binding, "env"))
+        return read_variable(text_of(binding, "env"), out, err);
+    if (text_of(binding, "file"))
+        return read_file(text_of(binding, "file"), SOURCE_SIZE_MAX, rules, out, err);
+    if (text_of(binding, "npmrc"))
+        return read_npmrc(text_of(binding, "npmrc"), rules, out, err);
+    if (json_object_get(binding, "command"))
+        return run_command(binding, rules, out, err);
+    buf_puts(out, text_of(binding, "value"));
+    return true;
+}
+
+static void trim(struct buf *value)
+{
+    if (text_starts_with(buf_text(value), BOM))
+        buf_consume(value, strlen(BOM));
+    buf_consume(value, strspn(buf_text(value), " \t\r\n"));
+    while (value->length > 0 && isspace((unsigned char)value->data[value->length - 1]))
+        buf_truncate(value, value->length - 1);
 }
 
 bool secret_source_read(const char *name, const json_t *binding, const struct rules *rules,
                         struct buf *value, struct error *err)
 {
-    (void)rules;
-    if (!secret_source_at_hand(binding))
-        return error_set(err, ERROR_EXECUTION, "the secret %s has no value, so nothing ran", name);
-    buf_puts(value, secret_source_at_hand(binding));
+    if (!read_source(binding, rules, value, err))
+        return error_set(err, err->code, "nothing ran, since the secret %s has no value: %s", name,
+                         err->text);
+    if (value->failed)
+        return error_no_memory(err);
+    trim(value);
     const char *fault = bindings_value_fault(buf_text(value), value->length);
-    return !fault || error_set(err, ERROR_EXECUTION, "the value of the secret %s %s", name, fault);
+    return !fault || FAIL(err,
+                          "nothing ran, since the value of the secret %s %s; its source must "
+                          "give the token alone",
+                          name, fault);
 }

@@ -78,3 +78,12 @@ bool filter_settings(const struct mixed_file *file, const char *data, size_t len
     *out = (struct buf){0};
     return false;
 }
+
+bool filter_npm_token(const char *data, size_t length, const char *registry, struct buf *token)
+{
+    AUTO_BUF struct buf text = {0};
+    AUTO_BUF struct buf key = {0};
+    normalise(data, length, &text);
+    buf_printf(&key, "%s:_authToken", registry);
+    return !text.failed && !key.failed && filter_npm_find(text.data, key.data, token);
+}

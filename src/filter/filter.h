@@ -17,3 +17,7 @@ struct filter_fault {
 /* Fills the empty `out`. After a failure it is empty again, and the file must be hidden whole. */
 bool filter_settings(const struct mixed_file *file, const char *data, size_t length,
                      struct buf *out, struct filter_fault *fault);
+
+/* Fills the empty `token` with what an .npmrc has for `registry` ("//HOST/PATH/"). False if none.
+ */
+bool filter_npm_token(const char *data, size_t length, const char *registry, struct buf *token);

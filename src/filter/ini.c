@@ -128,6 +128,23 @@ bool filter_npm(const struct filter *filter)
     return true;
 }
 
+bool filter_npm_find(const char *text, const char *name, struct buf *value)
+{
+    AUTO_BUF struct buf key = {0};
+    for (const char *line = text, *end; (end = strchr(line, '\n')); line = end + 1) {
+        const char *after = line + strcspn(line, "=;#\n");
+        bool quoted = false;
+        filter_trim(&key, line, after);
+        if (*after != '=' || (is_quoted(&key) && !unquote(&key)) ||
+            strcmp(buf_text(&key), name) != 0)
+            continue;
+        filter_trim(value, after + 1, end);
+        if (!read_npm_value(value, &quoted))
+            buf_truncate(value, 0);
+    }
+    return value->length > 0;
+}
+
 /* Reads a word or a quoted string, and the blanks after it. */
 static bool read_yarn_word(const char **at, struct buf *word)
 {

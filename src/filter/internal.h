@@ -35,3 +35,6 @@ bool rule_keeps_group(enum settings_rule rule, const char *parent, const char *n
 /* Sets `kept` to the value without its logins. If one cannot be taken out, sets the fault. */
 bool rule_keeps(const struct filter *filter, const char *parent, const char *name,
                 const char *value, struct buf *kept);
+
+/* Gives the last value of `name` in an .npmrc whose lines all end in "\n". False if it is empty. */
+bool filter_npm_find(const char *text, const char *name, struct buf *value);

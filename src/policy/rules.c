@@ -267,7 +267,7 @@ json_t *rules_to_json(const struct rules *rules)
 
 bool rules_inspect_tls(const struct rules *rules)
 {
-    return network_has_request_rules(&rules->network);
+    return rules->secrets.count > 0 || network_has_request_rules(&rules->network);
 }
 
 bool rules_complete(const struct rules *rules)

@@ -23,6 +23,21 @@ static bool could_be_committed(const struct survey *survey, const struct found *
            (path_within(found->path, survey->facts->workspace) || !found_is_direct(found));
 }
 
+/* They go first, since the rest may end inside a section. */
+static void add_logins(const struct survey *survey, const struct mixed_file *file, struct buf *text)
+{
+    const struct strv *logins = &survey->rules->npm_logins;
+    if (file->format != FORMAT_NPM || logins->count == 0)
+        return;
+    struct buf whole = {0};
+    for (size_t i = 0; i < logins->count; i++)
+        buf_printf(&whole, "%s\n", logins->items[i]);
+    buf_puts(&whole, buf_text(text));
+    survey->facts->redirects.failed |= whole.failed;
+    buf_free(text);
+    *text = whole;
+}
+
 static bool filter_file(struct survey *survey, const struct mixed_file *file,
                         const struct found *found)
 {
@@ -39,6 +54,7 @@ static bool filter_file(struct survey *survey, const struct mixed_file *file,
         if (fault.line)
             buf_printf(&why, " (line %zu)", fault.line);
     } else {
+        add_logins(survey, file, &filtered);
         survey_substitute(survey, found, buf_text(&filtered), ORIGIN_CREDENTIAL);
         if (file->variable)
             strv_addf(&survey->facts->redirects, "%s=%s", file->variable, found->path);
