@@ -9,6 +9,7 @@
 #include "daemon/methods/methods.h"
 #include "daemon/reload.h"
 #include "daemon/rpc/listener.h"
+#include "daemon/trust/bundles.h"
 #include "src/base/path.h"
 #include "src/enforce/placeholder.h"
 #include "src/os/dirs.h"
@@ -260,5 +261,6 @@ int main(int argc, char **argv)
     log_line(LOG_INFO, "version " SBX_VERSION " is listening on %s", listener_path());
     service_manager_notify("READY=1");
     uv_run(uv_default_loop(), UV_RUN_DEFAULT);
+    bundles_remove();
     return EXIT_SUCCESS;
 }

@@ -10,6 +10,7 @@
 #include "src/plan/command.h"
 #include "src/plan/copies.h"
 #include "src/policy/bindings.h"
+#include "src/policy/ca-variables.h"
 #include "src/policy/environment.h"
 #include "src/policy/suggest.h"
 
@@ -76,6 +77,24 @@ static void add_git_logins(const struct rules *rules, struct strv *entries)
     strv_addf(entries, "%s%s", prefix, buf_text(&settings));
 }
 
+void run_message_list_ca_files(const struct job_policy *policy, struct strv *files)
+{
+    ca_variables_list_files(&policy->env, environ, policy->rules.cwd, files);
+}
+
+/* A plan shows where a bundle would be, without making one. */
+static bool add_ca_variables(const struct sandbox_env *sandbox_env, struct strv *env,
+                             struct error *err)
+{
+    const char *parent = sandbox_env->facts->bundles_dir;
+    if (!parent)
+        return true;
+    AUTO_FREE char *example = path_join(parent, "XXXXXX");
+    if (example)
+        ca_variables_apply(sandbox_env->ca_bundle ? sandbox_env->ca_bundle : example, env);
+    return (example && !env->failed) || error_no_memory(err);
+}
+
 bool run_message_environment(const struct request *request, const struct job_policy *policy,
                              const struct sandbox_env *sandbox_env, struct strv *env,
                              struct error *err)
@@ -103,7 +122,7 @@ bool run_message_environment(const struct request *request, const struct job_pol
         .proxy_port = sandbox_env->proxy_port,
         .proxy_credential = sandbox_env->credential,
         .terminal = request->tty.rows > 0};
-    if (!environment_build(&input, env, err))
+    if (!environment_build(&input, env, err) || !add_ca_variables(sandbox_env, env, err))
         return false;
     secrets_environment(policy->secrets, &policy->rules, env);
     return !env->failed || error_no_memory(err);
@@ -167,7 +186,8 @@ bool run_message_write(const struct request *request, const struct job_policy *p
         launch->temp_dir,
         launch->proxy_port,
         *launch->credential ? launch->credential : NULL,
-        tool_places_in_use(&launch->plan->facts, &use->sandbox->supervisor->mount_report.overlays)};
+        tool_places_in_use(&launch->plan->facts, &use->sandbox->supervisor->mount_report.overlays),
+        use->ca_bundle};
     AUTO_STRV struct strv argv = {0};
     AUTO_STRV struct strv env = {0};
     if (!command_plan(request, &argv, err) ||

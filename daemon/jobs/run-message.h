@@ -11,12 +11,16 @@ struct sandbox_env {
     uint16_t proxy_port;
     const char *credential; /* or NULL */
     struct tool_paths tool_paths;
+    const char *ca_bundle; /* its directory; NULL without one, and in a plan */
 };
 
 /* Appends the command's whole environment, as NAME=VALUE. */
 bool run_message_environment(const struct request *request, const struct job_policy *policy,
                              const struct sandbox_env *sandbox_env, struct strv *env,
                              struct error *err);
+
+/* Appends the files that the command's CA variables would name without a bundle. */
+void run_message_list_ca_files(const struct job_policy *policy, struct strv *files);
 
 /* Appends the payload of CONTROL_RUN. Warns in `use` of what the command cannot inherit. */
 bool run_message_write(const struct request *request, const struct job_policy *policy,

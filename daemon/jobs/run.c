@@ -313,6 +313,8 @@ static void enter_sandbox(struct job *job)
         sandbox->secrets = json_incref(job->policy.secrets);
     job->use.events = &events;
     job->use.only_searches = job->policy.verdict.safe;
+    if (rules_inspect_tls(&sandbox->cache->rules))
+        run_message_list_ca_files(&job->policy, &job->use.ca_files);
     timer_set(job->timer, file_system_timeout_ms());
     sandbox_enter(sandbox, &job->use);
 }

@@ -36,6 +36,7 @@ bool sandbox_retry(struct sandbox *sandbox);
 
 /* sandbox-tasks.c. Uses that are USE_TASK_AWAITED become USE_TASK_DONE if the task succeeds. */
 
+void sandbox_start_bundle_task(struct sandbox *sandbox, struct sandbox_use *use);
 void sandbox_start_mount_task(struct sandbox *sandbox, struct plan *plan, enum apply_pass pass);
 void sandbox_start_cleanup_task(struct sandbox *sandbox, bool release);
 

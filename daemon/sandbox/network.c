@@ -226,6 +226,7 @@ bool sandbox_network_open(struct sandbox *sandbox, struct error *err)
                                               namespaces ? NULL : supervisor->launch.credential,
                                           .upstream = policy_upstream(current_policy()),
                                           .secrets = sandbox->secrets,
+                                          .tls = sandbox->tls,
                                           .context = first,
                                           .denied = on_denied,
                                           .lost = on_lost,

@@ -186,6 +186,8 @@ void sandbox_advance_entering(struct sandbox *sandbox, struct sandbox_use *use)
                      "so nothing ran; close it and open another");
         err.outdated = true;
         use_fail(use, &err);
+    } else if (use->plan->facts.bundles_dir && !use->ca_bundle) {
+        sandbox_start_bundle_task(sandbox, use);
     } else if (needs_mount_task(sandbox, use)) {
         use->task = USE_TASK_AWAITED;
         sandbox_start_mount_task(sandbox, use->plan, APPLY_AGAIN);

@@ -2,6 +2,7 @@
 #include "daemon/sandbox/internal.h"
 
 #include <fcntl.h>
+#include <string.h>
 
 static void start_task(struct sandbox *sandbox, enum sandbox_task task, void (*run)(struct work *),
                        void (*done)(struct work *))
@@ -19,6 +20,44 @@ static void end_task(struct sandbox *sandbox, bool succeeded)
         if (use->task == USE_TASK_AWAITED)
             use->task = succeeded ? USE_TASK_DONE : USE_TASK_NOT_RUN;
     deferred_schedule(&sandbox->step);
+}
+
+static void run_bundle_task(struct work *work)
+{
+    bundle_task_run(&CONTAINER_OF(work, struct sandbox, work)->bundle);
+}
+
+static void give_bundle(struct bundle_task *task, struct sandbox_use *use)
+{
+    use->ca_bundle = task->directory;
+    task->directory = NULL;
+    for (size_t i = 0; i < task->warnings.count; i++)
+        findings_warn(&use->findings, "process", task->warnings.items[i]);
+}
+
+static void finish_bundle_task(struct work *work)
+{
+    struct sandbox *sandbox = CONTAINER_OF(work, struct sandbox, work);
+    struct bundle_task *task = &sandbox->bundle;
+    if (!sandbox->tls)
+        sandbox->tls = json_incref(task->tls);
+    LIST_EACH (use, &sandbox->uses, struct sandbox_use, link) {
+        if (use->awaits_bundle && use->state == USE_ENTERING && task->err.code)
+            use_fail(use, &task->err);
+        else if (use->awaits_bundle && !task->err.code)
+            give_bundle(task, use);
+        use->awaits_bundle = false;
+    }
+    bundle_task_free(task);
+    end_task(sandbox, true);
+}
+
+void sandbox_start_bundle_task(struct sandbox *sandbox, struct sandbox_use *use)
+{
+    use->awaits_bundle = true;
+    sandbox->bundle = (struct bundle_task){.parent = strdup(use->plan->facts.bundles_dir)};
+    strv_extend(&sandbox->bundle.ca_files, &use->ca_files);
+    start_task(sandbox, SANDBOX_TASK_BUNDLE, run_bundle_task, finish_bundle_task);
 }
 
 /* A sandbox whose mounts are incomplete is never used again: it is rebuilt, or killed. */

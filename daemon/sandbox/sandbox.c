@@ -104,6 +104,7 @@ static void destroy(struct sandbox *sandbox)
     placeholders_free(&sandbox->placeholders);
     forbidden_clear(&sandbox->forbidden, true);
     findings_free(&sandbox->idle_findings);
+    json_decref(sandbox->tls);
     strv_free(&sandbox->listening);
     json_decref(sandbox->secrets);
     free(sandbox);
@@ -304,7 +305,10 @@ void use_free(struct sandbox_use *use)
     assert(!use->sandbox);
     plan_release(&use->plan);
     findings_free(&use->findings);
+    strv_free(&use->ca_files);
+    free(use->ca_bundle);
     free(use->error);
+    use->ca_bundle = NULL;
     use->error = NULL;
 }
 

@@ -23,6 +23,7 @@
 #include "daemon/sandbox/mask-reads.h"
 #include "daemon/sandbox/supervisor.h"
 #include "daemon/sandbox/tasks.h"
+#include "daemon/trust/bundles.h"
 
 enum use_state {
     USE_SURVEYING, /* waits for a current plan */
@@ -60,15 +61,18 @@ struct sandbox_use {
     struct plan *plan;       /* as of its entry */
     struct findings findings;
     bool only_searches; /* optional: its command is known to load no .env file, as with `grep -r` */
+    struct strv ca_files; /* optional: those that its command's variables name */
+    char *ca_bundle;      /* its directory, once admitted, if the proxy terminates TLS; or NULL */
 
     /* The rest is private to this folder. */
     struct link link;
     enum use_state state;
     enum use_task task;
-    bool admitted;     /* it has been INSIDE */
-    uint32_t command;  /* its number in control messages */
-    pid_t session;     /* of its command, inside the sandbox */
-    uint64_t made_job; /* from made_job_begin */
+    bool awaits_bundle; /* the sandbox's bundle task is for this use */
+    bool admitted;      /* it has been INSIDE */
+    uint32_t command;   /* its number in control messages */
+    pid_t session;      /* of its command, inside the sandbox */
+    uint64_t made_job;  /* from made_job_begin */
     struct overlap overlap;
     struct plan_waiter waiter;
     struct error *error; /* for `failed` */
@@ -89,7 +93,12 @@ enum sandbox_lifetime {
 };
 
 /* The task that a worker is running for it. The sandbox takes no other step meanwhile. */
-enum sandbox_task { SANDBOX_TASK_NONE, SANDBOX_TASK_MOUNT, SANDBOX_TASK_CLEANUP };
+enum sandbox_task {
+    SANDBOX_TASK_NONE,
+    SANDBOX_TASK_BUNDLE,
+    SANDBOX_TASK_MOUNT,
+    SANDBOX_TASK_CLEANUP
+};
 
 struct sandbox {
     struct plan_cache *cache;
@@ -111,6 +120,7 @@ struct sandbox {
     struct deferred_call step;
     struct proxy_monitor *proxy;   /* only a first generation has these two */
     struct strv listening;         /* the ports that the proxy has, as text */
+    json_t *tls;                   /* for its proxy, once a bundle task has succeeded */
     struct findings idle_findings; /* denials while no job runs, to log each only once */
     uint32_t last_command;
     bool from_pool;      /* its supervisor was started ahead */
@@ -127,6 +137,7 @@ struct sandbox {
 
     enum sandbox_task task;
     struct work work;
+    struct bundle_task bundle;
     struct mount_task mount;
     struct cleanup_task cleanup;
     struct placeholders placeholders;

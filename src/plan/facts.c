@@ -199,6 +199,7 @@ void facts_free(struct facts *facts)
     strv_free(&facts->git.closed);
     free(facts->home);
     free(facts->gnupg_home);
+    free(facts->bundles_dir);
     free(facts->cache_dir);
     for (size_t i = 0; i < facts->tool_count; i++)
         free(facts->tools[i].path);

@@ -97,6 +97,7 @@ struct facts {
     char *home;            /* resolved, or NULL */
     char *cache_dir;       /* resolved, and listed as writable; NULL when there is none */
     char *gnupg_home;      /* for the `sign` profile, or NULL */
+    char *bundles_dir;     /* of CA bundles; resolved; NULL unless rules_inspect_tls */
     bool superuser;        /* the daemon runs as root */
     bool git_writable;     /* a repository's index can be written */
     char *checkout;        /* the top of the workspace's own git working tree, or NULL */

@@ -2,7 +2,7 @@ core_sources += files(
   'bindings-read.c',
   'bindings.c',
   'caller.c',
-  'carve-outs.c',
+  'ca-variables.c', 'carve-outs.c',
   'credentials.c',
   'environment.c',
   'field.c',

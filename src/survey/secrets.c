@@ -197,6 +197,26 @@ static bool protect_config(struct survey *survey, const char *path)
     return protect_own(survey, path);
 }
 
+/* The state directory is never writable, so no command can change what another trusts. */
+static bool show_bundles(struct survey *survey)
+{
+    const char *state_dir = survey->input->own->state_dir;
+    AUTO_FREE char *path = state_dir ? path_join(state_dir, "ca-bundles") : NULL;
+    AUTO_FOUND struct found found = {0};
+    if (!path || !(survey->input->dry || file_make_directories(path)))
+        return error_set(
+            survey->err, ERROR_EXECUTION,
+            "request rules and secrets need a writable state directory for their "
+            "certificates, so nothing ran; start sbxd with HOME or XDG_STATE_HOME set");
+    if (!survey_find(survey, NULL, path, &found))
+        return false;
+    if (survey->input->dry && found.kind == FILE_MISSING)
+        found.kind = FILE_DIRECTORY;
+    survey_open(survey, trust_own(&found), OPEN_VISIBLE, ORIGIN_SBX);
+    survey->facts->bundles_dir = strdup(found.path);
+    return survey->facts->bundles_dir || error_no_memory(survey->err);
+}
+
 bool survey_own_files(struct survey *survey)
 {
     const struct survey_own *own = survey->input->own;
@@ -209,5 +229,5 @@ bool survey_own_files(struct survey *survey)
     if (!survey_find(survey, NULL, own->init_program, &init))
         return false;
     survey_open(survey, trust_own(&init), OPEN_VISIBLE, ORIGIN_SBX);
-    return true;
+    return !rules_inspect_tls(survey->rules) || show_bundles(survey);
 }
