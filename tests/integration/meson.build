@@ -44,6 +44,7 @@ integration_tests = [
   # Network
   'network',
   'network-tools',
+  'ca-bundle',
   'proxy-flow',
   'proxy-relay',
   'proxy-rules',
@@ -131,7 +132,7 @@ harness = declare_dependency(
 
 # These spend their time in other programs or in the kernel, so CI does not repeat them under the
 # sanitizers.
-slow_tests = ['capacity', 'cli-manual', 'cli-tmux', 'debuggers-linux', 'host-sockets-linux',
+slow_tests = ['ca-bundle', 'capacity', 'cli-manual', 'cli-tmux', 'debuggers-linux', 'host-sockets-linux',
   'kernel-linux', 'limits-linux', 'network-tools', 'pool-linux', 'supervision', 'tools',
   'undo-faults-linux']
 foreach name : integration_tests
