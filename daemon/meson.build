@@ -29,6 +29,7 @@ init_sources = files('init/commands.c', 'init/control.c', 'init/launch.c', 'init
 if is_linux
   init_sources += files('init/linux/answer.c', 'init/linux/broker.c', 'init/linux/connect.c',
     'init/linux/demand.c', 'init/linux/explain.c', 'init/linux/landlock.c', 'init/linux/owner.c',
+    'init/linux/caller.c', 'init/linux/divert.c',
     'init/linux/lookup.c', 'init/linux/platform.c', 'init/linux/tree.c')
 else
   init_sources += files('init/platform-portable.c')

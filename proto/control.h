@@ -12,9 +12,9 @@
 #define CONTROL_JOIN_FLAG "--join"
 #define CONTROL_JOIN_FD 4
 /* Raise it with any change here: an upgrade can put another sbx-init under a running daemon. */
-#define CONTROL_VERSION 6
+#define CONTROL_VERSION 7
 #define CONTROL_PORTS_MAX 33
-#define CONTROL_READY_FDS_MAX (2 + 2 * CONTROL_PORTS_MAX)
+#define CONTROL_READY_FDS_MAX (3 + 2 * CONTROL_PORTS_MAX)
 #define CONTROL_MESSAGE_MAX (16 * MIB) /* a payload from the daemon */
 #define CONTROL_REPORT_MAX 4352        /* a payload from sbx-init */
 
@@ -28,6 +28,7 @@ enum control_type {
     CONTROL_DISCARD,     /* a descriptor to read to its end */
     CONTROL_NEED_SOCKET, /* int32_t family */
     CONTROL_MOUNTED,     /* with CONTROL_LATE_MOUNTS: they are in place */
+    CONTROL_PROXY,       /* uint16_t port: a later generation has brought a proxy */
     /* From sbx-init. */
     CONTROL_READY, /* uint32_t version; when confined: its mount and network namespaces, sockets */
     CONTROL_STARTED, /* int32_t session; with a terminal, its master */
@@ -52,7 +53,9 @@ enum control_flag {
     CONTROL_BROKER = 1 << 4,       /* the filter sends notifications */
     CONTROL_DATAGRAMS = 1 << 5,    /* it leaves Unix datagrams to Landlock */
     CONTROL_LATE_MOUNTS = 1 << 6,  /* the daemon will mount over directories that take writes */
-    CONTROL_FLAGS_END = 1 << 7,
+    CONTROL_NAME_SERVER = 1 << 7, /* it answers look-ups, on the first of CONTROL_READY's sockets */
+    CONTROL_PORT_53_USED = 1 << 8, /* that TCP port of the loopback is granted or published */
+    CONTROL_FLAGS_END = 1 << 9,
 };
 
 /* Followed by the seccomp program, then the writable roots and the granted sockets, each ending
@@ -64,6 +67,7 @@ struct control_config {
     uint32_t filter_size, root_count, socket_count;
     uint32_t overlay_count; /* then this many paths of tools' overlays */
     uint32_t port_count;    /* each needs an IPv4 socket, then an IPv6 one if there can be any */
+    uint32_t proxy_port;    /* or 0 */
 };
 
 /* Followed by the directory, the program, the arguments, the environment, and the path and the text
@@ -91,7 +95,8 @@ struct control_exit {
 enum denial_kind {
     DENIAL_HOST_SOCKET,
     DENIAL_ABSTRACT_SOCKET,
-    DENIAL_ADDRESS, /* for a look-up, a space and the name may follow */
+    DENIAL_ADDRESS,  /* for a look-up, a space and the name may follow */
+    DENIAL_DATAGRAM, /* to an address, by another protocol than TCP */
     DENIAL_LOOPBACK,
     DENIAL_WRITE, /* to a file that exists */
     DENIAL_ENTRY, /* creating, removing or renaming one */

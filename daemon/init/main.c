@@ -98,7 +98,10 @@ static bool handle_message(const struct settings *settings)
     platform_finish(settings);
     if (message.header.type == CONTROL_MOUNTED)
         return true;
-    if (message.header.type == CONTROL_NEED_SOCKET)
+    uint16_t port = 0;
+    if (message.header.type == CONTROL_PROXY && message_take(&message, &port, sizeof(port)))
+        platform_set_proxy(port);
+    else if (message.header.type == CONTROL_NEED_SOCKET)
         supply_socket(&message);
     else if (message.header.type != CONTROL_DISCARD)
         commands_handle(settings, &message);

@@ -13,13 +13,18 @@ void platform_join(char *const *argv)
     fail_setup("this system has no namespaces");
 }
 
-size_t platform_prepare(const struct settings *settings, int namespaces[2])
+size_t platform_prepare(const struct settings *settings, int fds[3])
 {
     namespaces[0] = namespaces[1] = -1;
     errno = ENOTSUP;
     if (settings->config.flags & CONTROL_CONFINED)
         fail_setup("this system has no namespaces");
     return 0;
+}
+
+void platform_set_proxy(uint16_t port)
+{
+    (void)port;
 }
 
 void platform_finish(const struct settings *settings)

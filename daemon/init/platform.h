@@ -11,7 +11,10 @@ _Noreturn void platform_join(char *const *argv);
 
 /* Applies whatever confinement comes from inside, or exits. Sets the descriptors that CONTROL_READY
  * must carry first, and returns their number. */
-size_t platform_prepare(const struct settings *settings, int namespaces[2]);
+size_t platform_prepare(const struct settings *settings, int fds[3]);
+
+/* Says on which port of the sandbox's loopback the proxy now listens. */
+void platform_set_proxy(uint16_t port);
 
 /* Applies the confinement that had to wait for the daemon's mounts, or exits. It is called before
  * every message is acted on, and does its work once. */

@@ -11,7 +11,8 @@
 #define EXIT_WAIT_MS 1000 /* after its time to drain */
 
 /* The denials that only sbx-proxy can see. */
-static const char *const its_rules[] = {"malformed_host", "request_rule", "server_certificate"};
+static const char *const its_rules[] = {"denylist", "malformed_host", "request_rule",
+                                        "server_certificate"};
 
 struct client {
     struct link link;

@@ -192,10 +192,14 @@ static void start_relay(struct proxy_client *client, uint16_t port)
 static bool step_detect(struct proxy_client *client)
 {
     const enum progress read = client->expired ? PROGRESS_FAILED : channel_fill(client->channel);
-    if (read == PROGRESS_DONE)
-        client->step = client->channel->in.data[0] == SOCKS_VERSION ? serve_socks : serve_http;
-    else if (read == PROGRESS_FAILED)
+    if (read == PROGRESS_DONE) {
+        const uint8_t first = (uint8_t)client->channel->in.data[0];
+        client->step = first >= DIRECT_LOOK_UP && first <= DIRECT_BEGIN ? serve_direct
+                       : first == SOCKS_VERSION                         ? serve_socks
+                                                                        : serve_http;
+    } else if (read == PROGRESS_FAILED) {
         client->step = NULL;
+    }
     return read != PROGRESS_WAITING;
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include "daemon/proxy/route.h"
+#include "src/net/socks.h"
 
 struct proxy_client;
 
@@ -68,4 +69,9 @@ bool proxy_client_finish(struct proxy_client *client);
 bool proxy_client_fail(struct proxy_client *client);
 
 /* The first step of each protocol. */
-proxy_client_step serve_http, serve_socks;
+proxy_client_step serve_direct, serve_http, serve_socks;
+
+/* What serve-direct.c shares with SOCKS: a step's wait for the rest of a message, and the reply to
+ * a route that has opened or failed. */
+proxy_client_step serve_socks_read_more;
+enum socks_reply serve_socks_reply(const struct proxy_client *client, bool success);

@@ -4,6 +4,7 @@
 
 #include "daemon/loop/control-socket.h"
 #include "proto/proxy.h"
+#include "src/net/direct.h"
 #include "src/net/network.h"
 #include "src/net/upstream.h"
 
@@ -24,6 +25,7 @@ struct proxy {
     struct control_socket daemon;
     struct link clients;
     enum proxy_state state;
+    struct direct_names names;
 
     /* A new grant replaces these. */
     struct proxy_times system;

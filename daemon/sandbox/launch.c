@@ -6,6 +6,7 @@
 #include "src/base/path.h"
 #include "src/enforce/overlays.h"
 #include "src/enforce/share.h"
+#include "src/net/dns.h"
 #include "src/os/fd.h"
 #include "src/os/file.h"
 #include "src/os/spawn.h"
@@ -61,17 +62,18 @@ uint16_t launch_proxy_port(const struct network *network)
     return port;
 }
 
-/* The seccomp filter depends on two settings and takes a millisecond to build, so each of the four
- * is built once. */
+/* The seccomp filter depends on three settings and takes a millisecond to build, so each form is
+ * built once. */
 static const struct buf *get_filter(const struct rules *rules, struct error *err)
 {
     static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
-    static struct buf filters[2][2];
-    struct buf *filter = &filters[rules->nested_userns][rules->explain];
+    static struct buf filters[2][2][2];
+    const bool proxied = rules->network.mode == NETWORK_ALLOWLIST;
+    struct buf *filter = &filters[rules->nested_userns][rules->explain][proxied];
     pthread_mutex_lock(&lock);
     const bool built =
         filter->length > 0 || kernel_filter(&this_host->backend.kernel, rules->nested_userns,
-                                            rules->explain, filter, err);
+                                            rules->explain, proxied, filter, err);
     if (!built)
         buf_free(filter);
     pthread_mutex_unlock(&lock);
@@ -135,6 +137,14 @@ static bool configure_namespaces(struct launch *launch, struct control_config *c
     config->flags |= CONTROL_CONFINED | (this_host->backend.kernel.broker ? CONTROL_BROKER : 0) |
                      (this_host->backend.kernel.datagrams ? CONTROL_DATAGRAMS : 0) |
                      (network->mode == NETWORK_FULL ? CONTROL_HOST_NETWORK : 0);
+    config->proxy_port = launch->proxy_port;
+    if (is_port_used(network, DNS_PORT))
+        config->flags |= CONTROL_PORT_53_USED;
+    /* Later generations use the first one's, which lasts as long as they do. */
+    launch->serves_names = this_host->backend.kernel.broker && network->mode != NETWORK_FULL &&
+                           (!launch->first.plan || launch->first.network < 0);
+    if (launch->serves_names)
+        config->flags |= CONTROL_NAME_SERVER;
     config->landlock = this_host->backend.kernel.landlock;
     if (launch->limits.processes == LIMIT_PID_MAX && launch->limits.values.processes)
         config->pid_max = (uint32_t)launch->limits.values.processes + RESERVED_PIDS + 1;
@@ -269,6 +279,13 @@ bool launch_start(struct launch *launch, struct error *err)
         return spawn(launch, (char *const[]){(char *)this_host->own.init_program, NULL}, err);
     }
     abort();
+}
+
+bool launch_bind_names(int fd)
+{
+    struct sockaddr_storage at;
+    const socklen_t size = address_to_socket(&address_loopbacks[0], DNS_PORT, &at);
+    return bind(fd, (const struct sockaddr *)&at, size) == 0;
 }
 
 bool launch_share(const struct launch *launch, int namespace, struct error *err)

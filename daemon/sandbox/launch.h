@@ -37,6 +37,7 @@ struct launch {
     uint16_t proxy_port;
     uint16_t ports[CONTROL_PORTS_MAX]; /* to listen on, in the network namespace */
     size_t port_count;
+    bool serves_names; /* sbx-init is the namespace's name server */
 
     /* Seatbelt shares the host's /tmp and loopback. */
     char *temp_dir;
@@ -52,6 +53,9 @@ uint16_t launch_proxy_port(const struct network *network);
 
 /* Call launch_clean_up afterwards, whether or not it succeeds. */
 bool launch_start(struct launch *launch, struct error *err);
+
+/* Binds the name server's socket, as only the namespace's owner may. It does not block. */
+bool launch_bind_names(int fd);
 
 /* Mounts the first generation's /tmp and /dev/shm in `namespace`, if there is a first. */
 bool launch_share(const struct launch *launch, int namespace, struct error *err);

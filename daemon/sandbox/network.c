@@ -30,7 +30,7 @@ static void note(const struct sandbox *sandbox, const struct denial *denial,
     if (denial->withdrawn)
         findings_allow(findings, denial->kind, denial->target);
     else if (denial->is_lookup)
-        findings_deny_lookup(findings, denial->target, sandbox->first->proxy != NULL);
+        findings_deny_lookup(findings, denial->target);
     else if (denial->rule)
         findings_deny(findings, denial->kind, denial->target, denial->rule,
                       json_incref(denial->grant));
@@ -89,11 +89,12 @@ static struct denial translate(enum denial_kind kind, const char *target, bool h
         return (struct denial){"socket", target, "host_socket", .grant = socket_grant(target)};
     case DENIAL_ABSTRACT_SOCKET:
         return (struct denial){"socket", target, "abstract_socket", .grant = NULL};
-    case DENIAL_ADDRESS: {
+    case DENIAL_ADDRESS:
+    case DENIAL_DATAGRAM: {
         if (strchr(target, ' '))
             return (struct denial){"network", target, .is_lookup = true};
         json_t *grant = NULL;
-        const char *rule = findings_direct_rule(target, has_proxy, &grant);
+        const char *rule = findings_direct_rule(target, has_proxy, kind == DENIAL_ADDRESS, &grant);
         return (struct denial){"network", target, rule, .grant = grant};
     }
     case DENIAL_LOOPBACK:
@@ -208,6 +209,10 @@ static bool add_listeners(struct sandbox *sandbox, struct error *err)
                                          : proxy_forward(proxy, fd_take(&fd), port, err)))
             return false;
     }
+    /* The first generation answers every look-up, and may have begun without a proxy. */
+    if (sandbox != sandbox->first && sandbox->first->supervisor)
+        control_socket_send(&sandbox->first->supervisor->control, CONTROL_PROXY, 0,
+                            &launch->proxy_port, sizeof(launch->proxy_port), NULL, 0);
     return true;
 }
 

@@ -205,7 +205,10 @@ static bool take_ready(struct supervisor *supervisor, struct report *report)
     /* Only an open sandbox can have later generations. */
     if (supervisor->launch.shared)
         supervisor->network = fd_take(&report->fds[1]);
-    for (size_t i = 2; i < report->fd_count; i++)
+    const bool names = supervisor->launch.serves_names;
+    if (names && (report->fd_count < 3 || !launch_bind_names(report->fds[2])))
+        return false;
+    for (size_t i = names ? 3 : 2; i < report->fd_count; i++)
         supervisor->listeners[supervisor->listener_count++] = fd_take(&report->fds[i]);
     supervisor->applied_epoch = supervisor->cache->mount_epoch;
     submit(supervisor, SUPERVISOR_MOUNTING, make_mounts, on_mounts_made);

@@ -18,11 +18,12 @@ int kernel_socket_lister(void)
     return -1;
 }
 
-bool kernel_filter(const struct kernel *kernel, bool nested_userns, bool explain, struct buf *out,
-                   struct error *err)
+bool kernel_filter(const struct kernel *kernel, bool nested_userns, bool explain, bool proxied,
+                   struct buf *out, struct error *err)
 {
     (void)kernel;
     (void)nested_userns;
+    (void)proxied;
     (void)explain;
     (void)out;
     return error_set(err, ERROR_EXECUTION, "this system has no seccomp");

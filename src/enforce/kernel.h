@@ -27,6 +27,6 @@ int kernel_socket_lister(void);
  * Linux it appends nothing. */
 bool kernel_proxy_filter(struct buf *out, struct error *err);
 
-/* Appends the seccomp program for commands. */
-bool kernel_filter(const struct kernel *kernel, bool nested_userns, bool explain, struct buf *out,
-                   struct error *err);
+/* Appends the seccomp program for commands. `proxied` says that their sandbox has a proxy. */
+bool kernel_filter(const struct kernel *kernel, bool nested_userns, bool explain, bool proxied,
+                   struct buf *out, struct error *err);

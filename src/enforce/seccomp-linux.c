@@ -158,8 +158,8 @@ static bool finish(const struct builder *builder, struct buf *out, struct error 
            error_set(err, ERROR_EXECUTION, "cannot build the seccomp filter: %s", strerror(error));
 }
 
-bool kernel_filter(const struct kernel *kernel, bool nested_userns, bool explain, struct buf *out,
-                   struct error *err)
+bool kernel_filter(const struct kernel *kernel, bool nested_userns, bool explain, bool proxied,
+                   struct buf *out, struct error *err)
 {
     struct builder builder = {.filter = seccomp_init(SCMP_ACT_ALLOW)};
     if (!builder.filter)
@@ -170,6 +170,9 @@ bool kernel_filter(const struct kernel *kernel, bool nested_userns, bool explain
     add_rules(&builder, kernel, nested_userns);
     if (explain && kernel->broker)
         observe_writes(&builder);
+    /* A connection that is led to the proxy must seem to have the peer that was dialled. */
+    if (proxied && kernel->broker)
+        add(&builder, SCMP_ACT_NOTIFY, SYS_getpeername, 0, NULL);
     return finish(&builder, out, err);
 }
 

@@ -82,6 +82,21 @@ enum access access_check_host(const struct network *network, const struct endpoi
                : ACCESS_NOT_GRANTED;
 }
 
+enum access access_check_name(const struct network *network, const struct endpoint *name)
+{
+    struct endpoint target = *name;
+    target.port = 0;
+    enum access access = access_check_host(network, &target);
+    for (size_t i = 0; access == ACCESS_NOT_GRANTED && i < network->allow.count; i++) {
+        char text[ENDPOINT_TEXT_SIZE];
+        target.port = network_pattern_port(network->allow.items[i]);
+        endpoint_format(&target, text);
+        if (network_pattern_names(network->allow.items[i], text) && !host_denied(network, &target))
+            access = ACCESS_ALLOWED;
+    }
+    return access;
+}
+
 enum access access_check_address(const struct network *network, const struct address *address,
                                  uint16_t port, bool own)
 {

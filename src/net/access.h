@@ -24,6 +24,9 @@ enum access access_check_host(const struct network *network, const struct endpoi
 /* Whether an entry of the allow list other than a request rule matches it. */
 bool access_grants_whole_host(const struct network *network, const struct endpoint *target);
 
+/* Checks a name that is looked up, when no port is known: it is allowed if any port would be. */
+enum access access_check_name(const struct network *network, const struct endpoint *name);
+
 /* For an address of an allowed name. `own` says that one of this host's interfaces has it. */
 enum access access_check_address(const struct network *network, const struct address *address,
                                  uint16_t port, bool own);

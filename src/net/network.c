@@ -206,6 +206,11 @@ bool network_has_request_rules(const struct network *network)
     return false;
 }
 
+uint16_t network_pattern_port(const char *pattern)
+{
+    return pattern_split(pattern).port;
+}
+
 static bool is_published(const struct network *network, uint16_t inside)
 {
     for (size_t i = 0; i < network->publish_count; i++)
@@ -287,13 +292,6 @@ void network_environment(const struct network *network, uint16_t port, const cha
     strv_addf(env, "NO_PROXY=%s", buf_text(&bypassed));
     strv_addf(env, "no_proxy=%s", buf_text(&bypassed));
     strv_add(env, "NODE_USE_ENV_PROXY=1");
-    /* Java reads no proxy variable, and has no property for a password. */
-    if (!credential)
-        strv_addf(env,
-                  "JAVA_TOOL_OPTIONS=-Dhttp.proxyHost=127.0.0.1 -Dhttp.proxyPort=%u "
-                  "-Dhttps.proxyHost=127.0.0.1 -Dhttps.proxyPort=%u "
-                  "-Daether.connector.http.useSystemProperties=true",
-                  port, port);
     env->failed |= url.failed || bypassed.failed;
 }
 

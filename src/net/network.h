@@ -49,6 +49,9 @@ bool network_is_method(struct span text);
 /* Whether it has a request rule that no grant of a whole host lifts. */
 bool network_has_request_rules(const struct network *network);
 
+/* The port of a pattern in normal form; 0 for any. */
+uint16_t network_pattern_port(const char *pattern);
+
 /* The host's loopback ports that are granted by "localhost:PORT" and not denied. Fails when
  * there are more than NETWORK_PORTS_MAX, when "localhost" has no port, and when one is also a
  * published port of the sandbox. */

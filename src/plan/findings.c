@@ -86,7 +86,7 @@ void findings_deny(struct findings *findings, const char *kind, const char *targ
                                             json_text(target), "rule", rule, "grant", grant));
 }
 
-void findings_deny_lookup(struct findings *findings, const char *report, bool has_proxy)
+void findings_deny_lookup(struct findings *findings, const char *report)
 {
     const size_t length = strcspn(report, " ");
     AUTO_FREE char *server = strndup(report, length);
@@ -96,10 +96,7 @@ void findings_deny_lookup(struct findings *findings, const char *report, bool ha
         findings_deny(findings, "network", server ? server : "", "name_lookup", NULL);
         return;
     }
-    /* With a proxy, the tool ignored it, and no pattern would help. */
-    json_t *grant = !strchr(host.host, '.') ? NULL
-                    : has_proxy             ? json_pack("{s:s}", "network", "full")
-                                            : findings_host_grant(host.host);
+    json_t *grant = strchr(host.host, '.') ? findings_host_grant(host.host) : NULL;
     findings_add_denial(findings, json_pack("{s:s, s:o, s:s, s:s, s:o?}", "kind", "network",
                                             "target", json_text(server), "name", host.host, "rule",
                                             "name_lookup", "grant", grant));
@@ -121,15 +118,10 @@ json_t *findings_host_grant(const char *pattern)
     return pattern ? json_pack("{s:{s:[o]}}", "network", "allow", json_text(pattern)) : NULL;
 }
 
-const char *findings_direct_rule(const char *target, bool has_proxy, json_t **grant)
+const char *findings_direct_rule(const char *target, bool has_proxy, bool tcp, json_t **grant)
 {
-    const char *port = strrchr(target, ':');
-    *grant = NULL;
-    /* The name is what needs granting, and it is not known here. */
-    if (port && strcmp(port, ":53") == 0)
-        return "name_lookup";
-    /* With a proxy, the tool ignored it, and no pattern would help. */
-    *grant = json_pack("{s:s}", "network", "full");
+    /* The proxy carries only TCP. */
+    *grant = tcp ? findings_host_grant(target) : json_pack("{s:s}", "network", "full");
     return has_proxy ? "bypassed_proxy" : "no_network";
 }
 

@@ -21,7 +21,7 @@ void findings_deny(struct findings *findings, const char *kind, const char *targ
 void findings_add_denial(struct findings *findings, json_t *denial);
 
 /* Adds the denial of a look-up. `report` is the name server's address, a space and the name. */
-void findings_deny_lookup(struct findings *findings, const char *report, bool has_proxy);
+void findings_deny_lookup(struct findings *findings, const char *report);
 
 /* Takes a denial back, because a later attempt succeeded. */
 void findings_allow(struct findings *findings, const char *kind, const char *target);
@@ -40,7 +40,7 @@ json_t *findings_host_grant(const char *pattern);
 
 /* Why `target`, an address and port that is not on loopback, cannot be dialled directly. Sets
  * `grant` to a new reference, or to NULL where no grant can be named. */
-const char *findings_direct_rule(const char *target, bool has_proxy, json_t **grant);
+const char *findings_direct_rule(const char *target, bool has_proxy, bool tcp, json_t **grant);
 
 /* `moved_to` may be NULL. */
 void findings_change(struct findings *findings, const char *path, const char *change,

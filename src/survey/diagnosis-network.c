@@ -78,10 +78,10 @@ static json_t *blame_lookup(const struct diagnosis_input *input, json_t *denial)
     json_t *shown = json_copy(denial);
     if (name)
         json_object_set_new(shown, "name", json_text(name));
-    /* These are OpenSSH's words. It uses the proxy only under the ssh profile. */
+    /* These are OpenSSH's words. It has the user's keys only under the ssh profile. */
     const bool by_ssh = strstr(input->output, "ssh: Could not resolve hostname") != NULL;
     AUTO_BUF struct buf host = {0};
-    if (name && (by_ssh || input->rules->network.mode == NETWORK_NONE)) {
+    if (name) {
         buf_printf(&host, "%s%s", name, by_ssh ? ":22" : "");
         json_t *grant = findings_host_grant(buf_text(&host));
         if (by_ssh)

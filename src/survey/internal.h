@@ -115,6 +115,9 @@ bool survey_masks(struct survey *survey);      /* masks.c: what each mask shows 
 bool survey_private_home(struct survey *survey);
 bool survey_tool_dirs(struct survey *survey);
 
+/* name-files.c: the resolver's settings. */
+bool survey_name_files(struct survey *survey);
+
 /* key-agents.c: the `ssh` and `sign` profiles. */
 bool survey_key_agents(struct survey *survey);
 

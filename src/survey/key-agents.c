@@ -23,15 +23,6 @@ static const char *const public_ssh_files[] = {"config", "known_hosts*", "*.pub"
                                                "allowed_signers*", NULL};
 static const char *const public_gpg_files[] = {"pubring.kbx", "pubring.gpg", "trustdb.gpg", NULL};
 
-/* ssh obeys no proxy variable. The system's settings come last, so the user's own still win. */
-static const char ssh_through_proxy[] =
-    "\nMatch all\n"
-    "ProxyCommand bash -c 'exec 3<>/dev/tcp/127.0.0.1/${HTTPS_PROXY##*:} || exit;"
-    " printf \"CONNECT %%s HTTP/1.1\\r\\nHost: %%s\\r\\n\\r\\n\" \"$0\" \"$0\" >&3;"
-    " read -r _ code reason <&3; [ \"$code\" = 200 ] || { echo \"$reason\" >&2; exit 1; };"
-    " while read -r line <&3 && [ ${#line} -gt 1 ]; do :; done;"
-    " exec 4<&0; cat <&4 >&3 2>/dev/null & exec cat <&3' '%h:%p'\n";
-
 static bool matches(const char *const *patterns, const char *name)
 {
     while (*patterns && fnmatch(*patterns, name, 0) != 0)
@@ -112,20 +103,6 @@ static bool open_ssh_agent(struct survey *survey)
                                   show_all_public(survey, &found, public_ssh_files));
 }
 
-static bool route_ssh(struct survey *survey)
-{
-    AUTO_FOUND struct found found = {0};
-    AUTO_BUF struct buf text = {0};
-    if (!survey_find(survey, NULL, "/etc/ssh/ssh_config", &found))
-        return false;
-    if (found.kind != FILE_REGULAR ||
-        !resolve_contents(survey->watch, &found, RESOLVE_CONFIG_MAX, &text))
-        return true;
-    buf_puts(&text, ssh_through_proxy);
-    survey_substitute(survey, &found, buf_text(&text), ORIGIN_SYSTEM);
-    return !text.failed || error_no_memory(survey->err);
-}
-
 /* Makes a home for gpg that holds only links to the public files and the agent's socket. */
 static bool make_gnupg_home(const char *path, const char *store, const char *socket,
                             const char *settings)
@@ -197,7 +174,6 @@ bool survey_key_agents(struct survey *survey)
                          "the ssh profile needs SSH_AUTH_SOCK in `env`; start an agent with "
                          "`eval $(ssh-agent)` and give it your key with `ssh-add`");
     return (!rules->ssh_agent || open_ssh_agent(survey)) &&
-           (!rules->ssh || rules->network.mode != NETWORK_ALLOWLIST || route_ssh(survey)) &&
            (!rules->sign || !survey->home.path ||
             (survey_find(survey, &survey->home, ".gnupg", &store) &&
              open_gpg_agent(survey, &store)));

@@ -150,9 +150,9 @@ static bool confine(struct survey *survey, const struct found *workspace, const 
     if (!rules_cwd_is_inside(survey->rules))
         survey_pin_links(survey, cwd, ORIGIN_WORKSPACE);
     if (!find_home(survey) || !open_workspace(survey, workspace) || !survey_grants(survey) ||
-        !survey_settings(survey) || !survey_ssh(survey) || !survey_own_files(survey) ||
-        !survey_user_hooks(survey) || !survey_workspace(survey) || !survey_carve_outs(survey) ||
-        !survey_outer(survey))
+        !survey_settings(survey) || !survey_ssh(survey) || !survey_name_files(survey) ||
+        !survey_own_files(survey) || !survey_user_hooks(survey) || !survey_workspace(survey) ||
+        !survey_carve_outs(survey) || !survey_outer(survey))
         return false;
     if (!survey_key_agents(survey) || !survey_private_home(survey) || !survey_tool_dirs(survey))
         return false;

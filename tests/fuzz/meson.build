@@ -2,9 +2,11 @@
 fuzz_targets = [
   'chunked',
   'classify',
+  'dns',
   'frame',
   'host',
   'http',
+  'name-files',
   'output',
   'params',
   'policy',

@@ -56,7 +56,8 @@ integration_tests = [
 ]
 if is_linux
   integration_tests += ['git-work-linux', 'git-walls-linux', 'undo-faults-linux']
-  foreach part : ['fail-closed', 'limits', 'exhaustion', 'pool', 'denials', 'hints', 'prepared']
+  foreach part : ['fail-closed', 'limits', 'exhaustion', 'pool', 'denials', 'hints', 'prepared',
+    'direct']
     integration_tests += part + '-linux'
   endforeach
 endif

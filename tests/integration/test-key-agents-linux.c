@@ -65,7 +65,7 @@ TEST(git_fetches_over_ssh_through_the_proxy)
     WAIT_FOR(unconfined(fmt("ssh-keyscan -p %d 127.0.0.1 >~/.ssh/known_hosts", port)).exit_code ==
              0);
     const char *list =
-        fmt("GIT_SSH_COMMAND=\"ssh -v -o UserKnownHostsFile=$HOME/.ssh/known_hosts\" "
+        fmt("GIT_SSH_COMMAND=\"ssh -o UserKnownHostsFile=$HOME/.ssh/known_hosts\" "
             "git ls-remote ssh://127.0.0.1:%d%s/remote HEAD",
             port, fx.outside);
     const char *host = fmt("'network':{'allow':['127.0.0.1:%d']}", port);
@@ -73,10 +73,9 @@ TEST(git_fetches_over_ssh_through_the_proxy)
         run_with(READ_ONLY, list, fmt("{'profile':'ssh',%s,%s}", host, agent));
     assert_ok(listed);
     assert_contains(listed.out, "HEAD");
-    assert_contains(listed.err, "proxy command");
     assert_denied_with(READ_ONLY, list, fmt("{%s,%s}", host, agent));
     assert_contains(assert_denied_with(READ_ONLY, list, fmt("{'profile':'ssh',%s}", agent)).err,
-                    "sbx blocked");
+                    "Connection refused");
 }
 
 TEST(a_socket_that_is_no_agent_is_not_granted)

@@ -72,20 +72,19 @@ TEST(npm_installs_from_a_registry)
     ck_assert(exists("node_modules/answer/index.js") && !exists("../home/.npm"));
 }
 
-TEST(node_fetches_through_the_proxy_or_reaches_nothing)
+TEST(node_fetches_from_a_granted_address)
 {
     const struct mock mock = mock_http();
     const char *command =
         fmt("node -e 'fetch(\"%s/hello\").then(r => r.text()).then(t => process.stdout.write(t))'",
             mock.url);
+#ifndef __linux__
     /* Only a Node that reads the variable minds a dead proxy. */
     const char *dead = fmt("NODE_USE_ENV_PROXY=1 http_proxy=http://127.0.0.1:%d", reserve_port());
-    const bool reads_variable = unconfined(fmt("%s %s", dead, command)).exit_code != 0;
-    if (reads_variable)
-        assert_prints(run_with(READ_ONLY, command, mock.grant), "hello\n");
-    else
-        assert_denied_with(READ_ONLY, command, mock.grant);
-    SKIP_UNLESS(reads_variable, "needs a Node that reads NODE_USE_ENV_PROXY");
+    SKIP_UNLESS(unconfined(fmt("%s %s", dead, command)).exit_code != 0,
+                "needs a Node that reads NODE_USE_ENV_PROXY");
+#endif
+    assert_prints(run_with(READ_ONLY, command, mock.grant), "hello\n");
 }
 
 TEST(node_reaches_a_granted_local_port)

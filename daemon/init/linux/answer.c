@@ -1,5 +1,6 @@
 /* Decides how each intercepted system call is answered. */
 #include "daemon/init/linux/broker.h"
+#include "daemon/init/linux/divert.h"
 #include "daemon/init/linux/memory.h"
 
 #include <errno.h>
@@ -38,6 +39,11 @@ void broker_answer(const struct intercepted *call)
         response.error = -broker_connect(call);
     } else if (call->notice.data.nr == SYS_socketpair) {
         response.error = -make_pair(call);
+    } else if (call->notice.data.nr == SYS_getpeername) {
+        int error = 0;
+        if (!divert_peer_name(call, &error))
+            response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;
+        response.error = -error;
     } else {
         broker_explain(call);
         response.flags = SECCOMP_USER_NOTIF_FLAG_CONTINUE;

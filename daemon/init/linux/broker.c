@@ -101,14 +101,13 @@ void broker_end_blocking(void)
     pthread_mutex_unlock(&broker.lock);
 }
 
-static void report(const struct intercepted *call, enum control_type type, enum denial_kind kind,
-                   const char *target)
+static void report(pid_t session, enum control_type type, enum denial_kind kind, const char *target)
 {
     struct {
         struct control_denial denial;
         char target[CONTROL_REPORT_MAX - sizeof(struct control_denial)];
     } message;
-    message.denial = (struct control_denial){(int32_t)kind, getsid((pid_t)call->notice.pid)};
+    message.denial = (struct control_denial){(int32_t)kind, session};
     const size_t length = strnlen(target, sizeof(message.target));
     memcpy(message.target, target, length);
     uint64_t hash = (uint64_t)message.denial.session << 8 | kind;
@@ -122,7 +121,8 @@ static void report(const struct intercepted *call, enum control_type type, enum 
     const bool known = at < COUNT_OF(broker.reported);
     if (type == CONTROL_ALLOWED && known)
         broker.reported[at] = 0;
-    if (type == CONTROL_DENIED && !known)
+    /* Without a session, a repeat cannot be told from the next command's denial. */
+    if (type == CONTROL_DENIED && !known && session != 0)
         broker.reported[broker.next_report++ % COUNT_OF(broker.reported)] = hash;
     pthread_mutex_unlock(&broker.lock);
     if (known == (type == CONTROL_ALLOWED))
@@ -131,12 +131,17 @@ static void report(const struct intercepted *call, enum control_type type, enum 
 
 void broker_denied(const struct intercepted *call, enum denial_kind kind, const char *target)
 {
-    report(call, CONTROL_DENIED, kind, target);
+    report(getsid((pid_t)call->notice.pid), CONTROL_DENIED, kind, target);
+}
+
+void broker_denied_session(pid_t session, enum denial_kind kind, const char *target)
+{
+    report(session, CONTROL_DENIED, kind, target);
 }
 
 void broker_allowed(const struct intercepted *call, enum denial_kind kind, const char *target)
 {
-    report(call, CONTROL_ALLOWED, kind, target);
+    report(getsid((pid_t)call->notice.pid), CONTROL_ALLOWED, kind, target);
 }
 
 bool broker_path(const struct intercepted *call, int directory, const char *path, char *out,

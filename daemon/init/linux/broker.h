@@ -35,6 +35,9 @@ void broker_end_blocking(void);
 void broker_denied(const struct intercepted *call, enum denial_kind kind, const char *target);
 void broker_allowed(const struct intercepted *call, enum denial_kind kind, const char *target);
 
+/* The same, for the command that leads `session`; 0 if that is not known. */
+void broker_denied_session(pid_t session, enum denial_kind kind, const char *target);
+
 /* Writes the name under which we reach `path` as the caller sees it from `directory`. */
 bool broker_path(const struct intercepted *call, int directory, const char *path, char *out,
                  size_t size);
@@ -42,15 +45,23 @@ bool broker_path(const struct intercepted *call, int directory, const char *path
 /* Writes the path of one of our descriptors. */
 bool broker_path_of(int fd, char *out, size_t size);
 
+/* caller.c: a duplicate of the socket that is the call's first argument, or -1. */
+int broker_duplicate_socket(const struct intercepted *call);
+
+/* caller.c: 0, or what the caller's connect() must fail with so that it can take a signal. Ask
+ * every BROKER_CHECK_MS while it waits. */
+#define BROKER_CHECK_MS 20
+int broker_interruption(const struct intercepted *call);
+
+/* caller.c: an integer option at SOL_SOCKET, or -1; and SO_SNDTIMEO, or 0. */
+int broker_socket_option(int fd, int name);
+long broker_send_timeout_ms(int fd);
+
 /* answer.c: carries out, denies or continues the call, and tells the kernel. */
 void broker_answer(const struct intercepted *call);
 
 /* connect.c: makes the connection for the caller, and returns 0 or an errno. */
 int broker_connect(const struct intercepted *call);
-
-/* lookup.c: if `fd` is a UDP socket, connects it so that its question to the name server `server`
- * is reported and then fails. False if the caller must still connect it. */
-bool broker_take_lookup(const struct intercepted *call, int fd, const char *server);
 
 /* explain.c: reports a write that the kernel is about to refuse. */
 void broker_explain(const struct intercepted *call);

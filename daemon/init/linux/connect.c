@@ -2,16 +2,18 @@
  * socket. Checking the address and then letting the call continue would be unsafe: another thread
  * of the command could change either in between. */
 #include "daemon/init/linux/broker.h"
+#include "daemon/init/linux/divert.h"
+#include "daemon/init/linux/lookup.h"
 #include "daemon/init/linux/memory.h"
 #include "daemon/init/linux/owner.h"
-#include "daemon/init/linux/tree.h"
 #include "src/base/path.h"
+#include "src/net/dns.h"
 #include "src/os/fd.h"
 
-#include <arpa/inet.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
+#include <netinet/in.h>
 #include <poll.h>
 #include <signal.h>
 #include <stdio.h>
@@ -21,14 +23,7 @@
 #include <time.h>
 #include <unistd.h>
 
-#define CHECK_EVERY_MS 20
-/* The kernel's own code for "run the signal handler, then restart or give EINTR". */
-#define ERESTARTSYS 512
-#define PIDFD_OF_THREAD O_EXCL
-#define DNS_PORT 53
-#define TARGET_SIZE (INET6_ADDRSTRLEN + 16)
-
-struct address {
+struct socket_name {
     union {
         struct sockaddr any;
         struct sockaddr_un local;
@@ -39,33 +34,6 @@ struct address {
     socklen_t length;
 };
 
-static int duplicate_socket(const struct intercepted *call)
-{
-    const pid_t thread = (pid_t)call->notice.pid;
-    AUTO_CLOSE int pidfd = (int)syscall(SYS_pidfd_open, thread, PIDFD_OF_THREAD);
-    char status[1024];
-    if (pidfd < 0 && tree_read(thread, "status", status, sizeof(status)))
-        pidfd = (int)syscall(SYS_pidfd_open, (pid_t)tree_field(status, "\nTgid:", 10), 0);
-    return pidfd < 0 ? -1 : (int)syscall(SYS_pidfd_getfd, pidfd, (int)call->notice.data.args[0], 0);
-}
-
-/* 0, or what the caller's connect() must fail with so that it can take a signal. */
-static int interruption(const struct intercepted *call)
-{
-    char status[4096];
-    if (!broker_pending(call) ||
-        !tree_read((pid_t)call->notice.pid, "status", status, sizeof(status)))
-        return EINTR;
-    const unsigned long long open = ~tree_field(status, "\nSigBlk:", 16);
-    if (tree_field(status, "\nSigPnd:", 16) & open)
-        return ERESTARTSYS;
-    /* A signal for the whole process goes to its first thread, if that accepts it. */
-    const bool first = tree_field(status, "\nTgid:", 10) == call->notice.pid;
-    if (!(tree_field(status, "\nShdPnd:", 16) & open))
-        return 0;
-    return first && tree_field(status, "\nThreads:", 10) == 1 ? ERESTARTSYS : first ? EINTR : 0;
-}
-
 static void on_tick(int signal)
 {
     (void)signal;
@@ -73,7 +41,7 @@ static void on_tick(int signal)
 
 static bool start_ticking(timer_t *timer)
 {
-    const struct timespec period = {.tv_nsec = CHECK_EVERY_MS * 1000000L};
+    const struct timespec period = {.tv_nsec = BROKER_CHECK_MS * 1000000L};
     struct sigevent event = {.sigev_notify = SIGEV_THREAD_ID, .sigev_signo = SIGURG};
     event._sigev_un._tid = (pid_t)syscall(SYS_gettid);
     sigaction(SIGURG, &(struct sigaction){.sa_handler = on_tick}, NULL);
@@ -84,11 +52,10 @@ static bool start_ticking(timer_t *timer)
 }
 
 /* Blocks for the caller, waking now and then to see whether it has died or has a signal. */
-static int connect_blocking(const struct intercepted *call, int fd, const struct address *address)
+static int connect_blocking(const struct intercepted *call, int fd,
+                            const struct socket_name *address)
 {
-    struct timeval send_timeout = {0};
-    getsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &send_timeout, &(socklen_t){sizeof(send_timeout)});
-    const long limit_ms = send_timeout.tv_sec * 1000 + (send_timeout.tv_usec + 999) / 1000;
+    const long limit_ms = broker_send_timeout_ms(fd);
     sigset_t tick;
     sigemptyset(&tick);
     sigaddset(&tick, SIGURG);
@@ -98,9 +65,9 @@ static int connect_blocking(const struct intercepted *call, int fd, const struct
 
     int error = 0;
     pthread_sigmask(SIG_UNBLOCK, &tick, NULL);
-    for (long waited = CHECK_EVERY_MS;; waited += CHECK_EVERY_MS) {
+    for (long waited = BROKER_CHECK_MS;; waited += BROKER_CHECK_MS) {
         error = connect(fd, &address->any, address->length) == 0 ? 0 : errno;
-        if (error != EINTR || (error = interruption(call)))
+        if (error != EINTR || (error = broker_interruption(call)))
             break;
         if (limit_ms > 0 && waited >= limit_ms) {
             error = address->any.sa_family == AF_UNIX ? EAGAIN : EINPROGRESS;
@@ -112,7 +79,7 @@ static int connect_blocking(const struct intercepted *call, int fd, const struct
     return error;
 }
 
-static int dial(const struct intercepted *call, int fd, const struct address *address)
+static int dial(const struct intercepted *call, int fd, const struct socket_name *address)
 {
     if (fcntl(fd, F_GETFL) & O_NONBLOCK)
         return connect(fd, &address->any, address->length) == 0 ? 0 : errno;
@@ -140,7 +107,7 @@ static bool is_granted(const struct intercepted *call, const char *path)
 /* Whether nothing listens on the socket file. Programs rely on ECONNREFUSED to know that they may
  * remove a dead server's socket. The probe is already connected, so its connect() always fails and
  * never reaches a live server; only the errno differs. */
-static bool is_stale(const struct address *address)
+static bool is_stale(const struct socket_name *address)
 {
     int pair[2];
     if (socketpair(AF_UNIX, SOCK_SEQPACKET | SOCK_NONBLOCK | SOCK_CLOEXEC, 0, pair) != 0)
@@ -153,7 +120,7 @@ static bool is_stale(const struct address *address)
 }
 
 static int connect_path(const struct intercepted *call, int fd, int type,
-                        const struct address *given)
+                        const struct socket_name *given)
 {
     char name[sizeof(given->local.sun_path) + 1] = {0};
     char path[PATH_MAX];
@@ -164,7 +131,7 @@ static int connect_path(const struct intercepted *call, int fd, int type,
     if (file < 0 || !broker_path_of(file, path, sizeof(path)))
         return errno;
 
-    struct address pinned = {.local.sun_family = AF_UNIX, .length = sizeof(pinned.local)};
+    struct socket_name pinned = {.local.sun_family = AF_UNIX, .length = sizeof(pinned.local)};
     snprintf(pinned.local.sun_path, sizeof(pinned.local.sun_path), "/proc/self/fd/%d", file);
     if (is_granted(call, path) || owner_of_file(call->settings, type, file))
         return dial(call, fd, &pinned);
@@ -178,7 +145,7 @@ static int connect_path(const struct intercepted *call, int fd, int type,
 }
 
 static int connect_abstract(const struct intercepted *call, int fd, int type,
-                            const struct address *address)
+                            const struct socket_name *address)
 {
     const size_t length = address->length - offsetof(struct sockaddr_un, sun_path);
     const bool ours = !on_host_network(call) ||
@@ -194,51 +161,76 @@ static int connect_abstract(const struct intercepted *call, int fd, int type,
     return error;
 }
 
-static unsigned port_of(const struct address *address)
+/* Loopback answers at once, even to a non-blocking socket. */
+static bool was_refused(int fd, int error)
 {
-    return ntohs(address->any.sa_family == AF_INET ? address->four.sin_port
-                                                   : address->six.sin6_port);
-}
-
-static const char *format_target(const struct address *address, char target[TARGET_SIZE])
-{
-    const bool four = address->any.sa_family == AF_INET;
-    char host[INET6_ADDRSTRLEN] = "";
-    inet_ntop(address->any.sa_family,
-              four ? (const void *)&address->four.sin_addr : &address->six.sin6_addr, host,
-              sizeof(host));
-    snprintf(target, TARGET_SIZE, four ? "%s:%u" : "[%s]:%u", host, port_of(address));
-    return target;
+    return error == ECONNREFUSED ||
+           (error == EINPROGRESS && poll(&(struct pollfd){.fd = fd}, 1, 0) > 0);
 }
 
 /* The network namespace has no route out, so the kernel has already refused. This only reports it.
  */
-static void report_internet(const struct intercepted *call, int fd, const struct address *address,
+static void report_internet(const struct intercepted *call, int fd, const struct endpoint *wanted,
                             int error)
 {
-    const unsigned port = port_of(address);
-    char target[TARGET_SIZE];
-    if (port == 0)
+    const bool stream = broker_socket_option(fd, SO_TYPE) == SOCK_STREAM;
+    char target[ENDPOINT_TEXT_SIZE];
+    /* Resolvers connect a UDP socket to each address that they got, only to sort them. */
+    if (wanted->port == 0 || (!stream && direct_is_invented(&wanted->address)))
         return;
     if (error == ENETUNREACH || error == EADDRNOTAVAIL) {
-        broker_denied(call, DENIAL_ADDRESS, format_target(address, target));
+        endpoint_format(wanted, target);
+        broker_denied(call, stream ? DENIAL_ADDRESS : DENIAL_DATAGRAM, target);
         return;
     }
-    /* Loopback answers at once, even to a non-blocking socket. */
-    struct pollfd state = {.fd = fd};
-    snprintf(target, sizeof(target), "localhost:%u", port);
-    if (error == ECONNREFUSED || (error == EINPROGRESS && poll(&state, 1, 0) > 0))
+    snprintf(target, sizeof(target), "localhost:%u", wanted->port);
+    if (was_refused(fd, error))
         broker_denied(call, DENIAL_LOOPBACK, target);
     else if (error == 0 || error == EINPROGRESS)
         broker_allowed(call, DENIAL_LOOPBACK, target);
 }
 
+/* For a sandbox with a network namespace of its own. */
+static int connect_internet(const struct intercepted *call, int fd,
+                            const struct socket_name *address)
+{
+    const bool four = address->any.sa_family == AF_INET;
+    struct address host;
+    address_from_socket(&address->any, &host);
+    const struct endpoint wanted =
+        endpoint_from_address(&host, ntohs(four ? address->four.sin_port : address->six.sin6_port));
+    const bool well_formed =
+        broker_socket_option(fd, SO_DOMAIN) == address->any.sa_family &&
+        address->length >=
+            (four ? sizeof(address->four) : offsetof(struct sockaddr_in6, sin6_scope_id));
+    const int protocol = well_formed ? broker_socket_option(fd, SO_PROTOCOL) : -1;
+    const bool tcp = protocol == IPPROTO_TCP || protocol == IPPROTO_MPTCP;
+    const bool local = address_classify(&host) == ADDRESS_LOOPBACK;
+
+    if (wanted.port == DNS_PORT && protocol == IPPROTO_UDP)
+        return lookup_connect_datagrams(call, fd);
+    if (wanted.port == DNS_PORT && tcp && local &&
+        !(call->settings->config.flags & CONTROL_PORT_53_USED))
+        return lookup_connect_stream(call, fd);
+    if (wanted.port != 0 && tcp && !local && divert_has_proxy())
+        return divert_connect(call, fd, &wanted);
+    const int error = dial(call, fd, address);
+    /* A granted loopback address means the host's, unless a server in the sandbox has it. */
+    if (tcp && wanted.port != 0 && was_refused(fd, error) &&
+        divert_look_up(&wanted).verdict == DIRECT_FOUND) {
+        divert_disconnect(fd);
+        return divert_connect(call, fd, &wanted);
+    }
+    report_internet(call, fd, &wanted, error);
+    return error;
+}
+
 int broker_connect(const struct intercepted *call)
 {
-    AUTO_CLOSE int fd = duplicate_socket(call);
+    AUTO_CLOSE int fd = broker_duplicate_socket(call);
     if (fd < 0)
         return errno == EBADF ? EBADF : EACCES;
-    struct address address = {.storage = {0}, .length = (socklen_t)call->notice.data.args[2]};
+    struct socket_name address = {.storage = {0}, .length = (socklen_t)call->notice.data.args[2]};
     if (address.length > sizeof(address.storage))
         return EINVAL;
     if (memory_read((pid_t)call->notice.pid, call->notice.data.args[1], &address.storage,
@@ -259,12 +251,5 @@ int broker_connect(const struct intercepted *call)
                                          : connect_abstract(call, fd, type, &address);
     }
     const bool isolated = (family == AF_INET || family == AF_INET6) && !on_host_network(call);
-    char server[TARGET_SIZE];
-    if (isolated && port_of(&address) == DNS_PORT &&
-        broker_take_lookup(call, fd, format_target(&address, server)))
-        return 0;
-    const int error = dial(call, fd, &address);
-    if (isolated)
-        report_internet(call, fd, &address, error);
-    return error;
+    return isolated ? connect_internet(call, fd, &address) : dial(call, fd, &address);
 }

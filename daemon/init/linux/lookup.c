@@ -1,121 +1,162 @@
-/* Learns which name a command tries to look up, so that its result can name the host. The
- * command's socket is connected to one of ours, on the sandbox's own loopback. We read the question
- * and answer nothing: the look-up fails at once, as it does when no name server listens. */
-#include "daemon/init/linux/broker.h"
+/* Answers a granted name with the address that the proxy invents for it, and reports any other. The
+ * proxy holds the rules and the names, so every generation of an open sandbox sees the same. */
+#include "daemon/init/linux/lookup.h"
+
+#include "daemon/init/control.h"
+#include "daemon/init/linux/divert.h"
+#include "src/net/dns.h"
 #include "src/os/fd.h"
 #include "src/os/thread.h"
 
-#include <ctype.h>
+#include <errno.h>
 #include <fcntl.h>
 #include <netinet/in.h>
-#include <poll.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/socket.h>
+#include <unistd.h>
 
-#define LOOKUPS_MAX 16
-#define QUESTION_WAIT_MS 1000
+#define STREAMS_MAX 16
+#define STREAM_SILENCE_SECONDS 5
 #define THREAD_STACK (256 * KIB)
-#define DNS_HEADER_SIZE 12
-#define DNS_LABEL_MAX 63
-#define DNS_NAME_SIZE 254
 
-struct lookup {
-    struct intercepted call;
-    int theirs, ours;
-    char server[INET6_ADDRSTRLEN + 16];
+struct stream {
+    int fd;
+    pid_t session;
 };
 
-static atomic_uint lookups;
+static int datagram_socket;
+static atomic_uint streams;
+/* Who last connected a socket with this local port: the port above, and the session below. */
+static _Atomic uint64_t askers[256];
 
-/* False unless the question is about a plain host name. */
-static bool read_name(const unsigned char *query, size_t size, char name[DNS_NAME_SIZE])
+static enum dns_code resolve(const struct endpoint *name, pid_t session, struct address *address)
 {
-    size_t length = 0;
-    size_t at = DNS_HEADER_SIZE;
-    while (at < size && query[at] != 0) {
-        const size_t label = query[at++];
-        if (label > DNS_LABEL_MAX || at + label > size || length + label + 1 > DNS_NAME_SIZE)
-            return false;
-        for (const size_t end = at + label; at < end; at++) {
-            if (!isalnum(query[at]) && query[at] != '-' && query[at] != '_')
-                return false;
-            name[length++] = (char)tolower(query[at]);
-        }
-        name[length++] = '.';
+    *address = address_loopbacks[0];
+    if (endpoint_is_localhost(name))
+        return DNS_FOUND;
+    /* No grant would help a look-up of an address's name. */
+    if (!*name->host || endpoint_name_below(span_of(name->host), span_of("arpa")))
+        return DNS_NO_SUCH_NAME;
+    const struct direct_answer answer = divert_look_up(name);
+    *address = answer.address;
+    if (answer.verdict == DIRECT_NOT_GRANTED) {
+        char target[sizeof("127.0.0.1:53 ") + sizeof(name->host)];
+        snprintf(target, sizeof(target), "127.0.0.1:53 %s", name->host);
+        broker_denied_session(session, DENIAL_ADDRESS, target);
     }
-    if (at >= size || length == 0)
+    return answer.verdict == DIRECT_FOUND    ? DNS_FOUND
+           : answer.verdict == DIRECT_FAILED ? DNS_FAILED
+                                             : DNS_NO_SUCH_NAME;
+}
+
+/* Returns the answer's length, or 0 if there is none. */
+static size_t respond(struct span query, pid_t session, char answer[DNS_MESSAGE_MAX])
+{
+    struct dns_question question;
+    struct address address;
+    if (!dns_parse_query(query, &question))
+        return 0;
+    const enum dns_code code = resolve(&question.name, session, &address);
+    return dns_write_answer(&question, code, code == DNS_FOUND ? &address : NULL, answer);
+}
+
+static void *serve_datagrams(void *unused)
+{
+    for (;;) {
+        char query[DNS_MESSAGE_MAX];
+        char answer[DNS_MESSAGE_MAX];
+        struct sockaddr_in from = {0};
+        const ssize_t size = recvfrom(datagram_socket, query, sizeof(query), 0,
+                                      (struct sockaddr *)&from, &(socklen_t){sizeof(from)});
+        if (size <= 0)
+            continue;
+        const uint16_t port = ntohs(from.sin_port);
+        const uint64_t asker = askers[port % COUNT_OF(askers)];
+        const pid_t session = asker >> 32 == port ? (pid_t)(uint32_t)asker : 0;
+        const size_t length = respond((struct span){query, (size_t)size}, session, answer);
+        if (length > 0)
+            sendto(datagram_socket, answer, length, MSG_DONTWAIT, (struct sockaddr *)&from,
+                   sizeof(from));
+    }
+    return unused;
+}
+
+int lookup_start(void)
+{
+    datagram_socket = fd_socket(AF_INET, SOCK_DGRAM);
+    const int copy = fcntl(datagram_socket, F_DUPFD_CLOEXEC, 0);
+    if (copy < 0 || !thread_start(serve_datagrams, NULL, THREAD_STACK))
+        fail_setup("cannot start the name server");
+    return copy;
+}
+
+int lookup_connect_datagrams(const struct intercepted *call, int fd)
+{
+    const int error = divert_to_loopback(fd, DNS_PORT);
+    const uint16_t port = divert_local_port(fd);
+    askers[port % COUNT_OF(askers)] =
+        (uint64_t)port << 32 | (uint32_t)getsid((pid_t)call->notice.pid);
+    return error;
+}
+
+/* Over TCP, each message follows its length. */
+static bool answer_stream(const struct stream *stream)
+{
+    struct {
+        uint16_t length;
+        char text[DNS_MESSAGE_MAX];
+    } query, answer;
+    if (recv(stream->fd, &query.length, sizeof(query.length), MSG_WAITALL) != sizeof(query.length))
         return false;
-    name[length - 1] = '\0';
-    return true;
+    const size_t size = ntohs(query.length);
+    if (size > sizeof(query.text) ||
+        recv(stream->fd, query.text, size, MSG_WAITALL) != (ssize_t)size)
+        return false;
+    const size_t length = respond((struct span){query.text, size}, stream->session, answer.text);
+    answer.length = htons((uint16_t)length);
+    return length > 0 && fd_write_all(stream->fd, &answer, sizeof(answer.length) + length);
 }
 
-static void lookup_free(struct lookup *lookup)
+static void *serve_stream(void *context)
 {
-    fd_close(&lookup->ours);
-    fd_close(&lookup->theirs);
-    free(lookup);
-    atomic_fetch_sub(&lookups, 1);
-}
-
-static void *await_question(void *context)
-{
-    struct lookup *lookup = context;
-    unsigned char query[512];
-    char name[DNS_NAME_SIZE];
-    char target[sizeof(lookup->server) + sizeof(name) + 1];
-    poll(&(struct pollfd){.fd = lookup->ours, .events = POLLIN}, 1, QUESTION_WAIT_MS);
-    const ssize_t size = recv(lookup->ours, query, sizeof(query), MSG_DONTWAIT);
-    if (size > 0) {
-        const bool named = read_name(query, (size_t)size, name);
-        snprintf(target, sizeof(target), "%s%s%s", lookup->server, named ? " " : "",
-                 named ? name : "");
-        broker_denied(&lookup->call, DENIAL_ADDRESS, target);
-        /* A datagram to the port that has just closed gives the command's socket ECONNREFUSED. */
-        fd_close(&lookup->ours);
-        send(lookup->theirs, "", 0, MSG_DONTWAIT | MSG_NOSIGNAL);
-    }
-    lookup_free(lookup);
+    struct stream *stream = context;
+    const struct timeval limit = {.tv_sec = STREAM_SILENCE_SECONDS};
+    setsockopt(stream->fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof(limit));
+    setsockopt(stream->fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit));
+    const int listener = stream->fd;
+    /* The accepted socket inherits the time limits. */
+    stream->fd = accept4(listener, NULL, NULL, SOCK_CLOEXEC);
+    close(listener);
+    while (stream->fd >= 0 && answer_stream(stream))
+        continue;
+    fd_close(&stream->fd);
+    free(stream);
+    streams--;
     return NULL;
 }
 
-static int option_of(int fd, int name)
+/* Few resolvers use TCP, so each connection gets a listener and a thread of its own. */
+int lookup_connect_stream(const struct intercepted *call, int fd)
 {
-    int value = -1;
-    getsockopt(fd, SOL_SOCKET, name, &value, &(socklen_t){sizeof(value)});
-    return value;
-}
-
-static bool connect_to_ours(struct lookup *lookup)
-{
-    union {
-        struct sockaddr any;
-        struct sockaddr_in four;
-        struct sockaddr_in6 six;
-    } at = {.six = {.sin6_family = AF_INET6, .sin6_addr = IN6ADDR_LOOPBACK_INIT}};
-    if (option_of(lookup->theirs, SO_DOMAIN) == AF_INET)
-        at.four =
-            (struct sockaddr_in){.sin_family = AF_INET, .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
-    socklen_t size = sizeof(at);
-    lookup->ours = socket(at.any.sa_family, SOCK_DGRAM | SOCK_CLOEXEC, 0);
-    return lookup->ours >= 0 && bind(lookup->ours, &at.any, size) == 0 &&
-           getsockname(lookup->ours, &at.any, &size) == 0 &&
-           connect(lookup->theirs, &at.any, size) == 0;
-}
-
-bool broker_take_lookup(const struct intercepted *call, int fd, const char *server)
-{
-    if (option_of(fd, SO_PROTOCOL) != IPPROTO_UDP)
-        return false;
-    struct lookup *lookup = malloc(sizeof(*lookup));
-    if (!lookup)
-        return false;
-    *lookup = (struct lookup){.call = *call, .theirs = fcntl(fd, F_DUPFD_CLOEXEC, 0), .ours = -1};
-    snprintf(lookup->server, sizeof(lookup->server), "%s", server);
-    if (atomic_fetch_add(&lookups, 1) < LOOKUPS_MAX && connect_to_ours(lookup) &&
-        thread_start(await_question, lookup, THREAD_STACK))
-        return true;
-    lookup_free(lookup);
-    return false;
+    const struct sockaddr_in any_port = {.sin_family = AF_INET,
+                                         .sin_addr.s_addr = htonl(INADDR_LOOPBACK)};
+    AUTO_CLOSE int listener = fd_socket(AF_INET, SOCK_STREAM);
+    if (listener < 0 || bind(listener, (const struct sockaddr *)&any_port, sizeof(any_port)) != 0 ||
+        listen(listener, 1) != 0)
+        return errno;
+    const int error = divert_to_loopback(fd, divert_local_port(listener));
+    if (error != 0 && error != EINPROGRESS)
+        return error;
+    struct stream *stream = malloc(sizeof(*stream));
+    if (!stream)
+        return ENOMEM;
+    *stream = (struct stream){listener, getsid((pid_t)call->notice.pid)};
+    if (streams++ < STREAMS_MAX && thread_start(serve_stream, stream, THREAD_STACK)) {
+        fd_take(&listener);
+        return error;
+    }
+    streams--;
+    free(stream);
+    return ECONNREFUSED;
 }

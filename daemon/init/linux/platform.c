@@ -3,7 +3,9 @@
 
 #include "daemon/init/control.h"
 #include "daemon/init/linux/broker.h"
+#include "daemon/init/linux/divert.h"
 #include "daemon/init/linux/landlock.h"
+#include "daemon/init/linux/lookup.h"
 #include "daemon/init/linux/tree.h"
 #include "src/os/fd.h"
 #include "src/os/file.h"
@@ -74,7 +76,7 @@ void platform_join(char *const *argv)
     fail_setup("cannot start bubblewrap in the open sandbox's network");
 }
 
-size_t platform_prepare(const struct settings *settings, int namespaces[2])
+size_t platform_prepare(const struct settings *settings, int fds[3])
 {
     const uint32_t flags = settings->config.flags;
     if (!(flags & (CONTROL_CONFINED | CONTROL_PORTABLE)) && prctl(PR_SET_CHILD_SUBREAPER, 1) != 0)
@@ -90,19 +92,27 @@ size_t platform_prepare(const struct settings *settings, int namespaces[2])
 
     /* Commands inherit this. The host's own /dev/null is on a mount where root could chmod it. */
     AUTO_CLOSE int null = open("/dev/null", O_RDONLY | O_CLOEXEC);
-    namespaces[0] = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
-    namespaces[1] = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
-    if (namespaces[0] < 0 || namespaces[1] < 0 || dup2(null, STDIN_FILENO) < 0 ||
+    fds[0] = open("/proc/self/ns/mnt", O_RDONLY | O_CLOEXEC);
+    fds[1] = open("/proc/self/ns/net", O_RDONLY | O_CLOEXEC);
+    if (fds[0] < 0 || fds[1] < 0 || dup2(null, STDIN_FILENO) < 0 ||
         prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
         syscall(SYS_close_range, CONTROL_FD, ~0U, 4 /* CLOSE_RANGE_CLOEXEC */) != 0)
         fail_setup("cannot prepare the sandbox");
     landlock_scope(settings);
+    divert_set_proxy((uint16_t)settings->config.proxy_port);
+    if (flags & CONTROL_NAME_SERVER)
+        fds[2] = lookup_start();
     if (flags & CONTROL_BROKER)
         broker_start(settings, broker_answer);
     if (!(flags & CONTROL_LATE_MOUNTS))
         landlock_apply(settings);
     install_filter(settings);
-    return 2;
+    return flags & CONTROL_NAME_SERVER ? 3 : 2;
+}
+
+void platform_set_proxy(uint16_t port)
+{
+    divert_set_proxy(port);
 }
 
 /* A Landlock rule does not reach through a mount that is made on its directory later. */

@@ -56,7 +56,7 @@ static struct buf filter(bool broker, bool nested_userns, bool explain)
     struct buf program = {0};
     struct error err;
     ck_assert_msg(kernel_filter(&(struct kernel){.seccomp = true, .broker = broker}, nested_userns,
-                                explain, &program, &err),
+                                explain, false, &program, &err),
                   "%s", err.text);
     return program;
 }
@@ -157,7 +157,7 @@ START_TEST(datagrams_are_left_to_landlock_where_it_can_confine_them)
     AUTO_BUF struct buf program = {0};
     struct error err;
     ck_assert(kernel_filter(&(struct kernel){.seccomp = true, .broker = true, .datagrams = true},
-                            false, false, &program, &err));
+                            false, false, false, &program, &err));
     EXPECT(&program, socket, AF_UNIX, SOCK_DGRAM, ALLOW);
     EXPECT(&program, socketpair, AF_UNIX, SOCK_DGRAM, ALLOW);
     EXPECT(&program, socket, AF_VSOCK, SOCK_DGRAM, FAIL(EAFNOSUPPORT));

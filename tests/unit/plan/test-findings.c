@@ -81,21 +81,20 @@ START_TEST(a_guard_is_no_repository_to_commit_to)
 
 static const struct {
     const char *target;
-    bool has_proxy;
+    bool has_proxy, tcp;
     const char *rule, *grant;
 } dialled[] = {
-    {"192.0.2.1:443", false, "no_network", "{'network':'full'}"},
-    {"192.0.2.1:443", true, "bypassed_proxy", "{'network':'full'}"},
-    {"[2001:db8::53]:5353", true, "bypassed_proxy", "{'network':'full'}"},
-    {"192.0.2.1:53", false, "name_lookup", "null"},
-    {"[2001:db8::1]:53", true, "name_lookup", "null"},
+    {"192.0.2.1:443", false, true, "no_network", "{'network':{'allow':['192.0.2.1:443']}}"},
+    {"192.0.2.1:443", false, false, "no_network", "{'network':'full'}"},
+    {"[2001:db8::53]:5353", true, false, "bypassed_proxy", "{'network':'full'}"},
 };
 
 START_TEST(a_refused_address_names_its_rule_and_grant)
 {
     AUTO_JSON json_t *grant = NULL;
-    ck_assert_str_eq(findings_direct_rule(dialled[_i].target, dialled[_i].has_proxy, &grant),
-                     dialled[_i].rule);
+    ck_assert_str_eq(
+        findings_direct_rule(dialled[_i].target, dialled[_i].has_proxy, dialled[_i].tcp, &grant),
+        dialled[_i].rule);
     expect_json(grant ? grant : json_null(), dialled[_i].grant);
 }
 
