@@ -28,6 +28,7 @@ static void check_rules(const struct request *request, bool locked)
                    (rules.allow_write.count + rules.writable_roots.count == 0 &&
                     rules.network.allow.count + rules.network.publish_count == 0 &&
                     rules.network.mode != NETWORK_FULL && !rules.git_commit));
+        FUZZ_CHECK(!request->secrets == !rules.secrets.count && !(locked && request->secrets));
         FUZZ_CHECK(rules.hidden.count == request->deny_read.count);
         AUTO_STRV struct strv env = {0};
         const struct environment_input input = {

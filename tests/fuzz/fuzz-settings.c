@@ -19,5 +19,7 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
         if (file->format == FORMAT_XML || file->format == FORMAT_PROPERTIES)
             FUZZ_CHECK(filter_settings(file, buf_text(&out), out.length, &again, &fault));
     }
+    AUTO_BUF struct buf token = {0};
+    FUZZ_CHECK(filter_npm_token((const char *)data, size, "//r/", &token) == (token.length > 0));
     return 0;
 }

@@ -45,6 +45,8 @@ integration_tests = [
   'network',
   'network-tools',
   'ca-bundle',
+  'stand-ins',
+  'stand-in-tools',
   'proxy-flow',
   'proxy-relay',
   'proxy-rules',
