@@ -150,8 +150,8 @@ static char *search_path(const struct rules *rules, const char *name, struct buf
     return program;
 }
 
-static bool run_command(const json_t *binding, const struct rules *rules, struct buf *out,
-                        struct error *err)
+static bool run_command(const json_t *binding, const struct rules *rules,
+                        const atomic_bool *cancelled, struct buf *out, struct error *err)
 {
     const json_t *words = json_object_get(binding, "command");
     const char *name = json_string_value(json_array_get(words, 0));
@@ -174,7 +174,8 @@ static bool run_command(const json_t *binding, const struct rules *rules, struct
     strv_addf(&env, "PATH=%s", path.length ? path.data : SYSTEM_PATH);
     if (argv.failed || env.failed || path.failed)
         return error_no_memory(err);
-    const int status = spawn_for_output(argv.items, env.items, timeout_ms, SOURCE_SIZE_MAX, out);
+    const int status =
+        spawn_for_output(argv.items, env.items, timeout_ms, SOURCE_SIZE_MAX, cancelled, out);
     if (status < 0 && errno == ETIMEDOUT)
         return FAIL(err,
                     "%s did not finish in time; it has no terminal to ask on. Log in first, "
@@ -188,8 +189,8 @@ static bool run_command(const json_t *binding, const struct rules *rules, struct
                                WIFEXITED(status) ? WEXITSTATUS(status) : WTERMSIG(status));
 }
 
-static bool read_source(const json_t *binding, const struct rules *rules, struct buf *out,
-                        struct error *err)
+static bool read_source(const json_t *binding, const struct rules *rules,
+                        const atomic_bool *cancelled, struct buf *out, struct error *err)
 {
     if (text_of(binding, "env"))
         return read_variable(text_of(binding, "env"), out, err);
@@ -198,7 +199,7 @@ static bool read_source(const json_t *binding, const struct rules *rules, struct
     if (text_of(binding, "npmrc"))
         return read_npmrc(text_of(binding, "npmrc"), rules, out, err);
     if (json_object_get(binding, "command"))
-        return run_command(binding, rules, out, err);
+        return run_command(binding, rules, cancelled, out, err);
     buf_puts(out, text_of(binding, "value"));
     return true;
 }
@@ -213,9 +214,9 @@ static void trim(struct buf *value)
 }
 
 bool secret_source_read(const char *name, const json_t *binding, const struct rules *rules,
-                        struct buf *value, struct error *err)
+                        const atomic_bool *cancelled, struct buf *value, struct error *err)
 {
-    if (!read_source(binding, rules, value, err))
+    if (!read_source(binding, rules, cancelled, value, err))
         return error_set(err, err->code, "nothing ran, since the secret %s has no value: %s", name,
                          err->text);
     if (value->failed)

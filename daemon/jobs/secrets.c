@@ -19,6 +19,7 @@ struct secrets_task {
     struct secrets_waiter *waiter; /* NULL once abandoned */
     json_t *bindings;              /* its own copy; the worker adds each `value` */
     struct rules rules;
+    atomic_bool cancelled;
     bool ok;
     struct error err;
 };
@@ -75,7 +76,8 @@ static void read_sources(struct work *work)
     json_t *binding = NULL;
     json_object_foreach (task->bindings, name, binding) {
         AUTO_BUF struct buf value = {0};
-        if (!secret_source_read(name, binding, &task->rules, &value, &task->err))
+        if (task->cancelled ||
+            !secret_source_read(name, binding, &task->rules, &task->cancelled, &value, &task->err))
             return;
         if (json_object_set_new(binding, "value", json_string(buf_text(&value))) != 0) {
             error_no_memory(&task->err);
@@ -134,8 +136,10 @@ bool secrets_fetch(const struct request *request, const struct rules *rules,
 
 void secrets_abandon(struct secrets_waiter *waiter)
 {
-    if (waiter->task)
-        waiter->task->waiter = NULL;
+    if (!waiter->task)
+        return;
+    waiter->task->waiter = NULL;
+    waiter->task->cancelled = true;
     waiter->task = NULL;
 }
 

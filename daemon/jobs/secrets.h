@@ -25,7 +25,8 @@ struct secrets_waiter {
 bool secrets_fetch(const struct request *request, const struct rules *rules,
                    struct secrets_waiter *waiter);
 
-/* `done` will not be called. Does nothing to a waiter that is not waiting. */
+/* Ends a running source; `done` will not be called. Does nothing to a waiter that is not waiting.
+ */
 void secrets_abandon(struct secrets_waiter *waiter);
 
 /* Those whose values are known without reading a file or running a command. */

@@ -68,10 +68,13 @@ static uint64_t now_ms(void)
 
 /* Waits for the exit and not for the end of the pipe, which the program's children may hold. It is
  * left unreaped, so that its pid stays safe to signal. Returns 0 or an errno. */
-static int collect(pid_t pid, int output, uint64_t deadline, size_t limit, struct buf *out)
+static int collect(pid_t pid, int output, uint64_t deadline, size_t limit,
+                   const atomic_bool *cancelled, struct buf *out)
 {
     struct pollfd waiting = {.fd = output, .events = POLLIN};
     while (now_ms() < deadline) {
+        if (*cancelled)
+            return ECANCELED;
         siginfo_t exit = {0};
         if (waitid(P_PID, (id_t)pid, &exit, WEXITED | WNOHANG | WNOWAIT) != 0)
             return errno;
@@ -91,7 +94,7 @@ static int collect(pid_t pid, int output, uint64_t deadline, size_t limit, struc
 }
 
 int spawn_for_output(char *const *argv, char *const *env, uint64_t timeout_ms, size_t limit,
-                     struct buf *out)
+                     const atomic_bool *cancelled, struct buf *out)
 {
     int ends[2];
     AUTO_CLOSE int nowhere = open("/dev/null", O_WRONLY | O_CLOEXEC);
@@ -102,7 +105,7 @@ int spawn_for_output(char *const *argv, char *const *env, uint64_t timeout_ms, s
     fd_close(&ends[1]);
     if (pid < 0)
         return -1;
-    const int error = collect(pid, output, now_ms() + timeout_ms, limit, out);
+    const int error = collect(pid, output, now_ms() + timeout_ms, limit, cancelled, out);
     int status = -1;
     killpg(pid, SIGKILL);
     while (waitpid(pid, &status, 0) < 0 && errno == EINTR)

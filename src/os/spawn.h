@@ -4,6 +4,7 @@
 
 #include "src/base/buf.h"
 
+#include <stdatomic.h>
 #include <stdint.h>
 #include <sys/types.h>
 
@@ -13,7 +14,7 @@
 pid_t spawn_supervisor(char *const *argv, int control, int diagnostics, int extra);
 
 /* Runs the program at argv[0] in "/", appends its stdout and discards its stderr. Blocks, and
- * returns its wait status, or -1 with errno set: ETIMEDOUT, or EFBIG past `limit` bytes. Its
- * process group is then killed. */
+ * returns its wait status, or -1 with errno set: ETIMEDOUT, EFBIG past `limit` bytes, or ECANCELED
+ * once another thread sets `cancelled`. Its process group is then killed. */
 int spawn_for_output(char *const *argv, char *const *env, uint64_t timeout_ms, size_t limit,
-                     struct buf *out);
+                     const atomic_bool *cancelled, struct buf *out);

@@ -166,6 +166,10 @@ static bool add(const struct field *field, const struct draft *draft, json_t *se
         return field_fail(field, "needs `hosts`, the only ones to which its value is sent");
     if (draft->hosts.count > LIST_MAX)
         return field_fail(field, "has more than %d hosts", LIST_MAX);
+    for (size_t i = 0; i < draft->hosts.count; i++)
+        if (network_is_request_rule(draft->hosts.items[i]))
+            return field_fail(field, "has a method and path in `hosts`; name the host alone, and "
+                                     "put the rule in `network.allow`");
     json_t *binding = json_pack(
         "{s:o, s:o, s:s*, s:s*, s:s*, s:o*, s:o*, s:I, s:b}", "hosts", json_texts(&draft->hosts),
         "headers", json_texts(&draft->headers), "value", draft->value, "env", draft->env, "npmrc",

@@ -72,15 +72,29 @@ static void hide_files(const struct profile *profile, struct rules *rules)
             strv_add_unique(&rules->hidden, json_string_value(json_object_get(binding, "file")));
 }
 
+/* Granting the whole host would lift such a rule. */
+static bool has_request_rule(const struct strv *allowed, const char *host)
+{
+    for (size_t i = 0; i < allowed->count; i++)
+        if (network_is_request_rule(allowed->items[i]) &&
+            (network_pattern_names(allowed->items[i], host) ||
+             network_pattern_names(host, allowed->items[i])))
+            return true;
+    return false;
+}
+
 static void bind(const char *name, const json_t *binding, struct rules *rules)
 {
     const char *registry = json_string_value(json_object_get(binding, "npmrc"));
     size_t index = 0;
     const json_t *host = NULL;
     rules->network.mode = NETWORK_ALLOWLIST;
-    add_hosts(binding, &rules->network.allow);
-    json_array_foreach (json_object_get(binding, "hosts"), index, host)
-        strv_addf(&rules->secrets, "%s@%s", name, json_string_value(host));
+    json_array_foreach (json_object_get(binding, "hosts"), index, host) {
+        const char *pattern = json_string_value(host);
+        if (!has_request_rule(&rules->network.allow, pattern))
+            strv_add_unique(&rules->network.allow, pattern);
+        strv_addf(&rules->secrets, "%s@%s", name, pattern);
+    }
     if (registry)
         strv_addf(&rules->npm_logins, "%s:_authToken=${%s}", registry, name);
 }

@@ -24,8 +24,8 @@ static void serve(void)
 
 static void start(const char *policy)
 {
-    daemon_start(.policy = policy, .env = ARGS(fmt("SSL_CERT_FILE=%s/ca.pem", fx.root),
-                                               "SOURCE=" VALUE));
+    daemon_start(.policy = policy,
+                 .env = ARGS(fmt("SSL_CERT_FILE=%s/ca.pem", fx.root), "SOURCE=" VALUE));
 }
 
 /* The daemon has the value among its own variables too, as when sbxctl has started it. */
@@ -63,14 +63,15 @@ TEST(git_pushes_and_the_token_is_nowhere_to_be_found)
         fmt("curl -fsS -u u:$TOKEN https://$HOST/echo > echoed; { env; ps axeww; "
             "sed -n 's/.*Basic //p' trace | base64 -di; "
             "cat /proc/[0-9]*/{environ,cmdline}; } 2>/dev/null | grep -ac " PATTERN "; "
-            "grep -rlsD skip " PATTERN " %s /tmp /dev/shm /run \"$SSL_CERT_FILE\"; true", fx.root);
+            "grep -rlsD skip " PATTERN " %s /tmp /dev/shm /run \"$SSL_CERT_FILE\"; true",
+            fx.root);
     assert_prints(with_secret(fmt("%s && %s", push, search)), "0\n");
     ck_assert_str_eq(sh("git -C ../outside/repo rev-parse pushed"), sh("git rev-parse HEAD"));
     ck_assert_uint_eq(strlen(read_file("echoed")), strlen(VALUE));
 
-    const struct run control = sbxctl("exec", "--allow-host", host, "-e", "TOKEN", "-e",
-                                      fmt("HOST=%s", host), "-c",
-                                      fmt("export CURL_CA_BUNDLE=../ca.pem; %s", search));
+    const struct run control =
+        sbxctl("exec", "--allow-host", host, "-e", "TOKEN", "-e", fmt("HOST=%s", host), "-c",
+               fmt("export CURL_CA_BUNDLE=../ca.pem; %s", search));
     assert_contains(control.out, "/echoed\n");
     ck_assert(strtol(control.out, NULL, 10) > 0);
 }
@@ -89,10 +90,10 @@ TEST(a_stand_in_is_worth_nothing_at_another_host)
     start_for_caller();
     const char *bound = host;
     serve();
-    assert_prints(sbxctl("exec", "--secret", fmt("TOKEN@%s", bound), "--allow-host", host, "-c",
-                         fmt("for h in %s %s; do curl -ksS -u u:$TOKEN https://$h/hello; done",
-                             bound, host)),
-                  "hello\nno\n");
+    assert_prints(
+        sbxctl("exec", "--secret", fmt("TOKEN@%s", bound), "--allow-host", host, "-c",
+               fmt("for h in %s %s; do curl -ksS -u u:$TOKEN https://$h/hello; done", bound, host)),
+        "hello\nno\n");
 }
 
 static const char *const sources[] = {"'env':'SOURCE'", "'file':'~/token'",
@@ -119,15 +120,16 @@ TEST(npm_installs_with_the_token_of_npmrc)
     start(fmt("{'version':1,'secrets':{'NPM_TOKEN':{'npmrc':'//%s/'}}}", host));
     write_file("../outside/package/package.json", tighten("{'name':'answer','version':'1.0.0'}"));
     sh("cd ../outside && tar czf answer.tgz package");
-    write_file("../outside/answer",
-               dump(js("{'name':'answer','dist-tags':{'latest':'1.0.0'},'versions':{'1.0.0':{'name':"
-                       "'answer','version':'1.0.0','dist':{'tarball':'https://%s/answer.tgz'}}}}",
-                       host)));
+    write_file(
+        "../outside/answer",
+        dump(js("{'name':'answer','dist-tags':{'latest':'1.0.0'},'versions':{'1.0.0':{'name':"
+                "'answer','version':'1.0.0','dist':{'tarball':'https://%s/answer.tgz'}}}}",
+                host)));
     write_file("package.json", "{}");
     make_directory("node_modules");
-    const struct run ended =
-        sbxctl("exec", "--profile", "npm", "--secret", "NPM_TOKEN", "-c",
-               "npm install --fetch-retries 0 --no-audit --no-update-notifier answer && cat ~/.npmrc");
+    const struct run ended = sbxctl(
+        "exec", "--profile", "npm", "--secret", "NPM_TOKEN", "-c",
+        "npm install --fetch-retries 0 --no-audit --no-update-notifier answer && cat ~/.npmrc");
     assert_ok(ended);
     assert_lacks(ended.out, VALUE);
     ck_assert(exists("node_modules/answer/package.json"));

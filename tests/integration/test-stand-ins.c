@@ -39,6 +39,15 @@ TEST(the_flag_gives_a_stand_in_and_grants_the_hosts)
                                  "'network':{'allow':['a.test:443','b.test']}}}");
 }
 
+TEST(a_secret_lifts_no_request_rule)
+{
+    const json_t *plan =
+        daemon_call("plan", exec_params(READ_ONLY, "true",
+                                        "{'network':{'allow':['GET a.test:443/']}," OWN "}"));
+    ck_assert_uint_eq(json_array_size(at(plan, "rules.network.allow")), 1);
+    assert_contains(text_at(plan, "rules.network.allow.0"), "GET ");
+}
+
 TEST(what_cannot_be_enforced_is_refused)
 {
     static const char *const cases[][2] = {
@@ -48,6 +57,7 @@ TEST(what_cannot_be_enforced_is_refused)
         {"--secret TOKEN=$TOKEN@a.test", "never the value"},
         {"--secret TOKEN@", "a host"},
         {"--secret TOKEN@a/b", "hosts"},
+        {"--secret 'TOKEN@GET a.test/'", "host alone"},
         {"--secret TOKEN", "lacks TOKEN"},
         {"--secret TOKEN --secret TOKEN@a.test", "not both"},
         {"--secret-header x-own", "needs a --secret"},
@@ -121,8 +131,9 @@ TEST_LOOP(a_secret_s_file_is_closed_to_every_command, 2)
     daemon_start(.policy = defining(fmt("'file':'%s'", path)));
     stand_in(run_with(WORKSPACE_WRITE, SHOW, NAMED));
     assert_hidden(WORKSPACE_WRITE, fmt("cat %s", path), VALUE);
-    assert_lacks(run_with(WORKSPACE_WRITE, fmt("cat %s", path),
-                          fmt("{'allow_read':['%s']}", path)).out, VALUE);
+    assert_lacks(
+        run_with(WORKSPACE_WRITE, fmt("cat %s", path), fmt("{'allow_read':['%s']}", path)).out,
+        VALUE);
     assert_denied(WORKSPACE_WRITE, fmt("echo other > %s || rm -f %s", path, path));
 }
 
@@ -141,8 +152,8 @@ TEST(a_command_runs_outside_the_workspace_and_is_not_one_from_there)
     WAIT_FOR(survivors("sleep 600") == 0);
 
     make_directory("../second");
-    stand_in(run_with(WORKSPACE_WRITE, SHOW,
-                      fmt("{'cwd':'%s/second','secrets':['TOKEN']}", fx.root)));
+    stand_in(
+        run_with(WORKSPACE_WRITE, SHOW, fmt("{'cwd':'%s/second','secrets':['TOKEN']}", fx.root)));
     ck_assert(!exists("../outside/planted"));
     sh("bin/get-token && test -e ../outside/planted");
 }
@@ -164,8 +175,9 @@ TEST(a_source_that_fails_runs_nothing_and_shows_nothing)
         const struct run ended = run_with(WORKSPACE_WRITE, "touch ran", NAMED);
         assert_refused(ended, "EXECUTION_ERROR", cases[i][1]);
         assert_lacks(dump(ended.error), VALUE);
-        assert_error(client_call(client_open(), "sandbox.open", exec_params(READ_ONLY, NULL, NAMED)),
-                     "EXECUTION_ERROR", cases[i][1]);
+        assert_error(
+            client_call(client_open(), "sandbox.open", exec_params(READ_ONLY, NULL, NAMED)),
+            "EXECUTION_ERROR", cases[i][1]);
     }
     ck_assert(!exists("ran") && survivors("sleep 600") == 0);
     assert_nothing_stored();
@@ -202,7 +214,8 @@ TEST(no_record_or_prompt_holds_the_value)
     const char *job = text_at(daemon_call("exec", params), "job");
     assert_lacks(dump(daemon_call("wait", js("{'job':'%s','with_exec':true}", job))), VALUE);
     assert_lacks(dump(daemon_call("diagnose", js("{'exec':%s,'result':{'denials':[],'exit_code':1},"
-                                                 "'output':'Permission denied'}", dump(params)))),
+                                                 "'output':'Permission denied'}",
+                                                 dump(params)))),
                  VALUE);
     daemon_stop();
     assert_nothing_stored();
@@ -227,12 +240,14 @@ TEST(an_open_sandbox_reads_once_and_keeps_its_stand_ins)
 TEST(an_agent_s_session_stores_no_value_and_survives_a_new_sandbox)
 {
     daemon_ensure();
-    write_script("../agents/claude",
-                 fmt("show() { \"$CLAUDE_CODE_SHELL\" -c 'printf %%s \"$TOKEN\"'; }\n"
-                     "session=${CLAUDE_CODE_SHELL%%/*}; first=$(show)\n"
-                     "sbxctl close \"$(cat \"$session/sandbox\")\" && test \"$(show)\" = \"$first\" "
-                     "&& grep -q TOKEN \"$session/session.json\" && ! grep -rl \"$TOKEN\" %s && "
-                     "printf %%s \"$first\"", fx.root));
+    write_script(
+        "../agents/claude",
+        fmt("show() { \"$CLAUDE_CODE_SHELL\" -c 'printf %%s \"$TOKEN\"'; }\n"
+            "session=${CLAUDE_CODE_SHELL%%/*}; first=$(show)\n"
+            "sbxctl close \"$(cat \"$session/sandbox\")\" && test \"$(show)\" = \"$first\" "
+            "&& grep -q TOKEN \"$session/session.json\" && ! grep -rl \"$TOKEN\" %s && "
+            "printf %%s \"$first\"",
+            fx.root));
     setenv("PATH", fmt("%s/agents:%s", fx.root, getenv("PATH")), 1);
     setenv("TOKEN", VALUE, 1);
     stand_in(sbxctl("agent", "--secret", "TOKEN@a.test", "-e", "COPY=" VALUE, "claude"));
