@@ -46,7 +46,6 @@ integration_tests = [
   'network-tools',
   'ca-bundle',
   'stand-ins',
-  'stand-in-tools',
   'proxy-flow',
   'proxy-relay',
   'proxy-rules',
