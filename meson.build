@@ -25,6 +25,7 @@ root = include_directories('.')
 jansson = dependency('jansson', version: '>=2.13')
 libuv = dependency('libuv', version: '>=1.43')
 libcrypto = dependency('libcrypto', version: '>=1.1.1') # only sbxd uses it
+libssl = dependency('libssl', version: '>=1.1.1')
 # Only sbxd calls these, so the linker drops them from the other programs.
 parsers = [dependency('expat', version: '>=2.4'), dependency('yaml-0.1', version: '>=0.2.2')]
 undo_libraries = [dependency('sqlite3', version: '>=3.31'), dependency('libgit2', version: '>=1.0')]
@@ -61,7 +62,7 @@ subdir('client')
 
 sbxd = executable('sbxd', sbxd_sources, network_sources,
   dependencies: [core, libuv, threads, jitter], install: true)
-sbx_proxy = executable('sbx-proxy', proxy_sources, dependencies: [core, libuv],
+sbx_proxy = executable('sbx-proxy', proxy_sources, dependencies: [core, libuv, libssl],
   install: true, install_dir: get_option('libexecdir'))
 sbx_init = executable('sbx-init', init_sources,
   dependencies: [core, threads, jitter, cc.find_library('util', required: false)],

@@ -12,7 +12,7 @@
 
 /* The denials that only sbx-proxy can see. */
 static const char *const its_rules[] = {"denylist", "malformed_host", "request_rule",
-                                        "server_certificate"};
+                                        "server_certificate", "tls_handshake"};
 
 struct client {
     struct link link;

@@ -4,8 +4,9 @@
 
 #include "daemon/loop/event.h"
 #include "daemon/loop/waker.h"
+#include "daemon/proxy/tls.h"
 #include "src/base/buf.h"
-#include "src/net/body.h"
+#include "src/net/echo.h"
 
 struct channel {
     struct poller *poller;
@@ -17,6 +18,7 @@ struct channel {
     bool ended;     /* the peer will send no more */
     struct buf in;  /* read, and not yet understood */
     struct buf out; /* not yet written */
+    struct tls *tls; /* or NULL; `in` and `out` hold plain text either way */
 };
 
 enum flow { FLOW_WAITING, FLOW_DONE, FLOW_SOURCE_FAILED, FLOW_SINK_FAILED, FLOW_MALFORMED };
@@ -43,8 +45,24 @@ enum progress channel_fill(struct channel *channel);
 /* Writes all of `out`. */
 enum progress channel_flush(struct channel *channel);
 
-/* Passes `body` along, after what is in `to->out`, and leaves what follows it in `from->in`. */
-enum flow channel_pump(struct channel *from, struct channel *to, struct body *body);
+/* Writes all of `out`, and then tells the peer that no more will come. Unless the stream is
+ * `whole`, TLS ends without its closing message, so that the peer can tell. */
+enum progress channel_end(struct channel *channel, bool whole);
+
+/* Whether its TLS ended without the closing message. */
+static inline bool channel_was_cut(const struct channel *channel)
+{
+    return channel->tls && !channel->tls->closed;
+}
+
+/* From now on it speaks TLS, whose first bytes may be in `in`. Takes over `ssl`; NULL fails. */
+bool channel_start_tls(struct channel *channel, struct ssl_st *ssl);
+enum progress channel_handshake(struct channel *channel);
+
+/* Passes `body` along, after what is in `to->out`, and leaves what follows it in `from->in`.
+ * `echo` may be NULL. */
+enum flow channel_pump(struct channel *from, struct channel *to, struct body *body,
+                       struct echo *echo);
 
 /* Makes the close a reset, so that the peer cannot take a cut stream for a whole one. */
 void channel_reset_on_close(const struct channel *channel);

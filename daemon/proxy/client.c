@@ -12,6 +12,7 @@ static void release(struct proxy_client *client)
 
     route_end(&client->route);
     channel_close(&client->channel);
+    echo_free(&client->http.echo);
     timer_close(&client->timer);
     proxy_forget_client(client->proxy, client->number);
     free(client);
@@ -23,7 +24,8 @@ static bool may_continue(const struct proxy_client *client)
 {
     if (client->proxy->state != PROXY_DRAINING)
         return client->proxy->state == PROXY_SERVING;
-    return client->listener_kind != LISTEN_PROXY || client->step == step_tunnel;
+    return client->listener_kind != LISTEN_PROXY || client->step == step_tunnel ||
+           client->step == inspect_tunnel;
 }
 
 /* A wake-up that a step causes takes effect here, once the step has returned. */
@@ -93,12 +95,11 @@ static bool step_linger(struct proxy_client *client)
 
 static bool step_finish(struct proxy_client *client)
 {
-    const enum progress flushed = channel_flush(client->channel);
+    const enum progress flushed = channel_end(client->channel, !client->http.cut);
     if (flushed == PROGRESS_FAILED || client->expired)
         return proxy_client_fail(client);
     if (flushed == PROGRESS_WAITING)
         return false;
-    shutdown(client->channel->fd, SHUT_WR);
     client->step = step_linger;
     return true;
 }
@@ -115,12 +116,15 @@ static bool run_direction(struct proxy_client *client, struct direction *directi
 {
     if (direction->finished)
         return true;
-    const enum flow flow = channel_pump(from, to, &direction->body);
+    const enum flow flow = channel_pump(from, to, &direction->body, direction->echo);
     if (flow == FLOW_WAITING || flow == FLOW_SOURCE_FAILED)
         return flow == FLOW_WAITING;
     if (to->out.failed)
         return false;
-    shutdown(to->fd, SHUT_WR);
+    if (flow == FLOW_SINK_FAILED)
+        shutdown(to->fd, SHUT_WR);
+    else if (channel_end(to, !channel_was_cut(from)) == PROGRESS_WAITING)
+        return true;
     direction->finished = true;
     proxy_client_limit_silence(client, client->proxy->system.half_closed_ms);
     return true;
@@ -140,13 +144,25 @@ static bool step_tunnel(struct proxy_client *client)
     return false;
 }
 
-bool proxy_client_tunnel(struct proxy_client *client)
+static bool enter_tunnel(struct proxy_client *client, proxy_client_step *step)
 {
-    client->up = client->down = (struct direction){.body.state = BODY_UNTIL_CLOSE};
-    client->step = step_tunnel;
+    client->step = step;
     proxy_client_limit_silence(
         client, client->listener_kind == LISTEN_PROXY ? client->proxy->system.idle_ms : 0);
     return true;
+}
+
+bool proxy_client_join(struct proxy_client *client)
+{
+    client->up = (struct direction){.body.state = BODY_UNTIL_CLOSE};
+    client->down = (struct direction){.body.state = BODY_UNTIL_CLOSE, .echo = client->down.echo};
+    return enter_tunnel(client, step_tunnel);
+}
+
+bool proxy_client_tunnel(struct proxy_client *client)
+{
+    return inspect_wanted(client) ? enter_tunnel(client, inspect_tunnel)
+                                  : proxy_client_join(client);
 }
 
 static bool step_open(struct proxy_client *client)

@@ -12,6 +12,7 @@ typedef bool proxy_client_step(struct proxy_client *client);
 /* One direction of a tunnel, or of an HTTP exchange. */
 struct direction {
     struct body body;
+    struct echo *echo; /* or NULL */
     bool finished;
 };
 
@@ -37,6 +38,11 @@ struct proxy_client {
     struct {
         size_t head_length, scanned;
         bool is_head, upgrade, keep_alive, responding;
+        bool tunnelled;      /* its requests come through a tunnel, and share that route */
+        bool reused;         /* the route has carried a whole exchange */
+        bool carries_secret; /* the request does */
+        bool cut;            /* the response lasted until a close that TLS did not vouch for */
+        struct echo echo;
     } http;
 };
 
@@ -60,13 +66,27 @@ void proxy_client_limit_silence(struct proxy_client *client, uint64_t limit_ms);
 bool proxy_client_open(struct proxy_client *client, enum route_kind kind,
                        const struct endpoint *target, struct span written, const char *problem);
 
+/* Serves an open route: inspects what it carries if its host calls for that, or else joins it. */
 bool proxy_client_tunnel(struct proxy_client *client);
+
+/* Passes bytes both ways until both have ended. */
+bool proxy_client_join(struct proxy_client *client);
 
 /* Closes once the client has had what is queued for it. */
 bool proxy_client_finish(struct proxy_client *client);
 
 /* Closes now, with a reset. */
 bool proxy_client_fail(struct proxy_client *client);
+
+/* Whether the route's host has a secret or request rules, and the first step if so. */
+bool inspect_wanted(const struct proxy_client *client);
+proxy_client_step inspect_tunnel;
+
+/* Reports a denial of the route's host. */
+void inspect_report(const struct proxy_client *client, const char *rule, const char *grant);
+
+/* Serves the requests that come through a tunnel. */
+bool serve_tunnelled_http(struct proxy_client *client);
 
 /* The first step of each protocol. */
 proxy_client_step serve_direct, serve_http, serve_socks;

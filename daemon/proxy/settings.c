@@ -1,6 +1,7 @@
 /* What the daemon tells sbx-proxy about its sandbox. */
 #include "daemon/proxy/internal.h"
 
+#include "daemon/proxy/trust.h"
 #include "src/base/json.h"
 
 #include <string.h>
@@ -36,6 +37,7 @@ bool proxy_read_settings(struct proxy *proxy, const struct buf *text)
                                          (uint64_t)ms[3], (uint64_t)ms[4]};
     replace(&proxy->secrets, json_object_get(settings, "secrets"));
     replace(&proxy->tls, json_object_get(settings, "tls"));
+    trust_prepare(proxy->tls); /* a failure is reported by each connection that needs it */
     free(proxy->credential);
     proxy->credential = credential ? strdup(credential) : NULL;
     proxy->network.mode = NETWORK_ALLOWLIST;

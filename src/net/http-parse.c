@@ -82,6 +82,9 @@ static const char *note_field(struct http_field field, struct http_head *head,
         return note_options(field.value, options);
     } else if (span_is(field.name, "Proxy-Authorization")) {
         head->credentials = field.value;
+    } else if (span_is(field.name, "Host")) {
+        head->host = field.value;
+        head->host_count++;
     } else if (head->field_count == HTTP_FIELDS_MAX) {
         return "it has more than 256 header fields";
     } else {
@@ -96,9 +99,8 @@ static void drop_hop_fields(struct http_head *head, const struct options *option
     size_t kept = 0;
     for (size_t i = 0; i < head->field_count; i++) {
         const struct http_field field = head->fields[i];
-        bool keep = !has_option(options, field.name) && !span_is(field.name, "Host") &&
-                    !span_is(field.name, "Keep-Alive") && !span_is(field.name, "TE") &&
-                    !span_is(field.name, "Proxy-Authenticate");
+        bool keep = !has_option(options, field.name) && !span_is(field.name, "Keep-Alive") &&
+                    !span_is(field.name, "TE") && !span_is(field.name, "Proxy-Authenticate");
         if (span_is(field.name, "Upgrade")) {
             /* Only WebSocket upgrades are forwarded. After one to HTTP/2, requests could name any
              * host. */
@@ -149,19 +151,59 @@ static const char *parse_url(struct span url, struct http_request *request)
     return every_byte(request->path, is_url_byte) ? NULL : "its path holds a control character";
 }
 
-const char *http_parse_request(struct span text, struct http_request *request)
+/* Leaves the request's target in `path`, unchecked. */
+static const char *parse_request_head(struct span text, struct http_request *request)
 {
     *request = (struct http_request){0};
     struct span line = cut_line(&text);
     request->method = span_cut(&line, " ");
-    const struct span url = span_cut(&line, " ");
+    request->path = span_cut(&line, " ");
     if (request->method.length == 0 || !every_byte(request->method, body_is_token) ||
         !parse_version(line, &request->head))
         return "it does not begin with an HTTP/1 request line";
-    const char *problem = parse_fields(text, &request->head);
+    return parse_fields(text, &request->head);
+}
+
+bool http_may_be_request(struct span data)
+{
+    data.length = min_size(data.length, KIB); /* it is asked again after each read */
+    const bool has_line = span_until(data, "\n") < data.length;
+    struct span line = cut_line(&data);
+    if (!every_byte(span_cut(&line, " "), body_is_token))
+        return false;
+    span_cut(&line, " ");
+    return !has_line || parse_version(line, &(struct http_head){0});
+}
+
+const char *http_parse_tunnelled(struct span text, const struct endpoint *target, bool secure,
+                                 struct http_request *request)
+{
+    const char *problem = parse_request_head(text, request);
     if (problem)
         return problem;
+    request->tunnelled = true;
+    request->secure = secure;
+    request->authority = request->head.host;
+    const struct span path = request->path;
+    if (span_is(request->method, "CONNECT") || path.length == 0 || path.data[0] != '/' ||
+        !every_byte(path, is_url_byte) || span_until(path, "#") < path.length)
+        return "inside a tunnel, its target must be a plain path";
+    if (request->head.host_count == 0 && request->head.version_1_0)
+        return NULL;
+    struct endpoint named;
+    if (request->head.host_count != 1 || endpoint_parse(request->authority, &named) ||
+        strcmp(named.host, target->host) != 0 || (named.port && named.port != target->port))
+        return "its Host field does not name the host that was dialled";
+    return NULL;
+}
 
+const char *http_parse_request(struct span text, struct http_request *request)
+{
+    const char *problem = parse_request_head(text, request);
+    if (problem)
+        return problem;
+    const struct span url = request->path;
+    request->path = span_of("");
     request->connect = span_is(request->method, "CONNECT");
     if (!request->connect)
         return parse_url(url, request);

@@ -44,7 +44,11 @@ void http_write_request(struct buf *out, const struct http_request *request,
 {
     char full[ENDPOINT_TEXT_SIZE];
     endpoint_format(target, full);
-    const char *authority = target->port == 80 ? target->host : full;
+    /* A signature may cover the Host field, so a tunnel's keeps a port that it need not name. */
+    const bool names_port = request->tunnelled && span_is(request->authority, full);
+    const char *authority =
+        target->port == (request->secure ? 443 : 80) && !names_port ? target->host : full;
+    const char *connection = request->tunnelled && !request->head.close ? "keep-alive" : "close";
 
     write_span(out, request->method);
     buf_putc(out, ' ');
@@ -55,7 +59,7 @@ void http_write_request(struct buf *out, const struct http_request *request,
     write_span(out, request->path);
     buf_printf(out, " HTTP/1.%d\r\nHost: %s\r\n", !request->head.version_1_0, authority);
     write_credentials(out, via);
-    write_fields(out, &request->head, request->head.upgrade ? "Upgrade" : "close");
+    write_fields(out, &request->head, request->head.upgrade ? "Upgrade" : connection);
 }
 
 void http_write_connect(struct buf *out, const struct endpoint *target, const struct upstream *via)

@@ -20,7 +20,9 @@ struct http_head {
     bool close, upgrade; /* what its Connection field asks for */
     bool chunked, counted;
     uint64_t length;
-    struct span credentials;                   /* of Proxy-Authorization */
+    struct span credentials; /* of Proxy-Authorization */
+    struct span host;        /* of the last Host field */
+    size_t host_count;
     struct http_field fields[HTTP_FIELDS_MAX]; /* those that are passed on */
     size_t field_count;
 };
@@ -29,6 +31,7 @@ struct http_request {
     struct http_head head;
     struct span method, authority, path;
     bool connect;
+    bool tunnelled, secure; /* it came through a tunnel, and there over TLS */
 };
 
 struct http_response {
@@ -44,6 +47,13 @@ size_t http_head_length(struct span data, size_t *scanned);
 /* Each takes a whole head and returns NULL, or what is wrong as a phrase. */
 const char *http_parse_request(struct span text, struct http_request *request);
 const char *http_parse_response(struct span text, struct http_response *response);
+
+/* The same for a request inside a tunnel to `target`, which its Host field must name. */
+const char *http_parse_tunnelled(struct span text, const struct endpoint *target, bool secure,
+                                 struct http_request *request);
+
+/* Whether `data` can be the beginning of a request. */
+bool http_may_be_request(struct span data);
 
 /* The request's host and port, with endpoint_parse's result. */
 const char *http_request_target(const struct http_request *request, struct endpoint *target);

@@ -49,6 +49,7 @@ integration_tests = [
   'proxy-flow',
   'proxy-relay',
   'proxy-rules',
+  'proxy-tls',
   'proxy-upstream',
 
   # Services and installation
@@ -105,6 +106,8 @@ proxy_testbed = declare_dependency(
 foreach part : ['flow', 'relay', 'rules', 'upstream']
   integration_extras += {'proxy-' + part: {'dependencies': proxy_testbed}}
 endforeach
+integration_extras += {
+  'proxy-tls': {'sources': files('network/tls-peer.c'), 'dependencies': [proxy_testbed, libssl]}}
 if is_linux
   integration_tests += ['live-grants-linux', 'proxy-process-linux']
 endif

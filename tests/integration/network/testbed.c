@@ -100,11 +100,15 @@ bool testbed_try_start(struct testbed_options options, struct error *err)
     CLEANUP(network_free) struct network network = {.mode = NETWORK_ALLOWLIST};
     add_patterns(&network.allow, options.allow);
     add_patterns(&network.deny, options.deny);
+    if (options.rule)
+        strv_add(&network.allow, options.rule);
     const struct proxy_options given = {
         .program = fmt("%s/sbx-proxy", fx.build),
         .network = &network,
         .credential = options.credential,
         .upstream = options.upstream,
+        .secrets = options.secrets,
+        .tls = options.tls,
         .denied = on_denied,
         .need_socket = options.separate_loopback ? on_need_socket : NULL,
     };

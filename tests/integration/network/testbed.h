@@ -33,6 +33,8 @@ extern struct testbed testbed;
 struct testbed_options {
     const char *allow, *deny; /* patterns between spaces */
     const char *credential, *upstream;
+    const char *rule; /* one request rule */
+    const json_t *secrets, *tls;
     bool separate_loopback;
 };
 
