@@ -2,7 +2,6 @@
 
 #include "src/net/access.h"
 #include "src/net/http.h"
-#include "src/net/requests.h"
 #include "src/net/socks.h"
 
 #include <stdarg.h>
@@ -141,9 +140,6 @@ static enum progress await_daemon(struct route *route)
 static enum progress begin(struct route *route)
 {
     struct proxy_wish wish = {.plain = route->kind == ROUTE_HTTP};
-    if (requests_restrict(&route->proxy->network, &route->target))
-        return fail(route, ROUTE_FORBIDDEN, "sbx blocked %s: its requests cannot be judged",
-                    route->target.host);
     endpoint_format(&route->target, wish.target);
     proxy_send(route->proxy, PROXY_OPEN, route->client, &wish, sizeof(wish));
     return go_to(route, await_daemon);
