@@ -348,7 +348,9 @@ static const struct inside inside = {
     .no_key = "`claude setup-token` prints a CLAUDE_CODE_OAUTH_TOKEN for a subscription",
     .config = (const struct login_file[]){{"CLAUDE_CONFIG_DIR", ".claude", "."}, {0}},
     .directories = (const char *const[]){"CLAUDE_CONFIG_DIR=", NULL},
-    .settings = (const char *const[]){"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1", NULL},
+    .settings =
+        (const char *const[]){"CLAUDE_CODE_DISABLE_NONESSENTIAL_TRAFFIC=1",
+                              "CLAUDE_CODE_DISABLE_OFFICIAL_MARKETPLACE_AUTOINSTALL=1", NULL},
     .variables = (const char *const[]){"ANTHROPIC_MODEL", "ANTHROPIC_DEFAULT_*", NULL},
     /* The questions of a first start end in a login, which needs other hosts. */
     .prelude = "f=$CLAUDE_CONFIG_DIR/.claude.json; "

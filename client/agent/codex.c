@@ -271,12 +271,18 @@ static bool prepare_inside(struct launch *launch, const struct model_key *key, c
                "model_providers.sbx={name=\"OpenAI through sbx\",wire_api=\"responses\","
                "base_url=%s,env_key=\"%s\"}",
                quoted ? quoted : "", key->variable);
-    const bool has_flag = strv_contains(&launch->argv, "--no-daemon");
-    launch_prepend(launch,
-                   (const char *const[]){
-                       "-c", "sandbox_mode=\"danger-full-access\"", "-c", "model_provider=\"sbx\"",
-                       "-c", buf_text(&provider), "-c", "check_for_update_on_startup=false", "-c",
-                       "analytics.enabled=false", has_flag ? NULL : "--no-daemon", NULL});
+    /* The last four would each ask a host that is not granted. */
+    const char *const settings[] = {"sandbox_mode=\"danger-full-access\"",
+                                    "model_provider=\"sbx\"",
+                                    buf_text(&provider),
+                                    "check_for_update_on_startup=false",
+                                    "analytics.enabled=false",
+                                    "features.plugins=false",
+                                    "tui.show_tooltips=false"};
+    for (size_t i = 0; i < COUNT_OF(settings); i++)
+        launch_prepend(launch, (const char *const[]){"-c", settings[i], NULL});
+    if (!strv_contains(&launch->argv, "--no-daemon"))
+        launch_prepend(launch, (const char *const[]){"--no-daemon", NULL});
     return !provider.failed || error_no_memory(err);
 }
 
