@@ -271,14 +271,10 @@ static bool prepare_inside(struct launch *launch, const struct model_key *key, c
                "model_providers.sbx={name=\"OpenAI through sbx\",wire_api=\"responses\","
                "base_url=%s,env_key=\"%s\"}",
                quoted ? quoted : "", key->variable);
-    /* The last four would each ask a host that is not granted. */
-    const char *const settings[] = {"sandbox_mode=\"danger-full-access\"",
-                                    "model_provider=\"sbx\"",
-                                    buf_text(&provider),
-                                    "check_for_update_on_startup=false",
-                                    "analytics.enabled=false",
-                                    "features.plugins=false",
-                                    "tui.show_tooltips=false"};
+    /* The last three would each ask a host that is not granted. */
+    const char *const settings[] = {
+        "sandbox_mode=\"danger-full-access\"", "model_provider=\"sbx\"",  buf_text(&provider),
+        "check_for_update_on_startup=false",   "analytics.enabled=false", "features.plugins=false"};
     for (size_t i = 0; i < COUNT_OF(settings); i++)
         launch_prepend(launch, (const char *const[]){"-c", settings[i], NULL});
     if (!strv_contains(&launch->argv, "--no-daemon"))

@@ -129,7 +129,9 @@ static bool check_shell(const struct launch *launch, const char *shell, struct e
 static bool prepare(struct launch *launch, struct error *err)
 {
     AUTO_FREE char *shell = path_join(launch->bin, "bash");
-    AUTO_JSON json_t *settings = shell ? json_pack("{s:o}", "shell", json_text(shell)) : NULL;
+    if (!shell)
+        return error_no_memory(err);
+    AUTO_JSON json_t *settings = json_pack("{s:o}", "shell", json_text(shell));
     return check_arguments(launch, err) && extend_variable(launch, SETTINGS, settings, err) &&
            add_deny_rules(launch, err) && check_shell(launch, shell, err);
 }
