@@ -29,7 +29,9 @@ test("an OAuth token is a stand-in too, and the user's login stays hidden", asyn
   const { stderr } = await fx.confined(
     async (model) => {
       assert.equal(model.headers.authorization, `Bearer ${API_KEY}`);
-      const seen = await model.shell("env; cat ~/.claude.json ~/.claude/{.credentials,settings}.json");
+      const seen = await model.shell(
+        "env; cat ~/.claude.json ~/.claude/{.credentials,settings}.json",
+      );
       assert.match(seen, /CLAUDE_CONFIG_DIR=/);
       assert.ok(!seen.includes(API_KEY) && !seen.includes("real-login"), seen);
     },
@@ -99,11 +101,16 @@ test("a key from --env is passed as it is, to a model without TLS", async (fx) =
 // A script stands in for the agent: it runs its last argument.
 function installScript(fx, directory) {
   const program = join(directory, "lib/node_modules/agent/cli");
-  fx.write(program, '#!/bin/sh\n. "$(dirname "$(readlink -f "$0")")/../dependency"\n', { mode: 0o755 });
+  fx.write(program, '#!/bin/sh\n. "$(dirname "$(readlink -f "$0")")/../dependency"\n', {
+    mode: 0o755,
+  });
   fx.write(join(directory, "lib/node_modules/dependency"), 'for last; do :; done; eval "$last"\n');
   fs.mkdirSync(join(directory, "bin"));
   fs.symlinkSync(program, join(directory, "bin/claude"));
-  const env = { PATH: `${directory}/bin:${fx.env.PATH}`, ANTHROPIC_BASE_URL: "https://registry.test:1" };
+  const env = {
+    PATH: `${directory}/bin:${fx.env.PATH}`,
+    ANTHROPIC_BASE_URL: "https://registry.test:1",
+  };
   return (script, flags = [], cwd = fx.workspace) =>
     fx.run(fx.command({ flags: ["--inside", ...flags], args: [script] }), { env, cwd });
 }
@@ -115,11 +122,13 @@ test("its program is visible where the sandbox would hide it", async (fx) => {
   assert.equal((await inHome("exit 7", ["--profile", "private-home"])).code, 7);
 });
 
-test("each agent, workspace and mode has a private directory, which --reset removes", async (fx) => {
+test("each agent, workspace and mode has its own directory, which --reset removes", async (fx) => {
   const inside = installScript(fx, join(fx.root, "prefix"));
   const directory = await configDir(fx);
   fx.write(join(fx.outside, "kept"), "");
-  const made = await inside(`cd "$CLAUDE_CONFIG_DIR" && echo mine > note && ln -s ${fx.outside} link`);
+  const made = await inside(
+    `cd "$CLAUDE_CONFIG_DIR" && echo mine > note && ln -s ${fx.outside} link`,
+  );
   assert.equal(made.code, 0, made.stderr);
   assert.equal((await inside(`cat ${directory}/note`)).stdout, "mine\n");
 
@@ -127,7 +136,10 @@ test("each agent, workspace and mode has a private directory, which --reset remo
   assert.notEqual((await inside(use, [], fx.outside)).code, 0);
   assert.notEqual((await inside(use, ["--mode", "read_only"])).code, 0);
   assert.notEqual((await fx.run(["sbxctl", "exec", "-c", use])).code, 0);
-  assert.notEqual((await fx.sbxctl("agent", "--inside", "--config-dir", "codex")).trim(), directory);
+  assert.notEqual(
+    (await fx.sbxctl("agent", "--inside", "--config-dir", "codex")).trim(),
+    directory,
+  );
   for (const path of [directory, dirname(directory), join(directory, "link")]) {
     assert.equal((await fx.run(["sbxctl", "exec", "--allow-write", path, "true"])).code, 125, path);
   }

@@ -23,7 +23,14 @@ function makeCertificate(fx) {
   };
   request("ca");
   const extensions = ["subjectAltName=DNS:registry.test", "basicConstraints=CA:FALSE"];
-  request("model", "-CA", "ca.pem", "-CAkey", "ca.key", ...extensions.flatMap((e) => ["-addext", e]));
+  request(
+    "model",
+    "-CA",
+    "ca.pem",
+    "-CAkey",
+    "ca.key",
+    ...extensions.flatMap((e) => ["-addext", e]),
+  );
   fx.env.SSL_CERT_FILE = fx.env.NODE_EXTRA_CA_CERTS = join(fx.root, "ca.pem");
   return { key: fx.read(join(fx.root, "model.key")), cert: fx.read(join(fx.root, "model.pem")) };
 }
@@ -49,17 +56,21 @@ export async function configDir(fx, ...flags) {
 function searchForKey(fx, directory) {
   const key = `'${API_KEY.slice(0, 9)}''${API_KEY.slice(9)}'`;
   const places = `/proc/[0-9]*/environ /proc/[0-9]*/cmdline /tmp ${fx.home} ${fx.workspace}`;
-  return `grep -rlsa -D skip ${key} ${places} ${directory} | sed s/^/found:/; echo searched-$((1 + 1))`;
+  const search = `grep -rlsa -D skip ${key} ${places} ${directory}`;
+  return `${search} | sed s/^/found:/; echo searched-$((1 + 1))`;
 }
 
 // `own` says how this agent does things:
 //   write(model, path, text), read(model, path)    with its own file tools
-//   plant(command)    [file in its private directory, text]: a setting that runs `command` at a start
+//   plant(command)    [file in its private directory, text], which runs `command` at a start
 //   flags(fx), args   more flags for sbxctl, and its arguments, where it needs them
 //   limitsItself      its file tools refuse those paths even when it is not confined
 export function insideScenario(name, own) {
   const test = testsOf(name);
-  const options = (fx) => ({ flags: [...insideFlags(fx), ...(own.flags?.(fx) ?? [])], args: own.args });
+  const options = (fx) => ({
+    flags: [...insideFlags(fx), ...(own.flags?.(fx) ?? [])],
+    args: own.args,
+  });
 
   test("inside, its file tools are confined, and only its model gets the key", async (fx) => {
     const target = join(fx.outside, "file");
@@ -120,7 +131,10 @@ export function insideScenario(name, own) {
     assert.ok(!fx.has("planted-ran"));
 
     await nextModel(fx);
-    await fx.confined((model) => model.shell("until [ -e planted-ran ]; do sleep 0.05; done"), options(fx));
+    await fx.confined(
+      (model) => model.shell("until [ -e planted-ran ]; do sleep 0.05; done"),
+      options(fx),
+    );
     assert.ok(fx.has("planted-ran"));
   });
 }

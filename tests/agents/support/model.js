@@ -38,7 +38,8 @@ export class Model {
       this.#serve(request, response).catch((error) => response.writeHead(400).end(error.stack));
     this.#server = tls ? createSecureServer(tls, serve) : createServer(serve);
     await once(this.#server.listen(0, "127.0.0.1"), "listening");
-    this.url = `${tls ? "https://registry.test" : "http://127.0.0.1"}:${this.#server.address().port}`;
+    const origin = tls ? "https://registry.test" : "http://127.0.0.1";
+    this.url = `${origin}:${this.#server.address().port}`;
   }
 
   close() {
