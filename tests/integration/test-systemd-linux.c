@@ -16,7 +16,8 @@ static void start_manager(const char *prefix)
 {
     const char *bin = fmt("%s/%s/bin", fx.root, prefix);
     make_directory(bin);
-    assert_ok(program("cp", fx.sbxd, fx.sbxctl, fmt("%s/sbx-init", fx.build), bin));
+    assert_ok(program("cp", fx.sbxd, fx.sbxctl, fmt("%s/sbx-init", fx.build),
+                      fmt("%s/sbx-proxy", fx.build), bin));
     installed = fmt("%s/sbxctl", bin);
     /* There is no journal, and the harness reads the daemon's log. The leak check at exit would
      * hang now and then: systemd follows SIGTERM with SIGCONT, which undoes the checker's stop. */

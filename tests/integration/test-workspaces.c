@@ -149,7 +149,8 @@ TEST(a_name_that_is_not_utf8_is_protected_too)
 static const char *install_programs(const char *directory)
 {
     make_directory(directory);
-    assert_ok(program("cp", fx.sbxd, fx.sbxctl, fmt("%s/sbx-init", fx.build), directory));
+    assert_ok(program("cp", fx.sbxd, fx.sbxctl, fmt("%s/sbx-init", fx.build),
+                      fmt("%s/sbx-proxy", fx.build), directory));
     return fmt("%s/sbxd", directory);
 }
 
@@ -157,7 +158,7 @@ TEST(sbxs_programs_are_not_writable_in_the_workspace)
 {
     daemon_start(.program = install_programs(fmt("%s/tools/bin", fx.workspace)));
     assert_ok(run(WORKSPACE_WRITE, "touch tools/bin/other"));
-    for (const char *const *name = ARGS("sbxd", "sbxctl", "sbx-init"); *name; name++) {
+    for (const char *const *name = ARGS("sbxd", "sbxctl", "sbx-init", "sbx-proxy"); *name; name++) {
         assert_denied(WORKSPACE_WRITE, fmt("touch tools/bin/%s", *name));
         assert_denied(WORKSPACE_WRITE,
                       fmt("cd tools/bin; cp %s new && mv -f new %s", *name, *name));
