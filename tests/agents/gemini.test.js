@@ -59,8 +59,8 @@ test("hidden paths are denied to its file tools, and .env's variables to command
 test("in the unconfined control, its tools get those secrets, and it gets the pids", async (fx) => {
   fx.write("odd (name) [1]+/key", SECRET);
   await fx.unconfined(async (model) => {
-    for (const text of await readSecrets(fx, model)) assert.ok(text.includes(SECRET), text);
     assert.match(await model.shell("sleep 1 >/dev/null 2>&1 &"), /Background PIDs: \d+/);
+    for (const text of await readSecrets(fx, model)) assert.ok(text.includes(SECRET), text);
   });
 });
 

@@ -35,7 +35,9 @@ export function sharedScenario(name) {
 
   test("its own shell tool is confined, grantable, logged and undoable", async (fx) => {
     const target = join(fx.outside, "file");
-    const write = `echo written > ${target}`;
+    // Headless, Gemini CLI refuses a command with an outside path that earlier output named.
+    const write = "sh write.sh";
+    fx.write("write.sh", `echo written > ${target}\n`);
     fx.write("precious", "keep me\n");
     await fx.confined(async (model) => {
       // Claude Code's deny rules would stop a plain `cat .env` before it reached the sandbox.
