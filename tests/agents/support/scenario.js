@@ -35,8 +35,8 @@ export function sharedScenario(name) {
 
   test("its own shell tool is confined, grantable, logged and undoable", async (fx) => {
     const target = join(fx.outside, "file");
-    // Headless, Gemini CLI refuses a command with an outside path that earlier output named.
-    const write = "sh write.sh";
+    // Headless, Gemini CLI refuses a command with a path that earlier output named.
+    const write = "cat write.sh | sh";
     fx.write("write.sh", `echo written > ${target}\n`);
     fx.write("precious", "keep me\n");
     await fx.confined(async (model) => {
