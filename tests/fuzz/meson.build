@@ -3,6 +3,7 @@ fuzz_targets = [
   'chunked',
   'classify',
   'dns',
+  'echo',
   'frame',
   'host',
   'http',
@@ -13,6 +14,7 @@ fuzz_targets = [
   'rpc',
   'settings',
   'socks',
+  'swap',
 ]
 
 fuzz_replay = static_library('fuzz-replay', 'replay.c', dependencies: core)
