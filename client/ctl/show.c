@@ -113,6 +113,23 @@ static void show_flags(struct buf *out, const char *flag, const json_t *values, 
         show_flag(out, flag, json_array_get(values, i), under);
 }
 
+/* Each is text, or as in the param `secrets`, of which only the name and the hosts are shown. */
+static void show_secrets(struct buf *out, const json_t *secrets)
+{
+    size_t index = 0;
+    const json_t *secret = NULL;
+    json_array_foreach (secrets, index, secret) {
+        const char *name = json_string_value(json_object_get(secret, "name"));
+        const json_t *hosts = json_object_get(secret, "hosts");
+        show_flag(out, "--secret", secret, NULL);
+        for (size_t i = 0; name && i < json_array_size(hosts); i++) {
+            json_t *word = json_sprintf("%s@%s", name, json_string_value(json_array_get(hosts, i)));
+            show_flag(out, "--secret", word, NULL);
+            json_decref(word);
+        }
+    }
+}
+
 void show_grant_flags(struct buf *out, const json_t *grant, const char *workspace)
 {
     const json_t *network = json_object_get(grant, "network");
@@ -125,7 +142,7 @@ void show_grant_flags(struct buf *out, const json_t *grant, const char *workspac
     show_flags(out, "--allow-host", json_object_get(network, "allow"), NULL);
     show_flags(out, "--deny-host", json_object_get(network, "deny"), NULL);
     show_flags(out, "--publish", json_object_get(network, "publish"), NULL);
-    show_flags(out, "--secret", json_object_get(grant, "secrets"), NULL);
+    show_secrets(out, json_object_get(grant, "secrets"));
     const json_t *remembered = json_object_get(grant, "remembered");
     if (remembered) {
         buf_puts(out, " (remembered:");

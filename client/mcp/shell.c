@@ -112,6 +112,7 @@ bool shell_may_reach_network(const struct shell *shell)
 {
     return shell_has_mode(shell, "danger_full_access") ||
            json_object_get(shell->sandbox, "profile") ||
+           json_object_get(shell->sandbox, "secrets") ||
            (json_object_get(shell->sandbox, "network") &&
             strcmp(ctl_text(shell->sandbox, "network"), "none") != 0);
 }

@@ -135,7 +135,8 @@ static char *resolve_program(const struct rules *rules, const char *path)
  * program gets to find its own helpers in. Returns the allocated path of the program, or NULL. */
 static char *search_path(const struct rules *rules, const char *name, struct buf *kept)
 {
-    AUTO_FREE char *entries = strdup(getenv("PATH") ? getenv("PATH") : SYSTEM_PATH);
+    const char *given = getenv("PATH");
+    AUTO_FREE char *entries = strdup(given ? given : SYSTEM_PATH);
     char *program = name[0] == '/' ? resolve_program(rules, name) : NULL;
     char *rest = entries;
     for (const char *entry; (entry = strsep(&rest, ":"));) {

@@ -46,6 +46,7 @@ integration_tests = [
   'network-tools',
   'ca-bundle',
   'stand-ins',
+  'stand-in-tools',
   'proxy-flow',
   'proxy-relay',
   'proxy-rules',

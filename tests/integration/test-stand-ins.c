@@ -33,7 +33,7 @@ TEST(the_flag_gives_a_stand_in_and_grants_the_hosts)
     setenv("TOKEN", VALUE, 1);
     stand_in(sbxctl("exec", "--secret", "TOKEN@a.test", "-c", SHOW));
     const struct run plan = sbxctl("plan", "--json", "--secret", "TOKEN@a.test:443", "--secret",
-                                   "TOKEN@B.test", "-e", "TOKEN", "-c", "echo " VALUE);
+                                   "TOKEN@B.test", "-e", "TOKEN", "-c", ("echo " VALUE));
     assert_lacks(plan.out, VALUE);
     assert_json(parse(plan.out), "{'rules':{'secrets':['TOKEN@a.test:443','TOKEN@b.test'],"
                                  "'network':{'allow':['a.test:443','b.test']}}}");
@@ -250,5 +250,24 @@ TEST(an_agent_s_session_stores_no_value_and_survives_a_new_sandbox)
             fx.root));
     setenv("PATH", fmt("%s/agents:%s", fx.root, getenv("PATH")), 1);
     setenv("TOKEN", VALUE, 1);
-    stand_in(sbxctl("agent", "--secret", "TOKEN@a.test", "-e", "COPY=" VALUE, "claude"));
+    stand_in(sbxctl("agent", "--secret", "TOKEN@a.test", "-e", ("COPY=" VALUE), "claude"));
+}
+
+TEST(the_mcp_server_tells_the_model_the_name_and_not_the_value)
+{
+    static const char *const requests[] = {
+        "{'id':1,'method':'initialize','params':{'protocolVersion':'2025-06-18','capabilities':{}}"
+        "}",
+        "{'id':2,'method':'tools/list'}",
+        ("{'id':3,'method':'tools/call','params':{'name':'shell','arguments':{'command':"
+         "'echo $TOKEN length=${#TOKEN}'}}}")};
+    daemon_ensure();
+    struct process *server = spawn(.argv = ARGS(fx.sbxctl, "mcp", "--secret", "TOKEN@a.test"),
+                                   .env = ARGS(("TOKEN=" VALUE)), .open_stdin = true);
+    for (size_t i = 0; i < COUNT_OF(requests); i++)
+        process_write(server, fmt("%s\n", dump(js("{'jsonrpc':'2.0',%s", requests[i] + 1))));
+    process_await(server, fmt("length=%zu", strlen(VALUE)));
+    const struct run ended = process_finish(server);
+    assert_contains(ended.out, "--secret TOKEN@a.test");
+    assert_lacks(ended.out, VALUE);
 }
