@@ -14,7 +14,7 @@ static void serve(void)
 {
     write_file("../home/token", VALUE "\n");
     write_file("../outside/hello", "hello\n");
-    sh("openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 "
+    sh("test -e ../ca.pem || openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 "
        "-subj /CN=mock -addext subjectAltName=IP:127.0.0.1 -keyout ../key.pem -out ../ca.pem");
     const char *script = fmt("%s/tests/integration/network/token-server.py", fx.source);
     struct process *server = spawn(.argv = ARGS("python3", script, fx.outside, "../ca.pem",

@@ -265,7 +265,7 @@ TEST(the_mcp_server_tells_the_model_the_name_and_not_the_value)
     struct process *server = spawn(.argv = ARGS(fx.sbxctl, "mcp", "--secret", "TOKEN@a.test"),
                                    .env = ARGS(("TOKEN=" VALUE)), .open_stdin = true);
     for (size_t i = 0; i < COUNT_OF(requests); i++)
-        process_write(server, fmt("%s\n", dump(js("{'jsonrpc':'2.0',%s", requests[i] + 1))));
+        process_write(server, fmt("%s\n", dump(js("{'jsonrpc':'2.0',%s", tighten(requests[i]) + 1))));
     process_await(server, fmt("length=%zu", strlen(VALUE)));
     const struct run ended = process_finish(server);
     assert_contains(ended.out, "--secret TOKEN@a.test");
