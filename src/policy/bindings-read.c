@@ -170,6 +170,10 @@ static bool add(const struct field *field, const struct draft *draft, json_t *se
         if (network_is_request_rule(draft->hosts.items[i]))
             return field_fail(field, "has a method and path in `hosts`; name the host alone, and "
                                      "put the rule in `network.allow`");
+    for (size_t i = 0; i < draft->hosts.count; i++)
+        if (network_pattern_names("localhost", draft->hosts.items[i]))
+            return field_fail(field, "is bound to localhost, which tools reach without the proxy; "
+                                     "use 127.0.0.1:PORT");
     json_t *binding = json_pack(
         "{s:o, s:o, s:s*, s:s*, s:s*, s:o*, s:o*, s:I, s:b}", "hosts", json_texts(&draft->hosts),
         "headers", json_texts(&draft->headers), "value", draft->value, "env", draft->env, "npmrc",

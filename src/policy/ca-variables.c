@@ -8,7 +8,7 @@
 static const char *const names[] = {
     "SSL_CERT_FILE", "NODE_EXTRA_CA_CERTS", "CURL_CA_BUNDLE",    "REQUESTS_CA_BUNDLE",
     "PIP_CERT",      "GIT_SSL_CAINFO",      "CARGO_HTTP_CAINFO", "AWS_CA_BUNDLE",
-    "DENO_CERT",     "NIX_SSL_CERT_FILE"};
+    "DENO_CERT",     "NIX_SSL_CERT_FILE",   "npm_config_cafile"};
 
 /* The value of the last entry for `name`, "" if that unsets it, or NULL if there is none. */
 static const char *value_in(char *const *entries, const char *name)

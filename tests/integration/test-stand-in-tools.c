@@ -14,7 +14,8 @@ static void serve(void)
 {
     write_file("../home/token", VALUE "\n");
     write_file("../outside/hello", "hello\n");
-    sh("test -e ../ca.pem || openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 -nodes -days 2 "
+    sh("test -e ../ca.pem || openssl req -x509 -newkey ec -pkeyopt ec_paramgen_curve:prime256v1 "
+       "-nodes -days 2 "
        "-subj /CN=mock -addext subjectAltName=IP:127.0.0.1 -keyout ../key.pem -out ../ca.pem");
     const char *script = fmt("%s/tests/integration/network/token-server.py", fx.source);
     struct process *server = spawn(.argv = ARGS("python3", script, fx.outside, "../ca.pem",
@@ -116,7 +117,9 @@ TEST(npm_installs_with_the_token_of_npmrc)
 {
     serve();
     write_file("../home/.npmrc",
-               fmt("registry=https://%s/\r\n//%s/:_authToken = \"" VALUE "\"\r\n", host, host));
+               fmt("cafile=/dev/null\r\nregistry=https://%s/\r\n//%s/:_authToken = \"" VALUE
+                   "\"\r\n",
+                   host, host));
     start(fmt("{'version':1,'secrets':{'NPM_TOKEN':{'npmrc':'//%s/'}}}", host));
     write_file("../outside/package/package.json", tighten("{'name':'answer','version':'1.0.0'}"));
     sh("cd ../outside && tar czf answer.tgz package");
@@ -127,8 +130,10 @@ TEST(npm_installs_with_the_token_of_npmrc)
                 host)));
     write_file("package.json", "{}");
     make_directory("node_modules");
+    /* Through a proxy variable, npm checks an address's certificate against the name localhost. */
     const struct run ended = sbxctl(
-        "exec", "--profile", "npm", "--secret", "NPM_TOKEN", "-c",
+        "exec", "-e", "npm_config_noproxy=127.0.0.1", "--profile", "npm", "--secret", "NPM_TOKEN",
+        "-c",
         "npm install --fetch-retries 0 --no-audit --no-update-notifier answer && cat ~/.npmrc");
     assert_ok(ended);
     assert_lacks(ended.out, VALUE);

@@ -39,6 +39,18 @@ TEST(the_flag_gives_a_stand_in_and_grants_the_hosts)
                                  "'network':{'allow':['a.test:443','b.test']}}}");
 }
 
+TEST(git_finds_the_stand_in_for_bound_hosts_only)
+{
+    const char *own = stand_in(run_with(READ_ONLY, SHOW, "{" OWN "}"));
+    const struct run ended =
+        run_with(READ_ONLY,
+                 "for url in a.test/repo me@a.test b.test a.test:8443; do echo url=https://$url | "
+                 "GIT_TERMINAL_PROMPT=0 git credential fill | grep '^user\\|^pass'; done; true",
+                 "{" OWN "}");
+    assert_prints(
+        ended, fmt("username=x-access-token\npassword=%s\nusername=me\npassword=%s\n", own, own));
+}
+
 TEST(a_secret_lifts_no_request_rule)
 {
     const json_t *plan =
@@ -58,6 +70,7 @@ TEST(what_cannot_be_enforced_is_refused)
         {"--secret TOKEN@", "a host"},
         {"--secret TOKEN@a/b", "hosts"},
         {"--secret 'TOKEN@GET a.test/'", "host alone"},
+        {"--secret TOKEN@localhost:8443", "use 127.0.0.1"},
         {"--secret TOKEN", "lacks TOKEN"},
         {"--secret TOKEN --secret TOKEN@a.test", "not both"},
         {"--secret-header x-own", "needs a --secret"},
@@ -265,7 +278,8 @@ TEST(the_mcp_server_tells_the_model_the_name_and_not_the_value)
     struct process *server = spawn(.argv = ARGS(fx.sbxctl, "mcp", "--secret", "TOKEN@a.test"),
                                    .env = ARGS(("TOKEN=" VALUE)), .open_stdin = true);
     for (size_t i = 0; i < COUNT_OF(requests); i++)
-        process_write(server, fmt("%s\n", dump(js("{'jsonrpc':'2.0',%s", tighten(requests[i]) + 1))));
+        process_write(server,
+                      fmt("%s\n", dump(js("{'jsonrpc':'2.0',%s", tighten(requests[i]) + 1))));
     process_await(server, fmt("length=%zu", strlen(VALUE)));
     const struct run ended = process_finish(server);
     assert_contains(ended.out, "--secret TOKEN@a.test");
