@@ -1,4 +1,5 @@
-/* What the proxy costs: one client, unconfined and through CONNECT, against a loopback server. */
+/* What the proxy costs: one client against a loopback server, unconfined, through CONNECT, and
+ * confined but ignoring the proxy. */
 #include "tests/bench/race.h"
 
 #include "src/os/fd.h"
@@ -78,7 +79,10 @@ int bench_fetch(char **arguments)
         fixture_fail("out of memory");
     for (size_t i = 0; i < count; i++)
         samples[i] = fetch(proxy, strtoul(arguments[0], NULL, 10), strtoul(arguments[1], NULL, 10));
-    printf("%f %s\n", percentile(samples, count, 50), proxy ? "proxied" : "direct");
+    printf("%f %s\n", percentile(samples, count, 50),
+           proxy                   ? "proxied"
+           : getenv("SBX_SANDBOX") ? "diverted"
+                                   : "direct");
     return EXIT_SUCCESS;
 }
 
@@ -112,7 +116,7 @@ static pid_t start_server(unsigned *port)
     return server;
 }
 
-enum { DIRECT, PROXIED, WAYS };
+enum { DIRECT, PROXIED, DIVERTED, WAYS };
 
 /* Each run is `count` downloads of `size` bytes. */
 static void race_fetches(const char *row, size_t size, const char *count,
@@ -127,6 +131,11 @@ static void race_fetches(const char *row, size_t size, const char *count,
     field[DIRECT] =
         (struct contender){"direct", sample_fetch, client + 5, .cwd = fixture.workspace};
     field[PROXIED] = (struct contender){"proxied", sample_fetch, client, .cwd = fixture.workspace};
+    field[DIVERTED] = (struct contender){"diverted", sample_fetch,
+                                         ARGV(fixture.sbxctl, "exec", "--allow-host", host, "--",
+                                              "env", "-u", "HTTPS_PROXY", fixture.self, "--fetch",
+                                              strchr(host, ':') + 1, bytes, count),
+                                         .cwd = fixture.workspace};
     race_run(row, field, WAYS, fixture_scale(7, 3), 50);
     kill(server, SIGTERM);
     waitpid(server, NULL, 0);
@@ -139,6 +148,10 @@ void bench_connect(void)
     const double added = field[PROXIED].median - field[DIRECT].median;
     AUTO_FREE char *delay = fixture_format("%.2f ms", added);
     report_target("Time that the proxy adds to a connection", delay, "< 1 ms", added < 1);
+    const double diverted = field[DIVERTED].median - field[DIRECT].median;
+    AUTO_FREE char *longer = fixture_format("%.2f ms", diverted);
+    report_target("Time added to a connection that ignores the proxy", longer, "< 1 ms",
+                  diverted < 1);
 }
 
 void bench_download(void)
@@ -150,6 +163,8 @@ void bench_download(void)
                  fixture_scale(GIB, 128 * MIB), "1", field);
     race_compare("Download rate through the proxy ÷ direct", &field[DIRECT], &field[PROXIED],
                  BOUND_AT_LEAST, 0.6);
+    race_compare("Download rate ignoring the proxy ÷ through it", &field[PROXIED], &field[DIVERTED],
+                 BOUND_AT_LEAST, 1);
     const long growth = process_figure(fixture.daemon, "VmHWM") - before;
     AUTO_FREE char *grown = fixture_format("%ld KiB", growth);
     report_target("The daemon's peak memory then, less that for 1 MiB", grown, "< 2 MiB",
