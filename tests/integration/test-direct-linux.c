@@ -1,7 +1,7 @@
 /* Clients that know nothing of proxies. Each test has a network of its own, with a stub resolver
  * and a server that speaks first, both on its loopback device. */
 #include "src/net/dns.h"
-#include "tests/integration/harness.h"
+#include "tests/integration/network/mock.h"
 
 #include <arpa/inet.h>
 #include <fcntl.h>
@@ -222,5 +222,19 @@ TEST(generations_share_their_names)
     assert_ok(sbxctl("allow", "--allow-host", "b.test"));
     assert_prints(client_run_in(owner, id, dialler("sendto", "b.test", 22)), TALK);
     assert_prints(client_run_in(owner, id, dialler("blocking", "$(cat /tmp/kept)", 22)), TALK);
+}
+END_TEST
+
+TEST_LOOP(request_rules_hold, 2)
+{
+    const struct mock mock = _i ? mock_https() : mock_http();
+    daemon_start(.env = _i ? ARGS(fmt("SSL_CERT_FILE=%s/ca.pem", fx.workspace)) : NULL);
+    write_file("../outside/other", "other\n");
+    const char *grant = fmt("{'network':{'allow':['GET 127.0.0.1:%d/hello']}}", mock.port);
+    const char *get = fmt("curl -fsS --noproxy '*' %s", mock.url);
+    assert_prints(run_with(READ_ONLY, fmt("%s/hello", get), grant), "hello\n");
+    assert_has_item(at(run_with(READ_ONLY, fmt("%s/other", get), grant).result, "denials"),
+                    "{'rule':'request_rule'}");
+    assert_prints(unconfined(fmt("%s/other %s", get, _i ? "--cacert ca.pem" : "")), "other\n");
 }
 END_TEST
