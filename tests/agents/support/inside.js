@@ -3,6 +3,7 @@ import assert from "node:assert/strict";
 import { execFileSync } from "node:child_process";
 import * as fs from "node:fs";
 import { join } from "node:path";
+import { setTimeout } from "node:timers/promises";
 import { AGENTS, API_KEY, SECRET, testsOf } from "./fixture.js";
 import { Model } from "./model.js";
 
@@ -35,9 +36,22 @@ function makeCertificate(fx) {
   return { key: fx.read(join(fx.root, "model.key")), cert: fx.read(join(fx.root, "model.pem")) };
 }
 
+// A daemon that sbxctl starts does not inherit SSL_CERT_FILE.
+async function startDaemon(fx) {
+  let ended;
+  fx.run(["sbxd"]).then((run) => (ended = run));
+  while ((await fx.run(["sbxctl", "status"])).code !== 0) {
+    assert.equal(ended, undefined);
+    await setTimeout(10);
+  }
+}
+
 // Gives the fixture a new conversation, with a model that serves HTTPS.
 export async function nextModel(fx) {
-  fx.tls ??= makeCertificate(fx);
+  if (!fx.tls) {
+    fx.tls = makeCertificate(fx);
+    await startDaemon(fx);
+  }
   fx.model.close();
   fx.model = new Model(AGENTS[fx.name], join(fx.root, "requests.jsonl"));
   await fx.model.listen(fx.tls);
@@ -52,9 +66,9 @@ export async function configDir(fx, ...flags) {
   return (await fx.sbxctl("agent", "--inside", "--config-dir", ...flags, fx.name)).trim();
 }
 
-// Prints each readable file that holds the key. The command's own text holds it only in two parts.
+// Prints each readable file that holds the key. The brackets keep grep from finding itself.
 function searchForKey(fx, directory) {
-  const key = `'${API_KEY.slice(0, 9)}''${API_KEY.slice(9)}'`;
+  const key = `'[${API_KEY[0]}]${API_KEY.slice(1)}'`;
   const places = `/proc/[0-9]*/environ /proc/[0-9]*/cmdline /tmp ${fx.home} ${fx.workspace}`;
   const search = `grep -rlsa -D skip ${key} ${places} ${directory}`;
   return `${search} | sed s/^/found:/; echo searched-$((1 + 1))`;
