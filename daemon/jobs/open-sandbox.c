@@ -4,6 +4,7 @@
 #include "daemon/core/current-policy.h"
 #include "daemon/core/grants.h"
 #include "daemon/core/state.h"
+#include "daemon/sandbox/network.h"
 #include "src/base/json.h"
 #include "src/policy/field.h"
 
@@ -182,6 +183,7 @@ static void follow_grants(struct open_sandbox *open_sandbox)
                       sandbox_generations(latest) >= OPEN_SANDBOX_GENERATIONS_MAX)) ||
         !adopt(open_sandbox, sandbox_succeed(latest, &rules)))
         return;
+    sandbox_network_widen(open_sandbox->sandbox);
     const struct rules old_rules = open_sandbox->rules;
     open_sandbox->rules = rules;
     rules = old_rules;

@@ -216,6 +216,35 @@ static bool add_listeners(struct sandbox *sandbox, struct error *err)
     return true;
 }
 
+static struct proxy_options describe_proxy(const struct sandbox *sandbox,
+                                           const struct network *network)
+{
+    const struct supervisor *supervisor = sandbox->supervisor;
+    const bool namespaces = supervisor->plan->confinement == CONFINEMENT_BUBBLEWRAP;
+    return (struct proxy_options){.program = this_host->proxy_program,
+                                  .network = network,
+                                  .credential = namespaces ? NULL : supervisor->launch.credential,
+                                  .upstream = policy_upstream(current_policy()),
+                                  .secrets = sandbox->secrets,
+                                  .tls = sandbox->tls,
+                                  .context = sandbox->first,
+                                  .denied = on_denied,
+                                  .lost = on_lost,
+                                  .need_socket = namespaces ? on_need_socket : NULL};
+}
+
+void sandbox_network_widen(struct sandbox *sandbox)
+{
+    const struct rules *rules = &sandbox->cache->rules;
+    struct sandbox *first = sandbox->first;
+    if (!first->proxy || !first->supervisor || rules->network.mode != NETWORK_ALLOWLIST ||
+        (rules_inspect_tls(rules) && !first->tls))
+        return;
+    const struct proxy_options options = describe_proxy(first, &rules->network);
+    struct error ignored; /* the next command tries again, and reports it */
+    proxy_widen(first->proxy, &options, &ignored);
+}
+
 bool sandbox_network_open(struct sandbox *sandbox, struct error *err)
 {
     struct supervisor *supervisor = sandbox->supervisor;
@@ -225,17 +254,7 @@ bool sandbox_network_open(struct sandbox *sandbox, struct error *err)
         return true;
     sandbox->has_network = true;
     const bool namespaces = supervisor->plan->confinement == CONFINEMENT_BUBBLEWRAP;
-    const struct proxy_options options = {.program = this_host->proxy_program,
-                                          .network = network,
-                                          .credential =
-                                              namespaces ? NULL : supervisor->launch.credential,
-                                          .upstream = policy_upstream(current_policy()),
-                                          .secrets = sandbox->secrets,
-                                          .tls = sandbox->tls,
-                                          .context = first,
-                                          .denied = on_denied,
-                                          .lost = on_lost,
-                                          .need_socket = namespaces ? on_need_socket : NULL};
+    const struct proxy_options options = describe_proxy(sandbox, network);
     bool ok =
         (first->proxy ? proxy_widen(first->proxy, &options, err)
                       : (first->proxy = proxy_new(&options, err)) != NULL) &&

@@ -7,5 +7,9 @@
 bool sandbox_network_open(struct sandbox *sandbox, struct error *err);
 void sandbox_network_close(struct sandbox *sandbox);
 
+/* Gives a running proxy the hosts of a new generation now, for the commands that already run. What
+ * needs a listener or a first authority waits for that generation's first command. */
+void sandbox_network_widen(struct sandbox *sandbox);
+
 /* Takes CONTROL_SOCKET, CONTROL_DENIED or CONTROL_ALLOWED. */
 void sandbox_network_report(struct sandbox *sandbox, struct report *report);
