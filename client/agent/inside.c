@@ -180,7 +180,7 @@ static json_t *describe_job(const struct args *args, struct error *err)
         json_pack("{s:s, s:I, s:b, s:b}", "sandbox", "", "timeout", (json_int_t)timeout_ms, "undo",
                   !args_has(args, "no-undo"), "undo_on_failure", args_has(args, "undo-on-failure"));
     struct given_flag flags[] = {{&(struct flag){.name = "in"}, ""},
-                                 {&(struct flag){.name = "json"}, NULL}};
+                                 {&(struct flag){.name = "json"}, ""}};
     const struct args streams = {.flags = flags, .flag_count = args_has(args, "json") ? 2 : 1};
     return (job || error_no_memory(err)) && exec_add_streams(&streams, job, err) ? json_incref(job)
                                                                                  : NULL;

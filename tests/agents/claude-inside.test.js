@@ -118,6 +118,7 @@ function installScript(fx, directory) {
 test("its program is visible where the sandbox would hide it", async (fx) => {
   const inTmp = installScript(fx, fs.mkdtempSync("/tmp/prefix-"));
   assert.equal((await inTmp("exit 7")).code, 7);
+  assert.equal(JSON.parse((await inTmp("echo kept", ["--json"])).stdout).stdout, "kept\n");
   const inHome = installScript(fx, join(fx.home, "prefix"));
   assert.equal((await inHome("exit 7", ["--profile", "private-home"])).code, 7);
 });

@@ -28,6 +28,7 @@ const shape = (fx) => ({
   profile: ["git-commit"],
   approval: "never",
   explain: true,
+  private_dir: "notes",
 });
 
 /** Starts a command, and returns both ways to name it. */
