@@ -29,7 +29,9 @@ bool direct_is_invented(const struct address *address)
 
 bool direct_address_of(struct direct_names *names, const char *name, struct address *address)
 {
-    if (!names->names && !(names->names = calloc(DIRECT_NAMES_MAX, sizeof(*names->names))))
+    if (!names->names)
+        *names = (struct direct_names){.names = calloc(DIRECT_NAMES_MAX, sizeof(*names->names))};
+    if (!names->names)
         return false;
     /* A name in the older half gets a new address, so that an answer is not about to lapse. */
     uint64_t serial = names->count > DIRECT_NAMES_MAX / 2 ? names->count - DIRECT_NAMES_MAX / 2 : 0;

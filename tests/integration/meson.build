@@ -112,7 +112,8 @@ integration_extras += {
 if is_linux
   integration_tests += ['live-grants-linux', 'proxy-process-linux']
 endif
-foreach name : ['direct-linux', 'network', 'network-tools', 'live-grants-linux', 'proxy-process-linux']
+foreach name : ['direct-linux', 'network', 'network-tools', 'live-grants-linux',
+  'proxy-process-linux']
   integration_extras += {name: {'sources': files('network/mock.c', 'network/port.c')}}
 endforeach
 

@@ -6,6 +6,12 @@ versions() {
         "Node $(version_of node --version), Go $(version_of go version)"
 }
 
+# usage: postgres_tool NAME ARGUMENT..., which Debian keeps off PATH
+postgres_tool() {
+    local programs=(/usr/lib/postgresql/*/bin/"$1")
+    "${programs[-1]}" "${@:2}"
+}
+
 setup() {
     write "$REGISTRY_FILES/hello" <<<hello
     write /tmp/get/main.go <<'END'
@@ -23,7 +29,7 @@ END
 
     # The servers' files are outside the home directory, which must not change.
     local servers=$REGISTRY_FILES
-    /usr/lib/postgresql/*/bin/initdb --no-sync --auth trust "$servers/database"
+    postgres_tool initdb --no-sync --auth trust "$servers/database"
     ssh-keygen -q -t ed25519 -N '' -f "$servers/host"
     ssh-keygen -q -t ed25519 -N '' -f "$servers/user"
     echo "[registry.test]:2222 $(<"$servers/host.pub")" >known_hosts
@@ -43,12 +49,12 @@ steps() {
     local ssh="ssh -F none -p 2222 -i $servers/user -o UserKnownHostsFile=$PWD/known_hosts"
     /usr/sbin/sshd -f /dev/null -h "$servers/host" -o ListenAddress=127.0.0.1:2222 \
         -o StrictModes=no -o PidFile=none -o "AuthorizedKeysFile=$servers/user.pub"
-    /usr/lib/postgresql/*/bin/pg_ctl start -D "$servers/database" -o '-k /tmp -p 5432'
+    postgres_tool pg_ctl start -D "$servers/database" -o '-k /tmp -p 5432'
     reach ssh 2222 "$ssh registry.test echo hello"
     reach 'git over ssh' 2222 "GIT_SSH_COMMAND='$ssh' git clone -q \
         ssh://registry.test$servers/remote /tmp/copy; cat /tmp/copy/file"
     reach psql 5432 "psql -h registry.test -Atc 'select 6 * 7' postgres"
-    /usr/lib/postgresql/*/bin/pg_ctl stop -D "$servers/database"
+    postgres_tool pg_ctl stop -D "$servers/database"
     online "Node's fetch" - "env -u NODE_USE_ENV_PROXY node -e \
         'fetch(\"$REGISTRY/hello\").then(r => r.text()).then(console.log)' >out" 'cat out'
     online 'a static Go program' - "./get $REGISTRY/hello >out" 'cat out'

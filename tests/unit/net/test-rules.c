@@ -1,7 +1,10 @@
 /* Hosts, patterns and address rules. Addresses are only data here: nothing is dialled. */
 #include "src/net/access.h"
+#include "src/net/direct.h"
 #include "tests/unit/net/spans.h"
 #include "tests/unit/unit.h"
+
+#include <stdio.h>
 
 static void add_patterns(struct strv *list, const char *words)
 {
@@ -288,8 +291,25 @@ START_TEST(the_variables_point_at_the_proxy)
     ck_assert(strv_contains(&env, "no_proxy=localhost,::1,0.0.0.0"));
 }
 
+START_TEST(an_invented_address_lasts_and_then_leads_nowhere)
+{
+    CLEANUP(direct_names_free) struct direct_names names = {0};
+    struct address first, again;
+    ck_assert(direct_address_of(&names, "a.test", &first) && direct_is_invented(&first));
+    ck_assert(direct_address_of(&names, "a.test", &again) && address_equal(&first, &again));
+    for (unsigned i = 0; i < DIRECT_NAMES_MAX; i++) {
+        ck_assert_pstr_eq(direct_name_of(&names, &first), "a.test");
+        char name[32];
+        snprintf(name, sizeof(name), "n%u.test", i);
+        ck_assert(direct_address_of(&names, name, &again) && direct_is_invented(&again));
+    }
+    ck_assert_ptr_null(direct_name_of(&names, &first));
+    ck_assert_pstr_eq(direct_name_of(&names, &again), "n4095.test");
+}
+
 void unit_register(TCase *tests)
 {
+    tcase_add_test(tests, an_invented_address_lasts_and_then_leads_nowhere);
     tcase_add_loop_test(tests, a_host_has_one_normal_form, 0, COUNT_OF(spellings));
     tcase_add_loop_test(tests, an_odd_host_is_refused, 0, COUNT_OF(bad_hosts));
     tcase_add_test(tests, names_are_as_long_as_dns_allows);
