@@ -49,15 +49,29 @@ static void open_tunnel(int fd, unsigned long port)
         fixture_fail("the proxy refused: %s", reply);
 }
 
-static double fetch(unsigned long proxy, unsigned long port, size_t size)
+static unsigned long proxy_port(void)
 {
+    const char *url = getenv("HTTPS_PROXY");
+    const char *colon = url ? strrchr(url, ':') : NULL;
+    return colon ? strtoul(colon + 1, NULL, 10) : 0;
+}
+
+int bench_dial(unsigned long port)
+{
+    const unsigned long proxy = proxy_port();
     const struct sockaddr_in address = loopback(proxy ? proxy : port);
-    const double start = clock_ms();
-    AUTO_CLOSE int fd = fd_socket(AF_INET, SOCK_STREAM);
+    const int fd = fd_socket(AF_INET, SOCK_STREAM);
     if (connect(fd, (const struct sockaddr *)&address, sizeof(address)) != 0)
         fixture_fail("connect: %s", strerror(errno));
     if (proxy)
         open_tunnel(fd, port);
+    return fd;
+}
+
+static double fetch(unsigned long port, size_t size)
+{
+    const double start = clock_ms();
+    AUTO_CLOSE int fd = bench_dial(port);
     fd_write_all(fd, &size, sizeof(size));
     size_t total = 0;
     for (ssize_t got; (got = read(fd, chunk, sizeof(chunk))) > 0;)
@@ -70,15 +84,13 @@ static double fetch(unsigned long proxy, unsigned long port, size_t size)
 /* PORT SIZE COUNT: prints the median time of COUNT downloads. */
 int bench_fetch(char **arguments)
 {
-    const char *url = getenv("HTTPS_PROXY");
-    const char *colon = url ? strrchr(url, ':') : NULL;
-    const unsigned long proxy = colon ? strtoul(colon + 1, NULL, 10) : 0;
+    const unsigned long proxy = proxy_port();
     const size_t count = strtoul(arguments[2], NULL, 10);
     AUTO_FREE double *samples = calloc(count, sizeof(*samples));
     if (!samples)
         fixture_fail("out of memory");
     for (size_t i = 0; i < count; i++)
-        samples[i] = fetch(proxy, strtoul(arguments[0], NULL, 10), strtoul(arguments[1], NULL, 10));
+        samples[i] = fetch(strtoul(arguments[0], NULL, 10), strtoul(arguments[1], NULL, 10));
     printf("%f %s\n", percentile(samples, count, 50),
            proxy                   ? "proxied"
            : getenv("SBX_SANDBOX") ? "diverted"
@@ -86,7 +98,7 @@ int bench_fetch(char **arguments)
     return EXIT_SUCCESS;
 }
 
-static double sample_fetch(const struct contender *self)
+double sample_fetch(const struct contender *self)
 {
     int ends[2];
     if (!fd_pipe(ends))
@@ -101,7 +113,7 @@ static double sample_fetch(const struct contender *self)
     return strtod(text, NULL);
 }
 
-static pid_t start_server(unsigned *port)
+pid_t bench_start_server(void (*run)(int listener), unsigned *port)
 {
     struct sockaddr_in address = loopback(0);
     socklen_t length = sizeof(address);
@@ -112,7 +124,7 @@ static pid_t start_server(unsigned *port)
     *port = ntohs(address.sin_port);
     const pid_t server = process_fork();
     if (server == 0)
-        serve(listener);
+        run(listener);
     return server;
 }
 
@@ -123,7 +135,7 @@ static void race_fetches(const char *row, size_t size, const char *count,
                          struct contender field[WAYS])
 {
     unsigned port;
-    const pid_t server = start_server(&port);
+    const pid_t server = bench_start_server(serve, &port);
     AUTO_FREE char *host = fixture_format("127.0.0.1:%u", port);
     AUTO_FREE char *bytes = fixture_format("%zu", size);
     const char *const *client = ARGV(fixture.sbxctl, "exec", "--allow-host", host, "--",

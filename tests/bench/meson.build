@@ -4,8 +4,8 @@ executable('bench-wire', 'bench-wire.c', dependencies: core, build_by_default: f
 if is_linux
   fixture = static_library('fixture', 'fixture.c', 'session.c', dependencies: core)
   executable('sbx-bench', 'bench.c', 'bench-directories.c', 'bench-launch.c', 'bench-proxy.c',
-    'bench-undo.c', 'bench-work.c', 'bench-wrapper.c', 'race.c', 'tree.c',
-    link_with: fixture, dependencies: core)
+    'bench-tls.c', 'bench-undo.c', 'bench-work.c', 'bench-wrapper.c', 'race.c', 'tree.c',
+    link_with: fixture, dependencies: [core, libssl])
   executable('sbx-soak', 'soak.c', 'soak-census.c', 'soak-churn.c', 'soak-emitter.c',
     link_with: fixture, dependencies: core)
 endif

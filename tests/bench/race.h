@@ -49,6 +49,8 @@ void bench_binary(void);
 void bench_build(void);
 void bench_connect(void);
 void bench_download(void);
+void bench_handshake(void);
+void bench_tls(void);
 void bench_unchanged(void);
 void bench_edit(void);
 void bench_save(void);
@@ -56,5 +58,11 @@ void bench_watches(void);
 void bench_wide(void);
 void bench_host(void);
 
-/* The program's other role: the proxy rows' client. */
+/* The program's other role: the proxy rows' clients. sample_fetch runs one. */
 int bench_fetch(char **arguments);
+int bench_fetch_tls(char **arguments);
+double sample_fetch(const struct contender *self);
+
+/* Starts a process that runs a loopback listener, and connects to one, through any proxy. */
+pid_t bench_start_server(void (*run)(int listener), unsigned *port);
+int bench_dial(unsigned long port);

@@ -102,14 +102,23 @@ static const struct {
     struct span sent, passed;
     bool websocket;
 } echoes[] = {
-    {{.state = BODY_COUNTED, .remaining = 23}, BYTES("real" REAL "real"), BYTES("real" FAKE "real"), false},
+    {{.state = BODY_COUNTED, .remaining = 23},
+     BYTES("real" REAL "real"),
+     BYTES("real" FAKE "real"),
+     false},
     {{.state = BODY_UNTIL_CLOSE}, BYTES(REAL "\0" REAL "r"), BYTES(FAKE "\0" FAKE "r"), false},
     {{.state = BODY_SIZE_START},
      BYTES("5;" REAL "\r\nreal-\r\nA\r\n0123456789\r\n0\r\nX: " REAL "\r\n\r\n"),
-     BYTES("f\r\n" FAKE "\r\n0\r\nX: " FAKE "\r\n\r\n"), false},
-    {{.state = BODY_SIZE_START}, BYTES("2\r\nre\r\n0\r\n\r\n"), BYTES("2\r\nre\r\n0\r\n\r\n"), false},
+     BYTES("f\r\n" FAKE "\r\n0\r\nX: " FAKE "\r\n\r\n"),
+     false},
+    {{.state = BODY_SIZE_START},
+     BYTES("2\r\nre\r\n0\r\n\r\n"),
+     BYTES("2\r\nre\r\n0\r\n\r\n"),
+     false},
     {{.state = BODY_UNTIL_CLOSE},
-     BYTES("\x89\0\x82\x7e\0\x0f" REAL "\x81\1r"), BYTES("\x89\0\x82\x7e\0\x0f" FAKE "\x81\1r"), true},
+     BYTES("\x89\0\x82\x7e\0\x0f" REAL "\x81\1r"),
+     BYTES("\x89\0\x82\x7e\0\x0f" FAKE "\x81\1r"),
+     true},
 };
 
 START_TEST(an_echo_is_replaced_wherever_the_reads_cut_it)
