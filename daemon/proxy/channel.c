@@ -205,7 +205,8 @@ static void pass_input(struct channel *from, struct channel *to, struct body *bo
                        struct echo *echo)
 {
     if (echo) {
-        channel_consume(from, echo_pass(echo, body, channel_input(from), &to->out));
+        if (!echo_take(echo, body, &from->in, &to->out))
+            channel_consume(from, echo_pass(echo, body, channel_input(from), &to->out));
         return;
     }
     const size_t length = body_scan(body, channel_input(from));

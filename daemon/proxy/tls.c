@@ -74,6 +74,7 @@ static void note_failure(struct tls *tls)
 void tls_receive(struct tls *tls, struct span records, struct buf *plain)
 {
     tls->received = records;
+    buf_reserve(plain, records.length + 2 * RECORD_MAX); /* growing it would copy it */
     ERR_clear_error();
     while (!tls->problem && !tls->closed) {
         char *room = buf_reserve(plain, RECORD_MAX);

@@ -43,6 +43,16 @@ static void release(struct echo *echo, bool complete, bool as_chunk, struct buf 
     const size_t length = held->length - (complete ? 0 : undecided(echo));
     if (length == 0)
         return;
+    if (!as_chunk && out->length == 0 && !out->failed) { /* only the ending is copied */
+        buf_free(out);
+        *out = *held;
+        *held = (struct buf){0};
+        if (length < out->length)
+            buf_append(held, out->data + length, out->length - length);
+        out->failed = held->failed;
+        buf_truncate(out, length);
+        return;
+    }
     if (as_chunk)
         buf_printf(out, "%zx\r\n", length);
     buf_append(out, held->data, length);
@@ -116,6 +126,19 @@ size_t echo_pass(struct echo *echo, struct body *body, struct span data, struct 
     }
     release(echo, body->state == BODY_DONE, in_chunks(body), out);
     return used;
+}
+
+bool echo_take(struct echo *echo, struct body *body, struct buf *data, struct buf *out)
+{
+    if (echo->websocket || echo->held.length > 0 || echo->held.failed || in_chunks(body) ||
+        body_opaque(body) < data->length)
+        return false;
+    body_skip(body, data->length);
+    buf_free(&echo->held);
+    echo->held = *data;
+    *data = (struct buf){0};
+    release(echo, body->state == BODY_DONE, false, out);
+    return true;
 }
 
 void echo_finish(struct echo *echo, struct buf *out)

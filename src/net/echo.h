@@ -29,6 +29,10 @@ void echo_replace(const struct echo *echo, char *data, size_t length);
  * Chunks are framed afresh, without extensions. */
 size_t echo_pass(struct echo *echo, struct body *body, struct span data, struct buf *out);
 
+/* The same without a copy, for `data` that is not empty, which it takes over. False, with nothing
+ * done, unless all of that is unframed payload. */
+bool echo_take(struct echo *echo, struct body *body, struct buf *data, struct buf *out);
+
 /* Appends what is held, once a body that lasts until the close has ended. */
 void echo_finish(struct echo *echo, struct buf *out);
 

@@ -32,7 +32,11 @@ int LLVMFuzzerTestOneInput(const uint8_t *data, size_t size)
     size_t used = 0;
     while (used < sent.length && body.state != BODY_DONE && body.state != BODY_MALFORMED) {
         const size_t length = min_size(1U + data[0] / 4U, sent.length - used);
-        used += echo_pass(&echo, &body, (struct span){sent.data + used, length}, &out);
+        AUTO_BUF struct buf piece = {0};
+        buf_append(&piece, sent.data + used, length);
+        used += echo_take(&echo, &body, &piece, &out)
+                    ? length
+                    : echo_pass(&echo, &body, (struct span){piece.data, length}, &out);
         FUZZ_CHECK(body.state == BODY_MALFORMED || echo.held.length < strlen(REAL));
     }
     if (body.state == BODY_UNTIL_CLOSE)
