@@ -3,14 +3,18 @@
 
 #include "src/policy/values.h"
 
+#include <stdio.h>
 #include <string.h>
 
 /* The tools' directories (tool-dirs.c) need no grant, since each workspace has its own. */
 static const struct built_in {
     const char *name;
     const char *hosts[8];
+    const char *read_posts[3];
     const char *writable[4], *without_overlay[4];
     const char *devices[24];
+    /* It also has the form NAME-read, which may only GET from its hosts, and send `read_posts`. */
+    bool has_read_form;
     bool private_home;
     bool git_commit, ssh, sign;
 } built_ins[] = {
@@ -20,19 +24,32 @@ static const struct built_in {
      .hosts = {"github.com:22", "gitlab.com:22", "bitbucket.org:22", "codeberg.org:22"},
      .ssh = true},
     {.name = "npm",
+     .has_read_form = true,
+     .read_posts = {"POST registry.npmjs.org:443/-/npm/v1/security/*",
+                    "POST registry.yarnpkg.com:443/-/npm/v1/security/*"},
      .hosts = {"registry.npmjs.org:443", "registry.yarnpkg.com:443"},
      .writable = {"node_modules"}},
-    {.name = "pypi", .hosts = {"pypi.org:443", "files.pythonhosted.org:443"}},
+    {.name = "pypi",
+     .has_read_form = true,
+     .hosts = {"pypi.org:443", "files.pythonhosted.org:443"}},
     {.name = "crates",
+     .has_read_form = true,
      .hosts = {"crates.io:443", "index.crates.io:443", "static.crates.io:443"},
      .without_overlay = {"~/.cargo/registry", "~/.cargo/git"}},
-    {.name = "go", .hosts = {"proxy.golang.org:443", "sum.golang.org:443"}},
+    {.name = "go", .has_read_form = true, .hosts = {"proxy.golang.org:443", "sum.golang.org:443"}},
     {.name = "maven",
+     .has_read_form = true,
      .hosts = {"repo.maven.apache.org:443", "repo1.maven.org:443", "plugins.gradle.org:443",
                "plugins-artifacts.gradle.org:443", "services.gradle.org:443", "dl.google.com:443"}},
-    {.name = "conda", .hosts = {"conda.anaconda.org:443", "repo.anaconda.com:443"}},
-    {.name = "nuget", .hosts = {"api.nuget.org:443", "globalcdn.nuget.org:443"}},
-    {.name = "rubygems", .hosts = {"rubygems.org:443", "index.rubygems.org:443"}},
+    {.name = "conda",
+     .has_read_form = true,
+     .hosts = {"conda.anaconda.org:443", "repo.anaconda.com:443"}},
+    {.name = "nuget",
+     .has_read_form = true,
+     .hosts = {"api.nuget.org:443", "globalcdn.nuget.org:443"}},
+    {.name = "rubygems",
+     .has_read_form = true,
+     .hosts = {"rubygems.org:443", "index.rubygems.org:443"}},
     {.name = "next", .writable = {".next"}},
     {.name = "gpu",
      .devices = {"/dev/dri", "/dev/kfd", "/dev/dxg", "/dev/nvidiactl", "/dev/nvidia-uvm",
@@ -41,15 +58,39 @@ static const struct built_in {
                  "/dev/nvidia6", "/dev/nvidia7"}},
     {.name = "private-home", .private_home = true},
     {.name = "github",
+     .has_read_form = true,
+     .read_posts = {"POST github.com:443/*/*/git-upload-pack"},
      .hosts = {"github.com:443", "api.github.com:443", "codeload.github.com:443",
                "raw.githubusercontent.com:443", "objects.githubusercontent.com:443",
                "release-assets.githubusercontent.com:443"}},
 };
 
-static bool add_built_in(struct policy *policy, const struct built_in *from, struct error *err)
+static bool add_hosts(struct network *network, const struct built_in *from, bool read_form,
+                      struct error *err)
 {
+    for (const char *const *host = from->hosts; *host; host++) {
+        char rule[96];
+        snprintf(rule, sizeof(rule), "GET,HEAD %s/*", *host);
+        network->mode = NETWORK_ALLOWLIST;
+        if (!network_add_pattern(&network->allow, read_form ? rule : *host, err))
+            return false;
+    }
+    for (const char *const *rule = from->read_posts; read_form && *rule; rule++)
+        if (!network_add_pattern(&network->allow, *rule, err))
+            return false;
+    return true;
+}
+
+/* Does nothing if the policy has a profile of that name. */
+static bool add_built_in(struct policy *policy, const struct built_in *from, bool read_form,
+                         struct error *err)
+{
+    char name[32];
+    snprintf(name, sizeof(name), "%s%s", from->name, read_form ? "-read" : "");
+    if ((read_form && !from->has_read_form) || profiles_find(policy, name))
+        return true;
     struct profile *profile = &policy->profiles[policy->profile_count++];
-    profile->name = strdup(from->name);
+    profile->name = strdup(name);
     if (!profile->name)
         return error_no_memory(err);
     profile->built_in = true;
@@ -58,11 +99,8 @@ static bool add_built_in(struct policy *policy, const struct built_in *from, str
     profile->git_commit = from->git_commit;
     profile->ssh = from->ssh;
     profile->sign = from->sign;
-    for (const char *const *host = from->hosts; *host; host++) {
-        profile->network.mode = NETWORK_ALLOWLIST;
-        if (!network_add_pattern(&profile->network.allow, *host, err))
-            return false;
-    }
+    if (!add_hosts(&profile->network, from, read_form, err))
+        return false;
     for (const char *const *path = from->writable; *path; path++)
         if (**path != '~' || policy->home)
             strv_adopt(&profile->writable_roots, paths_expand(*path, policy->home));
@@ -137,7 +175,7 @@ bool profiles_read(const struct field *top, struct policy *policy)
         return field_fail(&profiles, "has %zu entries; the limit is %d", count,
                           POLICY_PROFILES_MAX);
     policy->profile_count = 0;
-    policy->profiles = calloc(count + COUNT_OF(built_ins), sizeof(*policy->profiles));
+    policy->profiles = calloc(count + 2 * COUNT_OF(built_ins), sizeof(*policy->profiles));
     if (!policy->profiles)
         return error_no_memory(top->source->err);
 
@@ -148,8 +186,8 @@ bool profiles_read(const struct field *top, struct policy *policy)
         member.position++;
     }
     for (size_t i = 0; i < COUNT_OF(built_ins); i++)
-        if (!profiles_find(policy, built_ins[i].name) &&
-            !add_built_in(policy, &built_ins[i], top->source->err))
+        if (!add_built_in(policy, &built_ins[i], false, top->source->err) ||
+            !add_built_in(policy, &built_ins[i], true, top->source->err))
             return false;
     return true;
 }

@@ -77,7 +77,8 @@ static bool covers_host(const struct profile *profile, const char *host)
         const char *pattern = profile->network.allow.items[i];
         AUTO_FREE char *bare =
             strndup(pattern, strchr(host, ':') ? strlen(pattern) : strcspn(pattern, ":"));
-        if (bare && network_pattern_covers(bare, host))
+        if (bare && (network_is_request_rule(host) ? network_pattern_covers(bare, host)
+                                                   : network_pattern_names(bare, host)))
             return true;
     }
     return false;
@@ -115,6 +116,9 @@ json_t *suggest_grant(const struct policy *policy, const struct request *request
     /* An explicit "none" would override a profile's hosts, so the hint says to drop it. */
     struct request asked = *request;
     asked.has_network &= request->network.mode != NETWORK_NONE;
+    /* A profile that allows a refused request would allow far more than its rule does. */
+    if (host && network_is_request_rule(host) && is_permitted(policy, &asked, grant))
+        return json_incref(grant);
     json_t *best = NULL;
     size_t narrowest = SIZE_MAX;
     for (size_t i = 0; i < policy->profile_count; i++) {

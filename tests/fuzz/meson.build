@@ -11,6 +11,7 @@ fuzz_targets = [
   'output',
   'params',
   'policy',
+  'requests',
   'rpc',
   'settings',
   'socks',

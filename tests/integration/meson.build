@@ -47,6 +47,7 @@ integration_tests = [
   'ca-bundle',
   'stand-ins',
   'stand-in-tools',
+  'request-rules',
   'proxy-flow',
   'proxy-relay',
   'proxy-rules',
@@ -139,7 +140,8 @@ harness = declare_dependency(
 
 # These spend their time in other programs or in the kernel, so CI does not repeat them under the
 # sanitizers.
-slow_tests = ['ca-bundle', 'capacity', 'cli-manual', 'cli-tmux', 'debuggers-linux', 'host-sockets-linux',
+slow_tests = ['request-rules',
+  'ca-bundle', 'capacity', 'cli-manual', 'cli-tmux', 'debuggers-linux', 'host-sockets-linux',
   'kernel-linux', 'limits-linux', 'network-tools', 'pool-linux', 'supervision', 'tools',
   'undo-faults-linux']
 foreach name : integration_tests
