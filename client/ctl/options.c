@@ -26,7 +26,7 @@ const struct flag options_sandbox_flags[] = {
     {"allow-read", 0, "PATH", "show this masked file, such as .env"},
     {"deny-read", 0, "PATH", "hide this"},
     {"network", 0, "none|full", "no network (default), or the host's"},
-    {"allow-host", 0, "HOST[:PORT]", "let it reach this host, or *.SUFFIX"},
+    {"allow-host", 0, "HOST[:PORT]", "let it reach this host, *.SUFFIX, or 'GET HOST/PATH'"},
     {"deny-host", 0, "HOST[:PORT]", "refuse this host, whatever allows it"},
     {"secret", 0, "NAME[@HOST[:PORT]]", "let it use, but not see, your variable at this host"},
     {"secret-header", 0, "HEADER", "also send secrets in this header"},

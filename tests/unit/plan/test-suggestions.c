@@ -25,7 +25,7 @@ static const struct {
     {NULL, "index.rubygems.org", "rubygems"},
     {NULL, "a.test", NULL},
     {NULL, "PUT registry.npmjs.org:443/a", NULL},
-    {"{\"version\":1,\"widen\":{\"profile\":[\"npm\",\"npm-read\"]}}",
+    {"{\"version\":1,\"widen\":{\"network\":false,\"profile\":[\"npm\",\"npm-read\"]}}",
      "PUT registry.npmjs.org:443/a", "npm"},
     {"{\"version\":1,\"widen\":{\"profile\":[\"go-read\"]}}", "proxy.golang.org:443", "go-read"},
     {"{\"version\":1,\"widen\":{\"network\":true,\"profile\":[\"go\"]}}", "pypi.org", NULL},
