@@ -73,7 +73,9 @@ TEST(npm_installs_and_audits_but_does_not_publish)
     ck_assert(file_contains(REQUESTS, "GET /@me%2") &&
               file_contains(REQUESTS, "POST /-/npm/v1/security/"));
 
-    const char *publish = NPM "publish --//registry.npmjs.org/:_authToken=none";
+    /* A `cafile` in the system's npmrc would keep the control from trusting the mock. */
+    const char *publish =
+        NPM "publish --cafile \"$SSL_CERT_FILE\" --//registry.npmjs.org/:_authToken=none";
     const struct run refused = run_with(WORKSPACE_WRITE, publish, "{'profile':'npm-read'}");
     assert_exit(refused, 1);
     assert_contains(dump(refused.result), "PUT registry.npmjs.org:443/mine");
