@@ -27,6 +27,7 @@ static void drop_first_fds(struct outbox *outbox)
     struct queued_fds *queued =
         CONTAINER_OF(list_pop(&outbox->queued_fds), struct queued_fds, link);
     close_all(queued->fds, queued->count);
+    outbox->queued_count -= queued->count;
     free(queued);
 }
 
@@ -43,6 +44,7 @@ void outbox_attach(struct outbox *outbox, const int *fds, size_t count)
     *queued = (struct queued_fds){.position = outbox->bytes.length, .count = count};
     memcpy(queued->fds, fds, count * sizeof(*fds));
     list_append(&outbox->queued_fds, &queued->link);
+    outbox->queued_count += count;
 }
 
 static void compact(struct outbox *outbox)

@@ -10,6 +10,7 @@ struct outbox {
     struct buf bytes; /* append here */
     size_t sent;
     struct link queued_fds;
+    size_t queued_count; /* of descriptors */
 };
 
 /* Takes over descriptors, to travel with the next byte that is appended. */

@@ -5,7 +5,6 @@
 #include "src/os/fd.h"
 
 #define CONNECTIONS_ASSURED 8 /* for each proxy, however many the others hold */
-#define OVER_LIMIT_MAX 16
 #define SOCKET_REQUESTS_MAX 1024
 
 /* Over every proxy; they share one loop. */

@@ -7,6 +7,8 @@
 #include "src/base/list.h"
 #include "src/net/upstream.h"
 
+#define OVER_LIMIT_MAX 16
+
 struct proxy_monitor {
     struct proxy_system system;
     struct network network;

@@ -1,6 +1,7 @@
 #include "daemon/network/opening.h"
 
 #include "src/net/access.h"
+#include "src/net/requests.h"
 
 #include <errno.h>
 #include <stdarg.h>
@@ -48,15 +49,19 @@ static enum progress unreachable(struct opening *opening, enum route_failure fai
 static enum progress forbid(struct opening *opening, enum access access,
                             const struct endpoint *missing)
 {
-    char target[ENDPOINT_TEXT_SIZE], grant[ENDPOINT_TEXT_SIZE];
+    char target[ENDPOINT_TEXT_SIZE], host[ENDPOINT_TEXT_SIZE], grant[ENDPOINT_TEXT_SIZE + 8];
     endpoint_format(&opening->target, target);
-    endpoint_format(missing, grant);
+    endpoint_format(missing, host);
+    /* Granting the whole address would let a client dial that, past the name's rules. */
+    const bool as_rule = requests_restrict(&opening->proxy->network, &opening->target);
+    const char *quote = as_rule ? "'" : "";
+    snprintf(grant, sizeof(grant), as_rule ? "HEAD %s/" : "%s", host);
     monitor_report_denial(opening->proxy, target, access_rule(access),
                           access == ACCESS_DENIED ? NULL : grant);
     if (access == ACCESS_DENIED)
         return fail(opening, ROUTE_FORBIDDEN, "sbx blocked %s: %s", target, access_reason(access));
-    return fail(opening, ROUTE_FORBIDDEN, "sbx blocked %s: %s; to allow it, add --allow-host %s",
-                target, access_reason(access), grant);
+    return fail(opening, ROUTE_FORBIDDEN, "sbx blocked %s: %s; to allow it, add --allow-host %s%s%s",
+                target, access_reason(access), quote, grant, quote);
 }
 
 static enum progress await_connection(struct opening *opening)
@@ -94,7 +99,7 @@ static enum progress dial_permitted(struct opening *opening, const struct answer
     struct endpoint missing = opening->target;
     for (size_t i = 0; i < answer->count; i++) {
         const enum access access = access_check_address(
-            &opening->proxy->network, &answer->addresses[i], opening->target.port, answer->own[i]);
+            &opening->proxy->network, &opening->target, &answer->addresses[i], answer->own[i]);
         if (access == ACCESS_ALLOWED) {
             permitted[count++] = answer->addresses[i];
         } else if (denial == ACCESS_DENIED) {

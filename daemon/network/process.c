@@ -8,6 +8,7 @@
 #include <signal.h>
 #include <string.h>
 
+#define UNREAD_MAX (16 * MIB)
 #define EXIT_WAIT_MS 1000 /* after its time to drain */
 
 /* The denials that only sbx-proxy can see. */
@@ -81,18 +82,15 @@ static void advance(void *context)
     else
         control_socket_send(&process->control, PROXY_FAILED, client->number, &opening->failure,
                             sizeof(opening->failure), NULL, 0);
-    process->unread = outbox_size(&process->control.outbox) ? process->unread + 1 : 0;
     end_opening(client);
 }
 
-/* A process that asks without reading the answers would use up the daemon's descriptors. */
 static bool open_for(struct client *client, const struct report *report)
 {
     struct proxy_monitor *proxy = client->proxy;
     struct proxy_wish wish;
     struct endpoint target = {.host = "localhost", .port = client->port};
     if (client->opening || !report_read(report, &wish, sizeof(wish)) ||
-        proxy->process.unread > 2 * proxy->system.connections_each ||
         (client->listener_kind == LISTEN_PROXY &&
          endpoint_parse((struct span){wish.target, strnlen(wish.target, sizeof(wish.target))},
                         &target)) ||
@@ -152,10 +150,18 @@ static bool take_message(struct proxy_monitor *proxy, struct report *report)
     return false;
 }
 
+/* One that goes on talking without reading would use up the daemon's descriptors or memory. */
+static bool is_far_behind(const struct proxy_monitor *proxy)
+{
+    const struct outbox *outbox = &proxy->process.control.outbox;
+    return outbox->queued_count > 2 * proxy->system.connections_each + OVER_LIMIT_MAX ||
+           outbox_size(outbox) > UNREAD_MAX;
+}
+
 static void on_message(struct control_socket *control, struct report *report)
 {
     struct proxy_monitor *proxy = CONTAINER_OF(control, struct proxy_monitor, process.control);
-    if (!report || !take_message(proxy, report))
+    if (!report || is_far_behind(proxy) || !take_message(proxy, report))
         end_process(proxy);
 }
 

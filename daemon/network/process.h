@@ -27,7 +27,6 @@ struct proxy_process {
     int its_end; /* of the socket, while SPAWNING */
     struct link clients;
     uint32_t last_client;
-    size_t unread; /* answers that were queued since its socket last had room */
     struct timer *drain_timeout;
 };
 

@@ -182,7 +182,8 @@ static bool pass_rules(struct proxy_client *client, const struct endpoint *targe
     return false;
 }
 
-/* The request's head waits, already checked, at the front of the client's input. */
+/* The request's head waits at the front of the client's input. It is judged again, since its host
+ * may have been granted meanwhile, by a request rule. */
 static void on_exchange_opened(struct proxy_client *client, bool success)
 {
     if (!success) {
@@ -191,7 +192,8 @@ static void on_exchange_opened(struct proxy_client *client, bool success)
     }
     struct http_request request;
     http_parse_request((struct span){client->channel->in.data, client->http.head_length}, &request);
-    start_exchange(client, &request);
+    if (pass_rules(client, &client->route.target, &request))
+        start_exchange(client, &request);
 }
 
 static void on_tunnel_opened(struct proxy_client *client, bool success)

@@ -97,9 +97,10 @@ enum access access_check_name(const struct network *network, const struct endpoi
     return access;
 }
 
-enum access access_check_address(const struct network *network, const struct address *address,
-                                 uint16_t port, bool own)
+enum access access_check_address(const struct network *network, const struct endpoint *name, const struct address *address, bool own)
 {
+    const uint16_t port = name->port;
+    const struct endpoint literal = endpoint_from_address(address, port);
     static const enum access by_kind[] = {
         [ADDRESS_PUBLIC] = ACCESS_ALLOWED,        [ADDRESS_LOOPBACK] = ACCESS_LOOPBACK,
         [ADDRESS_LINK_LOCAL] = ACCESS_LINK_LOCAL, [ADDRESS_PRIVATE] = ACCESS_PRIVATE,
@@ -107,7 +108,9 @@ enum access access_check_address(const struct network *network, const struct add
     };
     if (address_denied(network, address, port))
         return ACCESS_DENIED;
-    if (address_listed(&network->allow, address, port))
+    /* An address that has only request rules serves only names whose requests are judged. */
+    if (any_pattern(&network->allow, &literal,
+                    access_grants_whole_host(network, name) ? network_pattern_covers : network_pattern_names))
         return ACCESS_ALLOWED;
     const enum access access = by_kind[address_classify(address)];
     return access == ACCESS_ALLOWED && own ? ACCESS_OWN_ADDRESS : access;

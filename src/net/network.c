@@ -149,14 +149,24 @@ bool network_is_method(struct span text)
            span_while(text, "ABCDEFGHIJKLMNOPQRSTUVWXYZ-") == text.length;
 }
 
+static bool host_covers(const struct pattern *wide, const struct pattern *narrow)
+{
+    if (span_same(wide->host, narrow->host))
+        return wide->wildcard == narrow->wildcard;
+    return wide->wildcard && endpoint_name_below(narrow->host, wide->host);
+}
+
 bool network_pattern_names(const char *outer, const char *inner)
 {
     const struct pattern wide = pattern_split(outer), narrow = pattern_split(inner);
-    if (wide.port && wide.port != narrow.port)
-        return false;
-    if (span_same(wide.host, narrow.host))
-        return wide.wildcard == narrow.wildcard;
-    return wide.wildcard && endpoint_name_below(narrow.host, wide.host);
+    return (!wide.port || wide.port == narrow.port) && host_covers(&wide, &narrow);
+}
+
+bool network_patterns_overlap(const char *a, const char *b)
+{
+    const struct pattern one = pattern_split(a), other = pattern_split(b);
+    return (!one.port || !other.port || one.port == other.port) &&
+           (host_covers(&one, &other) || host_covers(&other, &one));
 }
 
 static bool lists_method(struct span list, struct span method)

@@ -37,7 +37,10 @@ bool network_pattern_covers(const char *outer, const char *inner);
 /* The same for their hosts and ports alone, whatever methods and paths they have. */
 bool network_pattern_names(const char *outer, const char *inner);
 
-/* The same for methods and paths alone. `methods` is "*", or a list with commas. */
+/* Whether some host and port is named by both. */
+bool network_patterns_overlap(const char *a, const char *b);
+
+/* As network_pattern_covers, for methods and paths alone. `methods` is "*", or a list with commas. */
 bool network_pattern_allows(const char *pattern, struct span methods,
                             const struct request_path *path);
 

@@ -63,6 +63,11 @@ static const char *read_action(const struct http_request *request, struct action
         return "its method is not one that a rule can allow";
     if (has_override(&request->head) || query_has(query, "_method="))
         return "it asks the server to take it for another method or path";
+    /* A server that ignores such a body reads it as the next request. */
+    if (http_request_body(request).state != BODY_DONE &&
+        (span_is(request->method, "GET") || span_is(request->method, "HEAD") ||
+         span_is(request->method, "OPTIONS")))
+        return "its method takes no body";
     const char *problem = request_path_parse(path, &action->path);
     if (problem)
         return problem;

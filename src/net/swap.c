@@ -69,9 +69,22 @@ static bool note_encoding(json_t *secret, const struct buf *real, const struct b
            json_object_set_new(encodings, buf_text(real), json_string(buf_text(shown))) == 0;
 }
 
-/* Appends the field's new value to `out`, and returns whether that holds a secret. */
+/* A command chooses the text around a stand-in, and so how the secret is encoded. With one secret in
+ * one place, no echo can begin with another and so be replaced in part. */
+static bool put_value_in_pair(const json_t *secret, struct buf *pair)
+{
+    const struct span stand_in = member(secret, "stand_in");
+    struct span password = {pair->data, pair->length};
+    const struct span user = span_cut(&password, ":");
+    const struct span part = span_same(password, stand_in) ? password : user;
+    return span_same(part, stand_in) &&
+           put_value(secret, pair->data + (part.data - pair->data), part.length);
+}
+
+/* Appends the field's new value to `out`, and returns whether that holds a secret. Only one field of
+ * a request is encoded again, so that its encoding is surely among those that are looked for. */
 static bool swap_field(json_t *secrets, const struct endpoint *target, struct http_field field,
-                       struct buf *out)
+                       bool *has_encoded, struct buf *out)
 {
     AUTO_BUF struct buf text = {0};
     AUTO_BUF struct buf shown = {0};
@@ -89,7 +102,8 @@ static bool swap_field(json_t *secrets, const struct endpoint *target, struct ht
         json_t *secret = json_array_get(secrets, i);
         if (!is_carried_by(secret, field.name) || !is_bound(secret, target))
             continue;
-        if (put_value(secret, text.data, text.length)) {
+        if (basic ? !*has_encoded && (*has_encoded = put_value_in_pair(secret, &text))
+                  : put_value(secret, text.data, text.length)) {
             used = secret;
         } else if (basic && !used && span_same(encoded, member(secret, "stand_in"))) {
             /* The secret is itself an encoded pair, as npm's _auth is. */
@@ -132,8 +146,9 @@ bool swap_request(json_t *secrets, const struct endpoint *target, struct http_re
     struct http_head *head = &request->head;
     size_t ends[HTTP_FIELDS_MAX] = {0};
     bool carries = false;
+    bool has_encoded = false;
     for (size_t i = 0; i < head->field_count; i++) {
-        carries |= swap_field(secrets, target, head->fields[i], storage);
+        carries |= swap_field(secrets, target, head->fields[i], &has_encoded, storage);
         ends[i] = storage->length;
     }
     for (size_t i = 0, start = 0; i < head->field_count; start = ends[i++])

@@ -77,8 +77,7 @@ static bool has_request_rule(const struct strv *allowed, const char *host)
 {
     for (size_t i = 0; i < allowed->count; i++)
         if (network_is_request_rule(allowed->items[i]) &&
-            (network_pattern_names(allowed->items[i], host) ||
-             network_pattern_names(host, allowed->items[i])))
+            network_patterns_overlap(allowed->items[i], host))
             return true;
     return false;
 }
