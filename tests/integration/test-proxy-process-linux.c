@@ -90,7 +90,7 @@ TEST(a_subverted_proxy_reaches_no_other_host)
 }
 
 static const char *const attempts[] = {"open", "stat",    "socket", "connect", "fast open",
-                                       "fork", "execute", "signal", "map code"};
+                                       "fork", "execute", "signal", "map code", "pass descriptors"};
 
 static bool attempt(const char *name, int fd, int port)
 {
@@ -108,6 +108,8 @@ static bool attempt(const char *name, int fd, int port)
     if (strcmp(name, "fast open") == 0)
         return sendto(fd, "x", 1, MSG_FASTOPEN, (const void *)&to, sizeof(to)) == 1 ||
                errno == EOPNOTSUPP;
+    if (strcmp(name, "pass descriptors") == 0)
+        return fd_send(fd, "x", 1, &fd, 1) == 1 || errno != EPERM;
     if (strcmp(name, "fork") == 0)
         return fork() >= 0;
     if (strcmp(name, "execute") == 0)
@@ -129,6 +131,7 @@ TEST_EACH(its_filter_refuses_what_succeeds_without, attempts)
     for (int confined = 0; confined < 2; confined++) {
         const pid_t child = fork();
         if (child == 0) {
+            signal(SIGPIPE, SIG_IGN);
             const int fd = socket(AF_INET, SOCK_STREAM, 0);
             if (confined && (prctl(PR_SET_NO_NEW_PRIVS, 1, 0, 0, 0) != 0 ||
                              prctl(PR_SET_SECCOMP, SECCOMP_MODE_FILTER, &program) != 0))

@@ -253,3 +253,18 @@ TEST(a_shared_loopback_needs_the_credential_for_socks)
     socks_answers(SPAN("\5\2\0\2\1\3sbx\4word"), SPAN("\5\2\1\0\5\0"));
     assert_dialled("192.0.2.1:443;");
 }
+
+TEST(an_address_is_suggested_as_a_rule_for_a_name_that_has_rules_and_serves_no_other)
+{
+    testbed.answer = "10.0.0.1";
+    testbed_start(.allow = "whole.test", .rule = "GET ruled.test/*");
+    hear_refusal(testbed_ask("GET http://ruled.test/ HTTP/1.1\r\n\r\n"), 403, "'HEAD 10.0.0.1:80/'");
+    testbed_start(.allow = "whole.test", .rule = "GET ruled.test/*", .second_rule = "HEAD 10.0.0.1:80/");
+    hear_refusal(testbed_ask("GET http://whole.test/ HTTP/1.1\r\n\r\n"), 403, "private address");
+    hear_refusal(testbed_ask("PUT http://10.0.0.1/ HTTP/1.1\r\n\r\n"), 403, "no request rule");
+    hear_refusal(testbed_ask("GET http://ruled.test/ HTTP/1.1\r\nContent-Length: 1\r\n\r\nx"), 403,
+                 "takes no body");
+    ck_assert_str_eq(buf_text(&testbed.dialled), "");
+    testbed_ask("GET http://ruled.test/ HTTP/1.1\r\n\r\n");
+    hear(testbed_accept(testbed.origin), "GET / HTTP/1.1");
+}

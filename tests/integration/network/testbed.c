@@ -102,6 +102,8 @@ bool testbed_try_start(struct testbed_options options, struct error *err)
     add_patterns(&network.deny, options.deny);
     if (options.rule)
         strv_add(&network.allow, options.rule);
+    if (options.second_rule)
+        strv_add(&network.allow, options.second_rule);
     const struct proxy_options given = {
         .program = fmt("%s/sbx-proxy", fx.build),
         .network = &network,

@@ -33,7 +33,7 @@ extern struct testbed testbed;
 struct testbed_options {
     const char *allow, *deny; /* patterns between spaces */
     const char *credential, *upstream;
-    const char *rule; /* one request rule */
+    const char *rule, *second_rule; /* request rules */
     const json_t *secrets, *tls;
     bool separate_loopback;
 };

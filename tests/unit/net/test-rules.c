@@ -218,7 +218,7 @@ START_TEST(an_address_is_judged_by_its_range)
         const struct span word = span_cut(&rest, " ");
         struct address address;
         ck_assert(address_parse(word, &address));
-        const enum access access = access_check_address(&(struct network){0}, &address, 80, false);
+        const enum access access = access_check_address(&(struct network){0}, &(struct endpoint){.host = "a.test", .port = 80}, &address, false);
         ck_assert_msg(access == ranges[_i].access, "%.*s: %s", (int)word.length, word.data,
                       access_rule(access));
     }
@@ -244,7 +244,7 @@ START_TEST(only_its_literal_grants_a_special_address)
 {
     CLEANUP(network_free) struct network network = network_of(answers[_i].allow, answers[_i].deny);
     const struct address address = endpoint_of(answers[_i].address).address;
-    ck_assert_int_eq(access_check_address(&network, &address, 80, answers[_i].own),
+    ck_assert_int_eq(access_check_address(&network, &(struct endpoint){.host = "a.test", .port = 80}, &address, answers[_i].own),
                      answers[_i].access);
 }
 
@@ -307,8 +307,17 @@ START_TEST(an_invented_address_lasts_and_then_leads_nowhere)
     ck_assert_pstr_eq(direct_name_of(&names, &again), "n4095.test");
 }
 
+START_TEST(patterns_overlap_where_host_and_port_both_do)
+{
+    ck_assert(network_patterns_overlap("GET api.a.test/*", "*.a.test:443"));
+    ck_assert(network_patterns_overlap("GET *.a.test:443/*", "api.a.test"));
+    ck_assert(!network_patterns_overlap("GET api.a.test:80/*", "*.a.test:443"));
+    ck_assert(!network_patterns_overlap("GET a.test/*", "*.a.test"));
+}
+
 void unit_register(TCase *tests)
 {
+    tcase_add_test(tests, patterns_overlap_where_host_and_port_both_do);
     tcase_add_test(tests, an_invented_address_lasts_and_then_leads_nowhere);
     tcase_add_loop_test(tests, a_host_has_one_normal_form, 0, COUNT_OF(spellings));
     tcase_add_loop_test(tests, an_odd_host_is_refused, 0, COUNT_OF(bad_hosts));

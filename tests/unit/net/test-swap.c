@@ -48,6 +48,10 @@ static const struct {
      true},
     {"Authorization: Basic ZmFrZS1hYmNkZWZnaGlqOg==\r\n", /* as the user name */
      "Authorization: Basic cmVhbC0wMTIzNDU2Nzg5Og==\r\n" PLAIN, true},
+    {"Authorization: Basic dTpmYWtlLWFiY2RlZmdoaWpmYWtlLWFiY2RlZmdoaWo=\r\n", /* twice over */
+     "Authorization: Basic dTpmYWtlLWFiY2RlZmdoaWpmYWtlLWFiY2RlZmdoaWo=\r\n" PLAIN, false},
+    {"Authorization: Basic " FAKE_BASIC "\r\nX-Api-Key: Basic " FAKE_BASIC "\r\n",
+     "Authorization: Basic " REAL_BASIC "\r\nX-Api-Key: Basic " FAKE_BASIC "\r\n" PLAIN, true},
     {"Authorization: Basic 0123abcd\r\n", "Authorization: Basic dTpwYXNz\r\n" PLAIN, true},
     {"X-API-Key: " FAKE "\r\nRange: bytes=1-2\r\nIf-Range: x\r\nAccept-Encoding: br\r\n",
      "X-API-Key: " REAL "\r\n" PLAIN, true},
