@@ -60,8 +60,9 @@ static enum progress forbid(struct opening *opening, enum access access,
                           access == ACCESS_DENIED ? NULL : grant);
     if (access == ACCESS_DENIED)
         return fail(opening, ROUTE_FORBIDDEN, "sbx blocked %s: %s", target, access_reason(access));
-    return fail(opening, ROUTE_FORBIDDEN, "sbx blocked %s: %s; to allow it, add --allow-host %s%s%s",
-                target, access_reason(access), quote, grant, quote);
+    return fail(opening, ROUTE_FORBIDDEN,
+                "sbx blocked %s: %s; to allow it, add --allow-host %s%s%s", target,
+                access_reason(access), quote, grant, quote);
 }
 
 static enum progress await_connection(struct opening *opening)
@@ -98,8 +99,8 @@ static enum progress dial_permitted(struct opening *opening, const struct answer
     enum access denial = ACCESS_DENIED;
     struct endpoint missing = opening->target;
     for (size_t i = 0; i < answer->count; i++) {
-        const enum access access = access_check_address(
-            &opening->proxy->network, &opening->target, &answer->addresses[i], answer->own[i]);
+        const enum access access = access_check_address(&opening->proxy->network, &opening->target,
+                                                        &answer->addresses[i], answer->own[i]);
         if (access == ACCESS_ALLOWED) {
             permitted[count++] = answer->addresses[i];
         } else if (denial == ACCESS_DENIED) {

@@ -177,7 +177,8 @@ bool kernel_filter(const struct kernel *kernel, bool nested_userns, bool explain
 }
 
 /* Nothing here takes a path, makes a socket or a process, or reaches another process. A send with
- * MSG_FASTOPEN would connect a socket anew, and sendmsg could pass the daemon one whose close blocks. */
+ * MSG_FASTOPEN would connect a socket anew, and sendmsg could pass the daemon one whose close
+ * blocks. */
 bool kernel_proxy_filter(struct buf *out, struct error *err)
 {
     static const char *const calls[] = {
@@ -193,12 +194,12 @@ bool kernel_proxy_filter(struct buf *out, struct error *err)
         int call;
         unsigned argument;
         uint64_t mask, value;
-    } conditional[] = {{SYS_sendto, 3, MSG_FASTOPEN, 0},
-                       {SYS_mmap, 2, PROT_EXEC, 0},          {SYS_mprotect, 2, PROT_EXEC, 0},
-                       {SYS_fcntl, 1, LOW_32, F_GETFL},      {SYS_fcntl, 1, LOW_32, F_SETFL},
-                       {SYS_fcntl, 1, LOW_32, F_GETFD},      {SYS_fcntl, 1, LOW_32, F_SETFD},
-                       {SYS_fcntl, 1, LOW_32, F_SETPIPE_SZ}, {SYS_ioctl, 1, LOW_32, FIONBIO},
-                       {SYS_ioctl, 1, LOW_32, FIONREAD},     {SYS_ioctl, 1, LOW_32, TIOCOUTQ}};
+    } conditional[] = {{SYS_sendto, 3, MSG_FASTOPEN, 0}, {SYS_mmap, 2, PROT_EXEC, 0},
+                       {SYS_mprotect, 2, PROT_EXEC, 0},  {SYS_fcntl, 1, LOW_32, F_GETFL},
+                       {SYS_fcntl, 1, LOW_32, F_SETFL},  {SYS_fcntl, 1, LOW_32, F_GETFD},
+                       {SYS_fcntl, 1, LOW_32, F_SETFD},  {SYS_fcntl, 1, LOW_32, F_SETPIPE_SZ},
+                       {SYS_ioctl, 1, LOW_32, FIONBIO},  {SYS_ioctl, 1, LOW_32, FIONREAD},
+                       {SYS_ioctl, 1, LOW_32, TIOCOUTQ}};
     struct builder builder = {.filter = seccomp_init(SCMP_ACT_ERRNO(EPERM))};
     if (!builder.filter)
         return error_no_memory(err);

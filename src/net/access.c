@@ -97,7 +97,8 @@ enum access access_check_name(const struct network *network, const struct endpoi
     return access;
 }
 
-enum access access_check_address(const struct network *network, const struct endpoint *name, const struct address *address, bool own)
+enum access access_check_address(const struct network *network, const struct endpoint *name,
+                                 const struct address *address, bool own)
 {
     const uint16_t port = name->port;
     const struct endpoint literal = endpoint_from_address(address, port);
@@ -110,7 +111,8 @@ enum access access_check_address(const struct network *network, const struct end
         return ACCESS_DENIED;
     /* An address that has only request rules serves only names whose requests are judged. */
     if (any_pattern(&network->allow, &literal,
-                    access_grants_whole_host(network, name) ? network_pattern_covers : network_pattern_names))
+                    access_grants_whole_host(network, name) ? network_pattern_covers
+                                                            : network_pattern_names))
         return ACCESS_ALLOWED;
     const enum access access = by_kind[address_classify(address)];
     return access == ACCESS_ALLOWED && own ? ACCESS_OWN_ADDRESS : access;

@@ -28,7 +28,8 @@ bool access_grants_whole_host(const struct network *network, const struct endpoi
 enum access access_check_name(const struct network *network, const struct endpoint *name);
 
 /* For an address of an allowed name. `own` says that one of this host's interfaces has it. */
-enum access access_check_address(const struct network *network, const struct endpoint *name, const struct address *address, bool own);
+enum access access_check_address(const struct network *network, const struct endpoint *name,
+                                 const struct address *address, bool own);
 
 /* The name of the rule, as in a denial's `rule`. */
 const char *access_rule(enum access access);

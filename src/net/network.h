@@ -40,7 +40,8 @@ bool network_pattern_names(const char *outer, const char *inner);
 /* Whether some host and port is named by both. */
 bool network_patterns_overlap(const char *a, const char *b);
 
-/* As network_pattern_covers, for methods and paths alone. `methods` is "*", or a list with commas. */
+/* As network_pattern_covers, for methods and paths alone. `methods` is "*", or a list with commas.
+ */
 bool network_pattern_allows(const char *pattern, struct span methods,
                             const struct request_path *path);
 

@@ -69,8 +69,8 @@ static bool note_encoding(json_t *secret, const struct buf *real, const struct b
            json_object_set_new(encodings, buf_text(real), json_string(buf_text(shown))) == 0;
 }
 
-/* A command chooses the text around a stand-in, and so how the secret is encoded. With one secret in
- * one place, no echo can begin with another and so be replaced in part. */
+/* A command chooses the text around a stand-in, and so how the secret is encoded. With one secret
+ * in one place, no echo can begin with another and so be replaced in part. */
 static bool put_value_in_pair(const json_t *secret, struct buf *pair)
 {
     const struct span stand_in = member(secret, "stand_in");
@@ -81,8 +81,8 @@ static bool put_value_in_pair(const json_t *secret, struct buf *pair)
            put_value(secret, pair->data + (part.data - pair->data), part.length);
 }
 
-/* Appends the field's new value to `out`, and returns whether that holds a secret. Only one field of
- * a request is encoded again, so that its encoding is surely among those that are looked for. */
+/* Appends the field's new value to `out`, and returns whether that holds a secret. Only one field
+ * of a request is encoded again, so that its encoding is surely among those that are looked for. */
 static bool swap_field(json_t *secrets, const struct endpoint *target, struct http_field field,
                        bool *has_encoded, struct buf *out)
 {

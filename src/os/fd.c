@@ -137,7 +137,8 @@ ssize_t fd_send(int socket, const void *data, size_t length, const int *fds, siz
     }
     ssize_t sent = 0;
     do
-        sent = count ? sendmsg(socket, &message, SEND_FLAGS) : send(socket, data, length, SEND_FLAGS);
+        sent =
+            count ? sendmsg(socket, &message, SEND_FLAGS) : send(socket, data, length, SEND_FLAGS);
     while (sent < 0 && errno == EINTR);
     return sent;
 }

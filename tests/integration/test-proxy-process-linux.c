@@ -89,7 +89,7 @@ TEST(a_subverted_proxy_reaches_no_other_host)
     ck_assert(was_dialled(listener));
 }
 
-static const char *const attempts[] = {"open", "stat",    "socket", "connect", "fast open",
+static const char *const attempts[] = {"open", "stat",    "socket", "connect",  "fast open",
                                        "fork", "execute", "signal", "map code", "pass descriptors"};
 
 static bool attempt(const char *name, int fd, int port)

@@ -258,8 +258,10 @@ TEST(an_address_is_suggested_as_a_rule_for_a_name_that_has_rules_and_serves_no_o
 {
     testbed.answer = "10.0.0.1";
     testbed_start(.allow = "whole.test", .rule = "GET ruled.test/*");
-    hear_refusal(testbed_ask("GET http://ruled.test/ HTTP/1.1\r\n\r\n"), 403, "'HEAD 10.0.0.1:80/'");
-    testbed_start(.allow = "whole.test", .rule = "GET ruled.test/*", .second_rule = "HEAD 10.0.0.1:80/");
+    hear_refusal(testbed_ask("GET http://ruled.test/ HTTP/1.1\r\n\r\n"), 403,
+                 "'HEAD 10.0.0.1:80/'");
+    testbed_start(.allow = "whole.test", .rule = "GET ruled.test/*",
+                  .second_rule = "HEAD 10.0.0.1:80/");
     hear_refusal(testbed_ask("GET http://whole.test/ HTTP/1.1\r\n\r\n"), 403, "private address");
     hear_refusal(testbed_ask("PUT http://10.0.0.1/ HTTP/1.1\r\n\r\n"), 403, "no request rule");
     hear_refusal(testbed_ask("GET http://ruled.test/ HTTP/1.1\r\nContent-Length: 1\r\n\r\nx"), 403,

@@ -218,7 +218,9 @@ START_TEST(an_address_is_judged_by_its_range)
         const struct span word = span_cut(&rest, " ");
         struct address address;
         ck_assert(address_parse(word, &address));
-        const enum access access = access_check_address(&(struct network){0}, &(struct endpoint){.host = "a.test", .port = 80}, &address, false);
+        const enum access access =
+            access_check_address(&(struct network){0},
+                                 &(struct endpoint){.host = "a.test", .port = 80}, &address, false);
         ck_assert_msg(access == ranges[_i].access, "%.*s: %s", (int)word.length, word.data,
                       access_rule(access));
     }
@@ -244,7 +246,9 @@ START_TEST(only_its_literal_grants_a_special_address)
 {
     CLEANUP(network_free) struct network network = network_of(answers[_i].allow, answers[_i].deny);
     const struct address address = endpoint_of(answers[_i].address).address;
-    ck_assert_int_eq(access_check_address(&network, &(struct endpoint){.host = "a.test", .port = 80}, &address, answers[_i].own),
+    ck_assert_int_eq(access_check_address(&network,
+                                          &(struct endpoint){.host = "a.test", .port = 80},
+                                          &address, answers[_i].own),
                      answers[_i].access);
 }
 
