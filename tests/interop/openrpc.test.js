@@ -189,6 +189,16 @@ scenario("approvals", async (peer, fx) => {
   assert.equal((await peer.result(dropped.id)).approval, "pending");
 });
 
+scenario("secrets", async (peer, fx) => {
+  const value = "not-a-real-token";
+  const secrets = [{ name: "TOKEN", value, hosts: ["example.invalid"], headers: ["x-token"] }];
+  const params = fx.exec("printf %s $TOKEN", { secrets, stream: false });
+  const { stdout } = await peer.call("exec", params);
+  assert.ok(stdout.length === value.length && stdout !== value);
+  assert.ok(!JSON.stringify(await peer.call("plan", params)).includes(value));
+  await peer.call("sandbox.open", { mode: "read_only", cwd: fx.workspace, secrets });
+});
+
 scenario("remembered grants", async (peer, fx) => {
   const cwd = fx.workspace;
   const grants = {
