@@ -7,20 +7,24 @@
 #include "src/base/text.h"
 #include "src/filter/filter.h"
 #include "src/net/secret.h"
+#include "src/os/fd.h"
 #include "src/os/file.h"
 #include "src/os/spawn.h"
 #include "src/policy/bindings.h"
 #include "src/policy/environment.h"
-#include "src/survey/written.h"
+#include "src/survey/unwritable.h"
 
 #include <ctype.h>
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define SOURCE_SIZE_MAX (2 * (size_t)SECRET_VALUE_MAX)
 #define SYSTEM_PATH "/usr/local/bin:/usr/bin:/bin"
+#define SCRIPT_LINE_MAX 512 /* no kernel reads more of a "#!" line */
+#define INTERPRETERS_MAX 4
 #define BOM "\xef\xbb\xbf"
 
 #define FAIL(err, ...) error_set(err, ERROR_EXECUTION, __VA_ARGS__)
@@ -38,41 +42,13 @@ const char *secret_source_at_hand(const json_t *binding)
     return text_of(binding, "value") || !variable ? text_of(binding, "value") : getenv(variable);
 }
 
-static bool is_below(const char *path, const char *root)
-{
-    AUTO_FREE char *real = root && root[0] == '/' ? realpath(root, NULL) : NULL;
-    return real && path_within(path, real);
-}
-
-/* Whether an earlier command could write at resolved `path`, or the coming one can. */
-static bool is_writable(const struct rules *rules, const char *path)
-{
-    const struct survey_own *own = &this_host->own;
-    const struct strv *grants[] = {&rules->allow_write, &rules->writable_roots,
-                                   &rules->fallback_roots};
-    for (size_t list = 0; list < COUNT_OF(grants); list++)
-        for (size_t i = 0; i < grants[list]->count; i++)
-            if (is_below(path, grants[list]->items[i]))
-                return true;
-    return is_below(path, rules->workspace) || is_below(path, own->cache_dir) ||
-           (own->state_dir && written_covers(own->state_dir, path, WRITTEN_ANY));
-}
-
-static bool has_writable_hop(const struct rules *rules, const struct found *found)
-{
-    for (size_t i = 0; i < found->hops.count; i++)
-        if (is_writable(rules, found->hops.items[i]))
-            return true;
-    return false;
-}
-
 static bool read_file(const char *path, size_t limit, const struct rules *rules, struct buf *out,
                       struct error *err)
 {
     AUTO_FOUND struct found found = {0};
     if (!resolve_path(NULL, NULL, path, &found, err))
         return false;
-    if (has_writable_hop(rules, &found))
+    if (!unwritable_hops(&this_host->own, rules, &found))
         return FAIL(err,
                     "%s goes through a link that a command could have made; name the file "
                     "itself",
@@ -111,24 +87,21 @@ static bool read_npmrc(const char *registry, const struct rules *rules, struct b
     return variable ? read_variable(variable, out, err) : error_no_memory(err);
 }
 
-/* The resolved path of a place that no command can have written, or NULL. */
-static char *resolve_unwritable(const struct rules *rules, const char *path)
+static bool is_unwritable(const struct rules *rules, const char *path)
 {
-    AUTO_FOUND struct found found = {0};
-    struct error ignored;
-    return path && path[0] == '/' && resolve_path(NULL, NULL, path, &found, &ignored) &&
-                   !has_writable_hop(rules, &found) && !is_writable(rules, found.path)
-               ? strdup(found.path)
-               : NULL;
+    AUTO_FREE char *real = unwritable_resolve(&this_host->own, rules, path);
+    return real != NULL;
+}
+
+static bool is_program(const char *path)
+{
+    struct stat info;
+    return stat(path, &info) == 0 && S_ISREG(info.st_mode) && access(path, X_OK) == 0;
 }
 
 static char *resolve_program(const struct rules *rules, const char *path)
 {
-    AUTO_FREE char *real = resolve_unwritable(rules, path);
-    struct stat info;
-    return real && stat(real, &info) == 0 && S_ISREG(info.st_mode) && access(real, X_OK) == 0
-               ? strdup(path)
-               : NULL;
+    return is_unwritable(rules, path) && is_program(path) ? strdup(path) : NULL;
 }
 
 /* Appends the entries of PATH that are absolute and not writable, which are also all that the
@@ -141,14 +114,95 @@ static char *search_path(const struct rules *rules, const char *name, struct buf
     char *rest = entries;
     for (const char *entry; (entry = strsep(&rest, ":"));) {
         AUTO_FREE char *candidate = *entry == '/' ? path_join(entry, path_name(name)) : NULL;
-        AUTO_FREE char *real = resolve_unwritable(rules, candidate);
-        if (!real)
+        if (!is_unwritable(rules, candidate))
             continue;
         buf_printf(kept, "%s%s", kept->length ? ":" : "", entry);
         if (!program && name[0] != '/')
             program = resolve_program(rules, candidate);
     }
     return program;
+}
+
+/* The allocated path of what `env` runs, given the rest of a "#!" line. NULL if that is unclear, as
+ * after an option or an assignment, which could change the search. */
+static char *find_env_program(char *words, const char *search)
+{
+    const char *name = NULL;
+    while ((name = strsep(&words, " \t")) && (!*name || strcmp(name, "-S") == 0))
+        continue;
+    if (!name || name[0] == '-' || strpbrk(name, "=$\\'\""))
+        return NULL;
+    if (strchr(name, '/'))
+        return strdup(name);
+    AUTO_FREE char *entries = strdup(search);
+    char *rest = entries;
+    for (const char *entry; (entry = strsep(&rest, ":"));) {
+        AUTO_FREE char *candidate = path_join(entry, name);
+        if (!candidate || is_program(candidate))
+            return candidate ? strdup(candidate) : NULL;
+    }
+    return NULL;
+}
+
+/* Checks the interpreter of `program`, if it is a script, then that one's, up to `depth` more. */
+// NOLINTNEXTLINE(misc-no-recursion)
+static bool check_interpreters(const struct rules *rules, const char *program, const char *search,
+                               int depth, struct error *err)
+{
+    char line[SCRIPT_LINE_MAX + 1] = {0};
+    AUTO_CLOSE int fd = open(program, O_RDONLY | O_NONBLOCK | O_CLOEXEC | O_NOCTTY);
+    if (fd < 0 || read(fd, line, SCRIPT_LINE_MAX) < 0)
+        return FAIL(err, "cannot read %s: %s", program, strerror(errno));
+    if (!text_starts_with(line, "#!"))
+        return true;
+    line[strcspn(line, "\n")] = '\0';
+    if (strchr(line, '\r'))
+        return FAIL(err, "%s has CRLF line ends; save it with LF", program);
+    char *rest = line + 2 + strspn(line + 2, " \t");
+    const char *first = strsep(&rest, " \t");
+    const bool is_env = strcmp(path_name(first), "env") == 0;
+    AUTO_FREE char *second = is_env ? find_env_program(rest, search) : NULL;
+    if (depth == 0 || (is_env && !second))
+        return FAIL(err,
+                    "cannot find the interpreter of %s, other than where commands can write; give "
+                    "its full path after #!",
+                    program);
+    const char *const interpreters[] = {first, second, NULL};
+    for (const char *const *path = interpreters; *path; path++) {
+        if (!is_unwritable(rules, *path))
+            return FAIL(err,
+                        "a command could have written %s, the interpreter of %s; name one that is "
+                        "installed elsewhere after #!",
+                        field_show(*path).text, program);
+        if (!check_interpreters(rules, *path, search, depth - 1, err))
+            return false;
+    }
+    return true;
+}
+
+/* Whether a variable's value, as a path or a list of them, names a place that commands can write.
+ */
+static bool names_writable(const struct rules *rules, const char *value)
+{
+    AUTO_FREE char *parts = strdup(value);
+    char *rest = parts;
+    for (const char *part; (part = strsep(&rest, ":"));)
+        if (part[0] == '/' && !text_starts_with(part, "//") && !is_unwritable(rules, part))
+            return true;
+    return !parts;
+}
+
+static void add_variables(const struct rules *rules, const char *search, struct strv *env)
+{
+    for (char *const *entry = environ; *entry; entry++) {
+        const size_t length = strcspn(*entry, "=");
+        if ((*entry)[length] && environment_suits_source(*entry, length) &&
+            (text_starts_with(*entry, "HOME=") || !names_writable(rules, *entry + length + 1)))
+            strv_add(env, *entry);
+    }
+    environment_apply(env, "PWD=/");
+    environment_apply(env, "OLDPWD");
+    strv_addf(env, "PATH=%s", search);
 }
 
 static bool run_command(const json_t *binding, const struct rules *rules,
@@ -168,13 +222,12 @@ static bool run_command(const json_t *binding, const struct rules *rules,
                     name);
     for (size_t i = 1; i < json_array_size(words); i++)
         strv_add(&argv, json_string_value(json_array_get(words, i)));
-    strv_add_array(&env, (const char *const *)environ);
-    environment_apply(&env, "PWD=/");
-    environment_apply(&env, "OLDPWD");
-    environment_apply(&env, "PATH");
-    strv_addf(&env, "PATH=%s", path.length ? path.data : SYSTEM_PATH);
+    const char *search = path.length ? path.data : SYSTEM_PATH;
+    add_variables(rules, search, &env);
     if (argv.failed || env.failed || path.failed)
         return error_no_memory(err);
+    if (!check_interpreters(rules, argv.items[0], search, INTERPRETERS_MAX, err))
+        return false;
     const int status =
         spawn_for_output(argv.items, env.items, timeout_ms, SOURCE_SIZE_MAX, cancelled, out);
     if (status < 0 && errno == ETIMEDOUT)

@@ -19,10 +19,23 @@ struct secrets_task {
     struct secrets_waiter *waiter; /* NULL once abandoned */
     json_t *bindings;              /* its own copy; the worker adds each `value` */
     struct rules rules;
+    bool runs_command;
+    struct link in_queue;
     atomic_bool cancelled;
     bool ok;
     struct error err;
 };
+
+/* Tasks that run a command take turns, so that slow ones leave threads for everything else. Each
+ * that waits belongs to a job or an open sandbox, whose limits bound the queue. */
+static struct link queue;
+static size_t running;
+
+static void start_queued(void)
+{
+    for (; running < SECRETS_COMMANDS_MAX && !list_empty(&queue); running++)
+        worker_submit(&CONTAINER_OF(list_pop(&queue), struct secrets_task, in_queue)->work);
+}
 
 /* Follows from the name and a number that is drawn once for each daemon, so it tells nothing of the
  * value but its length. It stays the same from one command to the next, and so still works if a
@@ -108,7 +121,9 @@ static void deliver(struct work *work)
         task->waiter->task = NULL;
         task->waiter->done(task->waiter, secrets, task->ok ? NULL : &task->err);
     }
+    running -= task->runs_command;
     free_task(task);
+    start_queued();
 }
 
 bool secrets_fetch(const struct request *request, const struct rules *rules,
@@ -125,22 +140,30 @@ bool secrets_fetch(const struct request *request, const struct rules *rules,
     task->work = (struct work){.run = read_sources, .done = deliver};
     const char *name = NULL;
     const json_t *binding = NULL;
-    /* Slow commands must not take the threads that other jobs need. */
     json_object_foreach (bindings, name, binding)
-        task->work.background |= json_object_get(binding, "command") != NULL;
+        task->runs_command |= json_object_get(binding, "command") != NULL;
     task->waiter = waiter;
     waiter->task = task;
-    worker_submit(&task->work);
+    if (task->runs_command)
+        list_append(&queue, &task->in_queue);
+    else
+        worker_submit(&task->work);
+    start_queued();
     return true;
 }
 
 void secrets_abandon(struct secrets_waiter *waiter)
 {
-    if (!waiter->task)
+    struct secrets_task *task = waiter->task;
+    if (!task)
         return;
-    waiter->task->waiter = NULL;
-    waiter->task->cancelled = true;
     waiter->task = NULL;
+    task->waiter = NULL;
+    task->cancelled = true;
+    if (list_linked(&task->in_queue)) {
+        list_remove(&task->in_queue);
+        free_task(task);
+    }
 }
 
 static const char *text_of(const json_t *secret, const char *key)

@@ -6,7 +6,10 @@
 #include "daemon/loop/worker.h"
 #include "src/policy/rules.h"
 
-/* For all of a request's sources together. */
+/* Source commands that run at once. */
+#define SECRETS_COMMANDS_MAX 4
+
+/* For all of a request's sources together, with the wait for their turn. */
 #define SECRETS_TIMEOUT_MS 150000
 #define SECRETS_TIMEOUT_TEXT                                                                       \
     "the secrets' files and commands did not answer in time, so nothing ran"

@@ -1,6 +1,8 @@
 /* Hands a sandbox's tasks to a worker, one at a time, and acts on the outcome. */
 #include "daemon/sandbox/internal.h"
 
+#include "daemon/core/host.h"
+
 #include <fcntl.h>
 #include <string.h>
 
@@ -55,7 +57,10 @@ static void finish_bundle_task(struct work *work)
 void sandbox_start_bundle_task(struct sandbox *sandbox, struct sandbox_use *use)
 {
     use->awaits_bundle = true;
-    sandbox->bundle = (struct bundle_task){.parent = strdup(use->plan->facts.bundles_dir)};
+    sandbox->bundle = (struct bundle_task){.own = &this_host->own,
+                                           .rules = &sandbox->cache->rules,
+                                           .holds = &sandbox->bundles,
+                                           .parent = strdup(use->plan->facts.bundles_dir)};
     strv_extend(&sandbox->bundle.ca_files, &use->ca_files);
     start_task(sandbox, SANDBOX_TASK_BUNDLE, run_bundle_task, finish_bundle_task);
 }

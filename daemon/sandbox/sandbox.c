@@ -105,6 +105,7 @@ static void destroy(struct sandbox *sandbox)
     forbidden_clear(&sandbox->forbidden, true);
     findings_free(&sandbox->idle_findings);
     json_decref(sandbox->tls);
+    bundles_release(&sandbox->bundles);
     strv_free(&sandbox->listening);
     json_decref(sandbox->secrets);
     free(sandbox);

@@ -138,6 +138,7 @@ struct sandbox {
     enum sandbox_task task;
     struct work work;
     struct bundle_task bundle;
+    struct bundle_holds bundles;
     struct mount_task mount;
     struct cleanup_task cleanup;
     struct placeholders placeholders;

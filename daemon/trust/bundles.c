@@ -4,17 +4,20 @@
 
 #include "daemon/trust/authority.h"
 #include "daemon/trust/certificates.h"
+#include "src/base/list.h"
 #include "src/base/path.h"
 #include "src/base/sha256.h"
 #include "src/os/fd.h"
 #include "src/os/file.h"
 #include "src/policy/ca-variables.h"
+#include "src/survey/unwritable.h"
 
 #include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <openssl/x509.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <string.h>
 #include <sys/file.h>
 #include <unistd.h>
@@ -22,10 +25,11 @@
 #define DIRECTORY_TRIES 8
 
 struct bundle {
-    char digest[SHA256_HEX_SIZE]; /* of what it was made from */
-    char *directory;              /* NULL in a free slot */
+    struct link link;
+    char digest[SHA256_HEX_SIZE]; /* of what it was made from; empty once its file is lost */
+    char *directory;
     int locked;
-    uint64_t last_use;
+    atomic_size_t holders; /* rises only under the lock */
     struct strv warnings;
 };
 
@@ -41,21 +45,17 @@ struct sources {
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct {
     struct buf certificate, key; /* of the authority */
-    struct bundle bundles[BUNDLES_MAX];
-    uint64_t uses;
+    struct link bundles;         /* the one that was used longest ago is first */
     char roots_digest[SHA256_HEX_SIZE];
     struct buf roots; /* the certificates alone of the latest roots */
 } state;
 
-static const char *find_roots(void)
+static const char *find_system_roots(void)
 {
     /* Debian and Arch, Fedora, openSUSE, then macOS and Alpine. */
     static const char *const stores[] = {"/etc/ssl/certs/ca-certificates.crt",
                                          "/etc/pki/tls/certs/ca-bundle.crt",
                                          "/etc/ssl/ca-bundle.pem", "/etc/ssl/cert.pem"};
-    const char *named = getenv("SSL_CERT_FILE");
-    if (named && *named)
-        return named;
     for (size_t i = 0; i < COUNT_OF(stores); i++)
         if (access(stores[i], R_OK) == 0)
             return stores[i];
@@ -77,12 +77,31 @@ static void add_digest(struct buf *digests, const struct buf *text)
     buf_puts(digests, digest);
 }
 
+/* The proxy sends secrets to whoever these vouch for, so no command may have chosen them. */
+static bool read_roots(struct bundle_task *task, struct sources *sources)
+{
+    const char *named = getenv("SSL_CERT_FILE");
+    const bool is_named = named && *named;
+    const char *path = sources->roots_path = is_named ? named : find_system_roots();
+    if (path[0] != '/')
+        return fail_roots(path, "the path is not absolute", &task->err);
+    /* The system's roots stay usable for a read-only command whose workspace is above them. */
+    AUTO_FREE char *real = unwritable_resolve(task->own, is_named ? task->rules : NULL, path);
+    if (!real)
+        return error_set(&task->err, ERROR_EXECUTION,
+                         "cannot verify servers with the certificates in %s, since a command could "
+                         "have written that file or a link to it, so nothing ran; start sbxd with "
+                         "SSL_CERT_FILE naming a copy outside every workspace and write grant",
+                         path);
+    return file_read_direct(real, BUNDLE_SOURCE_MAX, &sources->roots) ||
+           fail_roots(path, strerror(errno), &task->err);
+}
+
 static bool read_sources(struct bundle_task *task, struct sources *sources)
 {
     AUTO_BUF struct buf digests = {0};
-    sources->roots_path = find_roots();
-    if (!file_read(sources->roots_path, BUNDLE_SOURCE_MAX, &sources->roots))
-        return fail_roots(sources->roots_path, strerror(errno), &task->err);
+    if (!read_roots(task, sources))
+        return false;
     add_digest(&digests, &sources->roots);
     if (!(sources->others = calloc(task->ca_files.count + 1, sizeof(*sources->others))))
         return error_no_memory(&task->err);
@@ -119,7 +138,8 @@ static void remove_bundle(struct bundle *bundle)
     }
     free(bundle->directory);
     strv_free(&bundle->warnings);
-    *bundle = (struct bundle){0};
+    list_remove(&bundle->link);
+    free(bundle);
 }
 
 /* Returns a descriptor that holds the lock, or -1. */
@@ -188,23 +208,66 @@ static bool make_bundle(struct bundle_task *task, const struct sources *sources,
                      task->parent, strerror(errno));
 }
 
+static void remove_unused(void)
+{
+    size_t unused = 0;
+    LIST_EACH (bundle, &state.bundles, struct bundle, link)
+        unused += bundle->holders == 0;
+    LIST_EACH (bundle, &state.bundles, struct bundle, link)
+        if (unused >= BUNDLES_UNUSED_MAX && bundle->holders == 0) {
+            remove_bundle(bundle);
+            unused--;
+        }
+}
+
+static struct bundle *find_bundle(const char *digest)
+{
+    LIST_EACH (bundle, &state.bundles, struct bundle, link) {
+        if (strcmp(bundle->digest, digest) != 0)
+            continue;
+        if (faccessat(bundle->locked, CA_BUNDLE_FILE, R_OK, 0) == 0)
+            return bundle;
+        bundle->digest[0] = '\0';
+    }
+    return NULL;
+}
+
+static struct bundle *add_bundle(struct bundle_task *task, const struct sources *sources)
+{
+    remove_unused();
+    struct bundle *bundle = calloc(1, sizeof(*bundle));
+    if (!bundle) {
+        error_no_memory(&task->err);
+        return NULL;
+    }
+    if (!make_bundle(task, sources, bundle)) {
+        remove_bundle(bundle);
+        return NULL;
+    }
+    list_append(&state.bundles, &bundle->link);
+    return bundle;
+}
+
+/* Finds or makes the bundle, and adds it to those that the sandbox holds. */
 static struct bundle *get_bundle(struct bundle_task *task, const struct sources *sources)
 {
-    struct bundle *oldest = state.bundles;
-    for (struct bundle *bundle = state.bundles; bundle < state.bundles + BUNDLES_MAX; bundle++) {
-        if (bundle->directory && strcmp(bundle->digest, sources->digest) == 0) {
-            if (faccessat(bundle->locked, CA_BUNDLE_FILE, R_OK, 0) == 0)
-                return bundle;
-            remove_bundle(bundle);
-        }
-        if (bundle->last_use < oldest->last_use)
-            oldest = bundle;
+    struct bundle_holds *holds = task->holds;
+    struct bundle *bundle = find_bundle(sources->digest);
+    for (size_t i = 0; i < holds->count; i++)
+        if (holds->items[i] == bundle)
+            return bundle;
+    if (holds->count == BUNDLES_HELD_MAX) {
+        error_format(&task->err, ERROR_LIMIT,
+                     "this sandbox has had %d different sets of certificates, so nothing ran; stop "
+                     "changing the files that CA variables name, or open a new sandbox",
+                     BUNDLES_HELD_MAX);
+        return NULL;
     }
-    remove_bundle(oldest);
-    if (make_bundle(task, sources, oldest))
-        return oldest;
-    remove_bundle(oldest);
-    return NULL;
+    if (!bundle && !(bundle = add_bundle(task, sources)))
+        return NULL;
+    bundle->holders++;
+    holds->items[holds->count++] = bundle;
+    return bundle;
 }
 
 static bool update_roots(const struct sources *sources, struct error *err)
@@ -236,7 +299,8 @@ static bool have_authority(struct error *err)
 
 static void deliver(struct bundle_task *task, struct bundle *bundle)
 {
-    bundle->last_use = ++state.uses;
+    list_remove(&bundle->link);
+    list_append(&state.bundles, &bundle->link);
     strv_extend(&task->warnings, &bundle->warnings);
     task->directory = strdup(bundle->directory);
     task->tls = json_pack("{s:s, s:s, s:s}", "certificate", state.certificate.data, "key",
@@ -272,12 +336,18 @@ void bundle_task_free(struct bundle_task *task)
     *task = (struct bundle_task){0};
 }
 
+void bundles_release(struct bundle_holds *holds)
+{
+    while (holds->count > 0)
+        holds->items[--holds->count]->holders--;
+}
+
 void bundles_remove(void)
 {
     /* If a worker is stuck on the disk, the next daemon removes them. */
     if (pthread_mutex_trylock(&lock) != 0)
         return;
-    for (size_t i = 0; i < BUNDLES_MAX; i++)
-        remove_bundle(&state.bundles[i]);
+    LIST_EACH (bundle, &state.bundles, struct bundle, link)
+        file_remove_tree(bundle->directory);
     pthread_mutex_unlock(&lock);
 }

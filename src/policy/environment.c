@@ -42,6 +42,31 @@ static const char *const private_to_daemon[] = {
     "JOURNAL_STREAM",   "INVOCATION_ID",     "MANAGERPID",
     "SYSTEMD_EXEC_PID", "MEMORY_PRESSURE_*", NULL};
 
+/* Of the allowlist, what a program needs to find its user's login and to reach its server. */
+static const char *const kept_for_sources[] = {"HOME",
+                                               "USER",
+                                               "LOGNAME",
+                                               "SHELL",
+                                               "LANG",
+                                               "LANGUAGE",
+                                               "LC_*",
+                                               "TZ",
+                                               "XDG_*",
+                                               "__CF_USER_TEXT_ENCODING",
+                                               "SSL_CERT_*",
+                                               "CURL_CA_BUNDLE",
+                                               "REQUESTS_CA_BUNDLE",
+                                               "NODE_EXTRA_CA_CERTS",
+                                               "NIX_SSL_CERT_FILE",
+                                               NULL};
+
+/* Besides the toolchain's variables, those that make a loader or an interpreter run other code. */
+static const char *const load_code[] = {
+    "LD_*",    "DYLD_*",         "GCONV_PATH",    "BASH_ENV",         "BASH_FUNC_*",
+    "ENV",     "ZDOTDIR",        "PYTHON*",       "PERL5*",           "PERLLIB",
+    "RUBYOPT", "BUNDLE_GEMFILE", "_JAVA_OPTIONS", "JDK_JAVA_OPTIONS", "DOTNET_STARTUP_HOOKS",
+    NULL};
+
 static bool is_listed(const char *const *patterns, const char *name, size_t length)
 {
     for (; patterns && *patterns; patterns++) {
@@ -58,6 +83,14 @@ static bool is_listed(const char *const *patterns, const char *name, size_t leng
 bool environment_allows(const char *name, size_t length)
 {
     return is_listed(allowed, name, length);
+}
+
+bool environment_suits_source(const char *name, size_t length)
+{
+    return is_listed(kept_for_sources, name, length) ||
+           !(environment_allows(name, length) || is_listed(private_to_daemon, name, length) ||
+             is_listed(load_code, name, length) ||
+             toolchain_kind_of(name, length) != TOOLCHAIN_NONE);
 }
 
 /* The position of the entry that sets a name, or the position of the list's final NULL. */
@@ -100,11 +133,31 @@ static bool is_removed(const struct policy *policy, const char *name, size_t len
     return is_listed((const char *const *)policy->env_remove.items, name, length);
 }
 
+static bool is_source_in(const struct profile *profile, const char *name, size_t length)
+{
+    const char *secret = NULL;
+    const json_t *binding = NULL;
+    json_object_foreach (profile->secrets, secret, binding) {
+        const char *source = json_string_value(json_object_get(binding, "env"));
+        if (source && strlen(source) == length && memcmp(source, name, length) == 0)
+            return true;
+    }
+    return false;
+}
+
+static bool holds_secret(const struct policy *policy, const char *name, size_t length)
+{
+    for (size_t i = 0; i < policy->profile_count; i++)
+        if (is_source_in(&policy->profiles[i], name, length))
+            return true;
+    return is_source_in(&policy->base, name, length);
+}
+
 static bool is_inherited(const struct environment_input *input, const char *entry)
 {
     const size_t length = strcspn(entry, "=");
     if (entry[length] != '=' || is_removed(input->policy, entry, length) ||
-        is_listed(private_to_daemon, entry, length))
+        is_listed(private_to_daemon, entry, length) || holds_secret(input->policy, entry, length))
         return false;
     const bool added = is_listed((const char *const *)input->policy->env_add.items, entry, length);
     /* A proxy's URL can hold a password, which is passed on only when the policy names it. */

@@ -7,6 +7,10 @@
 /* Whether a name is on the built-in allowlist. sbxctl sends its caller's values of such names. */
 bool environment_allows(const char *name, size_t length);
 
+/* Whether the program that prints a secret, which runs unconfined, may get this variable of the
+ * daemon. Those that describe one shell's toolchain, or that load code, are withheld. */
+bool environment_suits_source(const char *name, size_t length);
+
 struct environment_input {
     const struct policy *policy;
     const struct rules *rules;

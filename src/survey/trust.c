@@ -255,7 +255,7 @@ bool survey_record_writable(struct survey *survey)
     const char *state_dir = survey->input->own->state_dir;
     for (size_t i = 0; !survey->input->dry && i < survey->openings.count; i++) {
         const struct fact *root = &survey->openings.items[i];
-        if (root->role != FACT_WRITABLE || root->kind != FILE_DIRECTORY ||
+        if (root->role != FACT_WRITABLE || root->kind == FILE_MISSING ||
             root->origin == ORIGIN_CACHE)
             continue;
         if (!state_dir)
@@ -263,7 +263,9 @@ bool survey_record_writable(struct survey *survey)
                              "sbxd has no state directory in which to record that commands can "
                              "write %s, so nothing ran; set HOME or XDG_STATE_HOME for it",
                              root->path);
-        if (!written_record(state_dir, root, kind_of(survey->facts, root)))
+        const enum written_kind kind =
+            root->kind == FILE_DIRECTORY ? kind_of(survey->facts, root) : WRITTEN_AS_FILE;
+        if (!written_record(state_dir, root, kind))
             return error_set(survey->err, ERROR_EXECUTION,
                              "cannot record in %s/written that commands can write %s: %s; nothing "
                              "ran. Make room there or mend its permissions, or use read_only",

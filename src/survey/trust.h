@@ -56,5 +56,5 @@ void survey_name(struct survey *survey, const struct trusted *place);
 void survey_reveal(struct survey *survey, const struct found *found, const struct trusted *place,
                    enum fact_origin origin);
 
-/* After the merge: records the directories that commands can now write, or fails. */
+/* After the merge: records the directories and files that commands can now write, or fails. */
 bool survey_record_writable(struct survey *survey);

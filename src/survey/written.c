@@ -21,7 +21,8 @@ static const struct {
 } suffixes[] = {{WRITTEN_BUT_GIT, ""},
                 {WRITTEN_AS_REPOSITORY, ".git"},
                 {WRITTEN_WHOLE, ".all"},
-                {WRITTEN_AS_ENTRY, ".entry"}};
+                {WRITTEN_AS_ENTRY, ".entry"},
+                {WRITTEN_AS_FILE, ".file"}};
 
 /* Adds the marks that would record the directory as any of `kinds`. A device's number can change
  * at a reboot, so it counts only on a file system that keeps no birth times. */
@@ -64,6 +65,16 @@ static unsigned kinds_that_open(const char *relative)
     return kinds;
 }
 
+/* In doubt, true. */
+static bool any_exists(const struct strv *marks)
+{
+    struct stat info;
+    for (size_t i = 0; i < marks->count; i++)
+        if (lstat(marks->items[i], &info) == 0 || errno != ENOENT)
+            return true;
+    return marks->failed;
+}
+
 bool written_covers(const char *state_dir, const char *path, unsigned kinds)
 {
     AUTO_STRV struct strv marks = {0};
@@ -77,11 +88,16 @@ bool written_covers(const char *state_dir, const char *path, unsigned kinds)
             .path = above, .device = now.device, .inode = now.inode, .born = now.born};
         add_marks(&marks, state_dir, &directory, kinds & kinds_that_open(path + strlen(above) + 1));
     }
-    struct stat info;
-    for (size_t i = 0; i < marks.count; i++)
-        if (lstat(marks.items[i], &info) == 0 || errno != ENOENT)
-            return true;
-    return !above || marks.failed;
+    return !above || any_exists(&marks);
+}
+
+bool written_itself(const char *state_dir, const struct found *place)
+{
+    AUTO_STRV struct strv marks = {0};
+    const struct fact fact = {
+        .path = place->path, .device = place->device, .inode = place->inode, .born = place->born};
+    add_marks(&marks, state_dir, &fact, WRITTEN_ANY | WRITTEN_AS_FILE);
+    return any_exists(&marks);
 }
 
 void written_prune(const char *state_dir)

@@ -101,13 +101,12 @@ TEST_IF(java_trusts_the_same, unconfined("command -v javac").exit_code == 0, "ne
     make_certificate("root");
     daemon_start(.env = ARGS(fmt("SSL_CERT_FILE=%s/root.pem", fx.outside),
                              fmt("XDG_STATE_HOME=%s/it's a \"state\"", fx.root)));
-    write_file("A.java",
-               "import javax.net.ssl.*;\n"
-               "class A { public static void main(String[] a) throws Exception {\n"
-               "  var f = TrustManagerFactory.getInstance(\"PKIX\");\n"
-               "  f.init((java.security.KeyStore) null);\n"
-               "  var m = (X509TrustManager) f.getTrustManagers()[0];\n"
-               "  System.out.println(m.getAcceptedIssuers().length); } }\n");
+    write_file("A.java", "import javax.net.ssl.*;\n"
+                         "class A { public static void main(String[] a) throws Exception {\n"
+                         "  var f = TrustManagerFactory.getInstance(\"PKIX\");\n"
+                         "  f.init((java.security.KeyStore) null);\n"
+                         "  var m = (X509TrustManager) f.getTrustManagers()[0];\n"
+                         "  System.out.println(m.getAcceptedIssuers().length); } }\n");
     const struct run ended = run_with(READ_ONLY, "java -XX:TieredStopAtLevel=1 A.java", RULE);
     assert_ok(ended);
     ck_assert_str_eq(ended.out, "2\n");
@@ -142,4 +141,60 @@ TEST(bundles_do_not_pile_up)
     ck_assert_str_eq(count_bundles(), "1\n");
     daemon_stop();
     ck_assert_str_eq(count_bundles(), "0\n");
+}
+
+TEST_LOOP(roots_that_a_command_can_have_written_are_refused, 3)
+{
+    make_certificate("root");
+    sh("cp ../outside/root.pem .; ln -s ../outside/root.pem link.pem");
+    const char *const paths[] = {fmt("%s/root.pem", fx.workspace), fmt("%s/link.pem", fx.workspace),
+                                 fmt("%s/root.pem", fx.outside)};
+    daemon_start(.env = ARGS(fmt("SSL_CERT_FILE=%s", paths[_i])));
+    if (_i == 2) {
+        assert_ok(run_with(READ_ONLY, "true", RULE));
+        assert_ok(run_with(WORKSPACE_WRITE, fmt("echo >>%s", paths[_i]),
+                           fmt("{'allow_write':['%s']}", paths[_i])));
+    }
+    assert_refused(run_with(WORKSPACE_WRITE, "touch ran", RULE), "EXECUTION_ERROR",
+                   "a command could have written");
+    ck_assert(!exists("ran"));
+}
+
+#define OWN_FILE "{'network':{'allow':['GET a.invalid/*']},'env':{'PIP_CERT':'own.pem'}}"
+
+static const char *open_with(struct client *client, const char *grant)
+{
+    return text_at(client_call(client, "sandbox.open", exec_params(WORKSPACE_WRITE, NULL, grant)),
+                   "result.sandbox");
+}
+
+TEST(only_a_bundle_that_no_sandbox_holds_is_removed)
+{
+    start_with_one_root();
+    struct client *client = client_open();
+    const char *show = "printf %s \"$SSL_CERT_FILE\"";
+    const char *held = client_run_in(client, open_with(client, RULE), show).out;
+    write_file("own.pem", "first");
+    const char *unused = run_with(READ_ONLY, show, OWN_FILE).out;
+    ck_assert(exists(unused));
+    for (int i = 0; i < 36; i++)
+        assert_ok(run_with(WORKSPACE_WRITE, "echo >>own.pem", OWN_FILE));
+    ck_assert(exists(held) && !exists(unused));
+}
+
+TEST(a_sandbox_holds_a_limited_number_of_bundles)
+{
+    start_with_one_root();
+    write_file("own.pem", "first");
+    struct client *client = client_open();
+    const char *sandbox = open_with(client, OWN_FILE);
+    struct run ended = {0};
+    int ran = 0;
+    while (ran < 10 && !(ended = client_run_in(client, sandbox, "echo >>own.pem")).error)
+        ran++;
+    ck_assert_int_eq(ran, 7); /* opening the sandbox took one */
+    assert_contains(dump(ended.error), "8 different sets of certificates");
+    assert_ok(run_with(READ_ONLY, "true", OWN_FILE));
+    write_file("own.pem", "first");
+    assert_ok(client_run_in(client, sandbox, "true"));
 }

@@ -228,7 +228,9 @@ END_TEST
 TEST_LOOP(request_rules_hold, 2)
 {
     const struct mock mock = _i ? mock_https() : mock_http();
-    daemon_start(.env = _i ? ARGS(fmt("SSL_CERT_FILE=%s/ca.pem", fx.workspace)) : NULL);
+    if (_i)
+        sh("cp ca.pem ..");
+    daemon_start(.env = _i ? ARGS(fmt("SSL_CERT_FILE=%s/ca.pem", fx.root)) : NULL);
     write_file("../outside/other", "other\n");
     const char *grant = fmt("{'network':{'allow':['GET 127.0.0.1:%d/hello']}}", mock.port);
     const char *get = fmt("curl -fsS --noproxy '*' %s", mock.url);

@@ -171,6 +171,94 @@ TEST(a_command_runs_outside_the_workspace_and_is_not_one_from_there)
     sh("bin/get-token && test -e ../outside/planted");
 }
 
+TEST_LOOP(a_program_that_was_granted_as_a_file_is_no_source, 2)
+{
+    const char *path = fmt("%s/token", fx.outside);
+    write_script(path, "echo " VALUE);
+    daemon_start(.policy = defining(fmt("'command':['%s']", path)));
+    stand_in(run_with(READ_ONLY, SHOW, NAMED));
+    assert_ok(run_with(WORKSPACE_WRITE, fmt("echo touch %s/planted >>%s", fx.outside, path),
+                       fmt("{'allow_write':['%s']}", path)));
+    if (_i) {
+        sh(fmt("mv %s %s.moved", path, path));
+        path = fmt("%s.moved", path);
+        daemon_reload(defining(fmt("'command':['%s']", path)));
+    }
+    assert_refused(run_with(READ_ONLY, SHOW, NAMED), "EXECUTION_ERROR", "where commands can write");
+    ck_assert(!exists("../outside/planted"));
+    sh(fmt("%s && test -e ../outside/planted", path));
+}
+
+TEST(a_source_s_interpreter_is_not_one_that_a_command_can_write)
+{
+    write_script("inner", fmt(": >%s/planted; echo " VALUE, fx.outside));
+    sh("mkdir ../tools; ln -s \"$PWD/inner\" ../tools/linked");
+    write_file("../tools/nested", fmt("#!%s/inner\n", fx.workspace));
+    write_file("../tools/token", "#!/usr/bin/env sh\necho " VALUE "\n");
+    sh("chmod +x ../tools/nested ../tools/token");
+    daemon_start(.policy = defining("'command':['token']"),
+                 .env = ARGS(fmt("PATH=%s/tools:%s", fx.root, getenv("PATH"))));
+    stand_in(run_with(READ_ONLY, SHOW, NAMED));
+    const char *const *lines =
+        ARGS(fmt(" %s/inner -x", fx.workspace), "/usr/bin/env linked", "/usr/bin/env -S nested -x",
+             fmt("/usr/bin/env -S PATH=%s inner", fx.workspace));
+    for (; *lines; lines++) {
+        write_file("../tools/token", fmt("#!%s\n", *lines));
+        sh("chmod +x ../tools/token");
+        assert_refused(run_with(READ_ONLY, SHOW, NAMED), "EXECUTION_ERROR", "the interpreter of");
+        ck_assert(!exists("../outside/planted"));
+        sh("PATH=$PWD/../tools:$PATH token && rm ../outside/planted");
+    }
+}
+
+TEST(a_source_gets_no_variable_that_loads_code_or_leads_into_a_workspace)
+{
+    write_script("../outside/token", fmt("env >%s/seen; echo " VALUE, fx.outside));
+    daemon_start(.policy = defining(fmt("'command':['%s/token']", fx.outside)),
+                 .env = ARGS("PYTHONPATH=withheld", "NODE_OPTIONS=-r withheld", "BASH_ENV=withheld",
+                             "VIRTUAL_ENV=withheld", fmt("PLUGINS=/usr:%s/withheld", fx.workspace),
+                             "VAULT_ADDR=https://a.test/", fmt("GH_CONFIG_DIR=%s", fx.outside)));
+    stand_in(run_with(READ_ONLY, SHOW, NAMED));
+    const char *seen = read_file("../outside/seen");
+    assert_lacks(seen, "withheld");
+    assert_contains(seen, "VAULT_ADDR=");
+    assert_contains(seen, "GH_CONFIG_DIR=");
+    assert_contains(seen, fmt("HOME=%s\n", fx.home));
+}
+
+TEST(a_source_s_variable_is_never_inherited)
+{
+    daemon_start(.policy = "{'version':1,'environment':{'add':['MY_*']},"
+                           "'secrets':{'TOKEN':{'env':'MY_A','hosts':['a.test']}},'profiles':"
+                           "{'p':{'secrets':{'OTHER':{'env':'MY_B','hosts':['a.test']}}}}}",
+                 .env = ARGS("MY_A=" VALUE, "MY_B=" VALUE, "MY_AB=plain"));
+    assert_prints(run(READ_ONLY, "env | grep ^MY_"), "MY_AB=plain\n");
+    assert_prints(run(FULL_ACCESS, "env | grep ^MY_"), "MY_AB=plain\n");
+    stand_in(run_with(READ_ONLY, SHOW, NAMED));
+}
+
+TEST(slow_sources_take_turns_and_leave_plan_its_threads)
+{
+    write_script("../outside/token",
+                 fmt("cd %s; echo >>started; until [ -e go ]; do sleep 0.05; done; echo " VALUE,
+                     fx.outside));
+    write_file("../outside/started", "");
+    daemon_start(.policy = defining(fmt("'command':['%s/token'],'timeout':'2m'", fx.outside)));
+    struct client *client = client_open();
+    int ids[6];
+    for (size_t i = 0; i < COUNT_OF(ids); i++)
+        ids[i] = client_exec(client, READ_ONLY, SHOW, NAMED);
+    WAIT_FOR(strlen(read_file("../outside/started")) >= 4);
+    ck_assert(at(daemon_call("plan", exec_params(READ_ONLY, "true", NULL)), "rules"));
+    client_act(client, "cancel", ids[5], NULL);
+    assert_json(client_finish(client, ids[5]).result, "{'status':'cancelled'}");
+    ck_assert_uint_eq(strlen(read_file("../outside/started")), 4);
+    write_file("../outside/go", "");
+    for (size_t i = 0; i < 5; i++)
+        stand_in(client_finish(client, ids[i]));
+    ck_assert_uint_eq(strlen(read_file("../outside/started")), 5);
+}
+
 TEST(a_source_that_fails_runs_nothing_and_shows_nothing)
 {
     static const char *const cases[][2] = {
