@@ -101,7 +101,7 @@ static bool is_program(const char *path)
 
 static char *resolve_program(const struct rules *rules, const char *path)
 {
-    return is_unwritable(rules, path) && is_program(path) ? strdup(path) : NULL;
+    return path && is_unwritable(rules, path) && is_program(path) ? strdup(path) : NULL;
 }
 
 /* Appends the entries of PATH that are absolute and not writable, which are also all that the
