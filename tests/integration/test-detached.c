@@ -155,12 +155,14 @@ TEST(the_name_comes_while_it_waits_for_approval_or_a_slot)
     const char *queued = detach("echo queued", "");
     const char *approved = detach("touch made", "'approval':'unsafe'");
     const char *denied = detach("touch other", "'approval':'unsafe'");
-    about("approve", approved, "");
     about("approve", denied, "'decision':'deny'");
     assert_error(about("wait", denied, ""), "POLICY_DENIED", "");
     about("cancel", first, "");
     assert_json(about("wait", first, ""), "{'result':{'status':'cancelled'}}");
     ck_assert_uint_eq(check_output(queued, "queued\n", 7), 0);
+    /* A job that is still ending could be given the next one's change. */
+    about("wait", queued, "");
+    about("approve", approved, "");
     assert_json(about("wait", approved, ""), "{'result':{'files':{'added':['made']}}}");
     sh("sbxctl undo");
     ck_assert(!exists("made") && !exists("other"));

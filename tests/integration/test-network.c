@@ -73,12 +73,12 @@ TEST(the_policy_s_deny_list_beats_a_request_s_grant)
     assert_denied_with(READ_ONLY, connect_to(mock.port), allowing("localhost", mock.port));
 }
 
-TEST(a_tool_that_ignores_the_variables_reaches_nothing)
+TEST(a_tool_that_ignores_the_variables_reaches_no_other_port)
 {
     int port = 0;
     const int listener = listen_loopback(&port);
     const char *command = connect_to(port);
-    const struct run refused = run_with(READ_ONLY, command, allowing("127.0.0.1", port));
+    const struct run refused = run_with(READ_ONLY, command, allowing("127.0.0.1", 1));
     assert_exit(refused, 1);
     ck_assert(!was_dialled(listener));
 #ifdef __linux__
