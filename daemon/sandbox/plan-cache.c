@@ -192,13 +192,17 @@ struct plan_cache *plan_cache_get(const struct rules *rules)
     return plan_cache_hold(found);
 }
 
-struct plan_cache *plan_cache_find(bool (*wanted)(const struct plan_cache *cache))
+struct plan *plan_caches_find(bool (*wanted)(const struct plan_cache *cache))
 {
-    struct plan_cache *found = NULL;
-    LIST_EACH (cache, &caches, struct plan_cache, link)
-        if (!cache->retired && cache->plan && wanted(cache))
-            found = cache;
-    return found ? plan_cache_hold(found) : NULL;
+    struct plan *found = NULL;
+    LIST_EACH (cache, &caches, struct plan_cache, link) {
+        if (cache->retired || !cache->plan || is_surveying(cache) || !wanted(cache))
+            continue;
+        read_watch(cache);
+        if (sees_changes(cache) && cache->freshness == PLAN_CURRENT)
+            found = cache->plan;
+    }
+    return found;
 }
 
 struct plan_cache *plan_cache_hold(struct plan_cache *cache)

@@ -17,8 +17,8 @@
 #include "daemon/loop/worker.h"
 #include "daemon/sandbox/plan.h"
 
-#define PLAN_CACHES_WATCHED_MAX 32
-#define PLAN_CACHES_UNUSED_MAX 16
+#define PLAN_CACHES_WATCHED_MAX 36
+#define PLAN_CACHES_UNUSED_MAX 36
 
 enum plan_cache_state { PLAN_CACHE_IDLE, PLAN_CACHE_SURVEYING };
 
@@ -84,8 +84,9 @@ bool plan_caches_start(void);
 /* Finds or makes the plan cache for these rules, and returns a reference. NULL without memory. */
 struct plan_cache *plan_cache_get(const struct rules *rules);
 
-/* A reference to the most recently used one that has a plan and passes the test, or NULL. */
-struct plan_cache *plan_cache_find(bool (*wanted)(const struct plan_cache *cache));
+/* The plan of the most recently used one that passes the test, or NULL. It is borrowed. No path
+ * that it names has changed, though the workspace may have new repositories and .env files. */
+struct plan *plan_caches_find(bool (*wanted)(const struct plan_cache *cache));
 
 struct plan_cache *plan_cache_hold(struct plan_cache *cache);
 void plan_cache_release(struct plan_cache *cache);

@@ -1,5 +1,5 @@
 /* When the host changes many files between two commands, as a build does, brings the workspace's
- * plan and store up to date at once, so that the next command need not. For the loop only. */
+ * store up to date at once, so that the next command need not. For the loop only. */
 #pragma once
 
 #include <stdbool.h>

@@ -30,6 +30,7 @@ struct undo_workspace {
 
 static struct link workspaces;
 static struct timer *expiry;
+static void (*on_backlog)(void);
 
 static struct undo_workspace *workspace_of(struct work *work)
 {
@@ -161,6 +162,8 @@ static void advance(struct undo_workspace *workspace)
     struct link *next = list_pop(&workspace->tasks);
     if (!next &&
         (daemon_is_stopping() || !(workspace->index.has_pending || workspace->needs_pruning))) {
+        if (on_backlog && index_has_backlog(&workspace->index))
+            on_backlog();
         expire(NULL);
         return;
     }
@@ -210,12 +213,13 @@ bool undo_workspace_lags(const char *path, const struct scope *scope)
 {
     const struct undo_workspace *workspace = find(path);
     return workspace && !workspace->busy && list_empty(&workspace->claims) &&
-           index_lags(&workspace->index, scope);
+           strv_equal(&workspace->index.masked, &scope->masked) &&
+           index_has_backlog(&workspace->index);
 }
 
-const char *undo_workspace_path(const struct undo_workspace *workspace)
+void undo_workspaces_on_backlog(void (*wake)(void))
 {
-    return workspace->path;
+    on_backlog = wake;
 }
 
 void undo_workspace_claim(struct undo_workspace *workspace, struct undo_claim *claim)

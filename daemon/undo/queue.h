@@ -6,7 +6,7 @@
 #include "daemon/loop/worker.h"
 #include "src/undo/index.h"
 
-#define UNDO_IDLE_MAX 16    /* indexes that stay open while nothing uses them */
+#define UNDO_IDLE_MAX 36    /* indexes that stay open while nothing uses them */
 #define UNDO_IDLE_MS 600000 /* and for how long */
 
 struct undo_workspace;
@@ -38,9 +38,12 @@ void undo_workspace_submit(struct undo_workspace *workspace, struct undo_task *t
 /* Whether an update with this scope would find nothing, and no task is ahead of it. */
 bool undo_workspace_is_current(const struct undo_workspace *workspace, const struct scope *scope);
 
-/* Whether the workspace at `path` is open, has no task or job, and index_lags. */
+/* Whether the workspace at `path` is open, has no task or job, had the same masks at its last
+ * update, and has a backlog. */
 bool undo_workspace_lags(const char *path, const struct scope *scope);
-const char *undo_workspace_path(const struct undo_workspace *workspace);
+
+/* Has `wake` called when a workspace with a backlog has run out of tasks. */
+void undo_workspaces_on_backlog(void (*wake)(void));
 
 /* A claim ends through a task's `ends`, or by list_remove while the workspace is current. */
 void undo_workspace_claim(struct undo_workspace *workspace, struct undo_claim *claim);

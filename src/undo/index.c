@@ -124,10 +124,9 @@ bool index_is_current(const struct index *index, const struct scope *scope)
            root_is_current(&index->roots[ROOT_REPOSITORY], scope->repository);
 }
 
-bool index_lags(const struct index *index, const struct scope *scope)
+bool index_has_backlog(const struct index *index)
 {
-    return index->state == INDEX_WATCHED && strv_equal(&index->masked, &scope->masked) &&
-           tree_clock(index->roots[ROOT_WORKSPACE].tree).backlog;
+    return index->state == INDEX_WATCHED && tree_clock(index->roots[ROOT_WORKSPACE].tree).backlog;
 }
 
 /* If a parent is gone or new, that parent is being compared whole. */

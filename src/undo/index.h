@@ -55,8 +55,8 @@ bool index_open(struct index *index, struct error *err);
 /* Whether an update would find nothing. Never blocks. */
 bool index_is_current(const struct index *index, const struct scope *scope);
 
-/* Whether many changes wait, and the last update had the same masks. Never blocks. */
-bool index_lags(const struct index *index, const struct scope *scope);
+/* Whether many changes wait to be compared. Never blocks. */
+bool index_has_backlog(const struct index *index);
 
 /* Brings the store up to date. `recording` is NULL to record nothing. Contents that could not be
  * saved within `save_ms` are left pending. */

@@ -123,3 +123,33 @@ void bench_host(void)
                  &field[1], &field[0], BOUND_NONE, 0);
     race_compare("The same after 1 s", &field[2], &field[0], BOUND_NONE, 0);
 }
+
+static double sample_after_install(const struct contender *self)
+{
+    sample_process(&(struct contender){
+        .argv = ARGV("bash", "-c", "rm -rf node_modules; mkdir -p node_modules/{1..500}/lib"),
+        .cwd = self->cwd});
+    clock_pause(500);
+    return sample_request(self);
+}
+
+static double sample_bare_after_pause(const struct contender *self)
+{
+    clock_pause(500);
+    return sample_process(self);
+}
+
+void bench_modules(void)
+{
+    CLEANUP(session_close) struct session session;
+    session_open(&session);
+    AUTO_FREE char *cwd = tree_make("directories", directories(), 0, 0);
+    tree_settle(&session, cwd);
+    struct contender field[] = {
+        {"bare bash", sample_bare_after_pause, ARGV(TRUE), .cwd = cwd},
+        {"after a new node_modules", sample_after_install, ARGV(TRUE), cwd, .session = &session},
+    };
+    race_run("modules", field, COUNT_OF(field), fixture_scale(11, 2), PACE_MS);
+    race_compare("The command 0.5 s after the host replaces node_modules ÷ bare", &field[1],
+                 &field[0], BOUND_AT_MOST, 3);
+}

@@ -41,7 +41,38 @@ void bench_socket(void)
     };
     race_run("socket", field, COUNT_OF(field), fixture_scale(200, 20), PACE_MS);
     race_compare("Request to result, repeat workspace ÷ bare", &field[1], &field[0], BOUND_AT_MOST,
-                 1.25);
+                 1.2);
+}
+
+#define ROTATION 32
+
+static double sample_next_workspace(const struct contender *self)
+{
+    static unsigned turn;
+    AUTO_FREE char *cwd = fixture_format("%s/../rotation/%u", self->cwd, turn++ % ROTATION);
+    AUTO_FREE char *real = realpath(cwd, NULL);
+    struct contender next = *self;
+    if (!(next.cwd = real))
+        fixture_fail("%s is missing", cwd);
+    return sample_request(&next);
+}
+
+/* One after the other, since taking turns would make it a rotation of 33. */
+void bench_rotation(void)
+{
+    CLEANUP(session_close) struct session session;
+    session_open(&session);
+    const char *cwd = fixture.workspace;
+    struct contender one = {"one workspace", sample_request, ARGV(TRUE), cwd, .session = &session};
+    struct contender many = {"32 in turn", sample_next_workspace, ARGV(TRUE), cwd,
+                             .session = &session};
+    race_run("rotation", &one, 1, fixture_scale(96, 10), PACE_MS);
+    for (int i = 0; i < 2 * ROTATION; i++) {
+        sample_next_workspace(&many);
+        clock_pause(PACE_MS);
+    }
+    race_run("rotation", &many, 1, fixture_scale(96, 10), PACE_MS);
+    race_compare("32 workspaces in rotation ÷ one", &many, &one, BOUND_AT_MOST, 1.25);
 }
 
 void bench_cli(void)

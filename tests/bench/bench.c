@@ -15,6 +15,7 @@ int main(int argc, char **argv)
         {"watches", bench_watches},     {"wide", bench_wide},
         {"host", bench_host},           {"wrapper", bench_wrapper},
         {"handshake", bench_handshake}, {"tls", bench_tls},
+        {"rotation", bench_rotation},   {"modules", bench_modules},
     };
     if (argc == 5 && strcmp(argv[1], "--fetch") == 0)
         return bench_fetch(argv + 2);

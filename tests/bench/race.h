@@ -57,6 +57,8 @@ void bench_save(void);
 void bench_watches(void);
 void bench_wide(void);
 void bench_host(void);
+void bench_modules(void);
+void bench_rotation(void);
 
 /* The program's other role: the proxy rows' clients. sample_fetch runs one. */
 int bench_fetch(char **arguments);

@@ -151,7 +151,8 @@ foreach name : integration_tests
       dependencies: [harness, jitter, extras.get('dependencies', [])]),
     depends: [get_variable('sbxd', []), get_variable('sbx_init', []), sbx_proxy, get_variable('sbxctl', []),
       extras.get('depends', [])],
-    suite: name in slow_tests ? ['integration', 'slow'] : 'integration', timeout: 400)
+    suite: name in slow_tests ? ['integration', 'slow'] : 'integration', timeout: 400,
+    priority: name in slow_tests ? 1 : 0)
 endforeach
 
 if is_linux

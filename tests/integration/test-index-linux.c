@@ -131,7 +131,7 @@ TEST(a_mount_inside_the_workspace_is_searched_and_followed)
 
 TEST(many_changes_on_the_host_are_saved_before_the_next_command_and_are_not_its_own)
 {
-    sh(MAKE_DIRECTORIES);
+    sh(MAKE_DIRECTORIES "git init -q");
     assert_ok(run_with(WORKSPACE_WRITE, "true", "{'deny_read':['key']}"));
     sh("echo " SECRET " >key; for d in d*/*; do echo built-on-the-host >$d/a.o; done");
     assert_json(run_with(WORKSPACE_WRITE, "true", "{'deny_read':['key']}").result,
