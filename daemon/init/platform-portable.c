@@ -15,7 +15,7 @@ void platform_join(char *const *argv)
 
 size_t platform_prepare(const struct settings *settings, int fds[3])
 {
-    namespaces[0] = namespaces[1] = -1;
+    (void)fds;
     errno = ENOTSUP;
     if (settings->config.flags & CONTROL_CONFINED)
         fail_setup("this system has no namespaces");
