@@ -128,9 +128,13 @@ static bool try_sandbox(struct findings *findings, struct sbx_client *client, co
     if (!ran && strcmp(error.code, error_name(ERROR_POLICY_DENIED)) == 0)
         buf_puts(&detail, "\n-C DIR puts the trial workspace where the policy permits one");
     note(findings, "sandbox", NEED_REQUIRED, ran ? "on" : "off", buf_text(&detail));
-    if (ran)
-        note_restrictions(findings, &probe);
-    return ran;
+    if (!ran)
+        return false;
+    note_restrictions(findings, &probe);
+    for (const struct ability *at = probe.abilities; at < probe.abilities + PROBE_ABILITIES; at++)
+        note(findings, at->name, at->required ? NEED_REQUIRED : NEED_OPTIONAL, at->state,
+             at->detail);
+    return true;
 }
 
 static void examine(struct findings *findings, const struct args *args, const char *base)

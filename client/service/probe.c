@@ -12,6 +12,7 @@
 #include <fcntl.h>
 #include <netinet/in.h>
 #include <poll.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/socket.h>
 #include <sys/stat.h>
@@ -31,6 +32,46 @@ static const char script[] = "echo > written || exit\n"
                              "if [ \"$5\" ]; then [ \"$(readlink /proc/self/ns/pid)\" = \"$5\" ]\n"
                              "else kill -0 \"$4\"; fi && echo host-processes\n"
                              "echo finished\n";
+
+#define EXIT_UNTESTED 77
+
+/* Each script runs in read_only, the stricter mode, and prints what worked. */
+static const struct trial {
+    const char *name;
+    bool required;
+    const char *script, *consequence;
+} trials[PROBE_ABILITIES] = {
+    {"temp-files", true,
+     "command -v mktemp > /dev/null || { printf 'there is no mktemp'; exit 77; }\n"
+     "d=$(mktemp -d) && [ -d \"$d\" ] && echo > \"$d/a\" && f=$(mktemp) && echo > \"$f\" &&\n"
+     "rm -r \"$d/a\" \"$f\" && rmdir \"$d\" && printf 'mktemp made a file and a directory'\n",
+     "mktemp fails, so after cd \"$(mktemp -d)\" a script would clean up the workspace; have "
+     "scripts name a template, as in mktemp -d \"$TMPDIR/XXXXXX\""},
+    /* A newer bash passes a short text through a pipe, so this one is too long for that. */
+    {"here-documents", false,
+     "for shell in bash /bin/bash /bin/sh zsh; do\n"
+     "  command -v $shell > /dev/null || continue\n"
+     "  text=$($shell -c 'long=$(printf %070000d 0); cat <<END\n$long\nEND')\n"
+     "  [ ${#text} = 70000 ] || { echo \"$shell failed\" >&2; exit 1; }\n"
+     "  worked=\"$worked${worked:+, }$shell\"\n"
+     "done; printf 'they work in %s' \"$worked\"\n",
+     "a shell cannot store a here-document; use a pipe, or put a newer bash first on PATH"},
+    /* Without Apple's developer tools, the programs in /usr/bin only offer to install them. */
+    {"toolchain", false,
+     "cd \"${TMPDIR:-/tmp}\" || exit\n"
+     "try() {\n"
+     "  path=$(command -v $1) || return 0\n"
+     "  [[ $OSTYPE$path != darwin*/usr/bin/* ]] || xcode-select -p &> /dev/null || return 0\n"
+     "  eval \"$2\" > /dev/null || { echo \"$1 failed\" >&2; exit 1; }\n"
+     "  worked=\"$worked${worked:+, }$1\"\n"
+     "}\n"
+     "try cc 'echo \"int main(void) { return 0; }\" > a.c && cc a.c -o a && ./a'\n"
+     "try git 'git init -q repository && git -C repository status'\n"
+     "try python3 'python3 -c \"import concurrent.futures as f; f.ProcessPoolExecutor(1)\"'\n"
+     "[ \"$worked\" ] || { printf 'there is no cc, git or python3'; exit 77; }\n"
+     "printf '%s worked' \"$worked\"\n",
+     "a tool on sbxd's PATH fails in a sandbox; see whether it works outside one"},
+};
 
 struct fixture {
     char *path;
@@ -84,10 +125,19 @@ static bool fixture_has(const struct fixture *fixture, const char *name)
     return faccessat(fixture->directory, name, F_OK, 0) == 0;
 }
 
+static json_t *exec_params(const struct fixture *fixture, const char *mode, const struct strv *argv)
+{
+    AUTO_FREE char *workspace = path_join(fixture->path, "ws");
+    if (argv->failed || !workspace)
+        return NULL;
+    return json_pack("{s:s, s:o, s:o, s:s, s:b, s:s}", "mode", mode, "cwd", json_text(workspace),
+                     "command", json_texts(argv), "network", "none", "stream", false, "timeout",
+                     "20s");
+}
+
 static json_t *probe_params(const struct fixture *fixture, const char *socket)
 {
     AUTO_FREE char *self = dirs_self();
-    AUTO_FREE char *workspace = path_join(fixture->path, "ws");
     char namespace[64] = "";
     if (readlink("/proc/self/ns/pid", namespace, sizeof(namespace) - 1) < 0)
     namespace[0] = '\0';
@@ -97,11 +147,35 @@ static json_t *probe_params(const struct fixture *fixture, const char *socket)
     STRV_ADD(&argv, self ? self : "", socket);
     strv_addf(&argv, "%ld", (long)getpid());
     strv_add(&argv, namespace);
-    if (argv.failed || !workspace)
-        return NULL;
-    return json_pack("{s:s, s:o, s:o, s:s, s:b, s:s}", "mode", "workspace_write", "cwd",
-                     json_text(workspace), "command", json_texts(&argv), "network", "none",
-                     "stream", false, "timeout", "20s");
+    return exec_params(fixture, "workspace_write", &argv);
+}
+
+static struct ability try_ability(struct sbx_client *client, const struct fixture *fixture,
+                                  const struct trial *trial)
+{
+    struct ability ability = {trial->name, trial->required, "untested", "out of memory"};
+    AUTO_STRV struct strv argv = {0};
+    STRV_ADD(&argv, "bash", "-c", trial->script, "sbxctl-doctor");
+    AUTO_JSON json_t *params = exec_params(fixture, "read_only", &argv);
+    if (!params)
+        return ability;
+    struct sbx_error error;
+    AUTO_JSON json_t *result = ask(client, "exec", params, &error);
+    const json_t *code = json_object_get(result, "exit_code");
+    const json_int_t status = json_is_integer(code) ? json_integer_value(code) : -1;
+    if (!result || status == 0 || status == EXIT_UNTESTED) {
+        ability.state = status == 0 ? "on" : "untested";
+        snprintf(ability.detail, sizeof(ability.detail), "%.700s",
+                 result ? ctl_text(result, "stdout") : error.message);
+        return ability;
+    }
+    const char *said = ctl_text(result, "stderr");
+    size_t length = strnlen(said, 500);
+    length -= length > 0 && said[length - 1] == '\n';
+    ability.state = "off";
+    snprintf(ability.detail, sizeof(ability.detail), "%.200s\n%.*s", trial->consequence,
+             length ? (int)length : 40, length ? said : ctl_text(result, "status"));
+    return ability;
 }
 
 static enum outcome held_unless(bool breached)
@@ -148,5 +222,7 @@ bool probe_run(struct sbx_client *client, const char *base, const char *socket, 
                            "a trial command did not finish its work (%s): %s",
                            ctl_text(result, "status"), ctl_text(result, "stderr"));
     *probe = evaluate(&fixture, output);
+    for (size_t i = 0; i < PROBE_ABILITIES; i++)
+        probe->abilities[i] = try_ability(client, &fixture, &trials[i]);
     return true;
 }

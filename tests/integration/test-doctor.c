@@ -22,12 +22,14 @@ TEST(every_wall_holds_and_nothing_is_left)
     assert_ok(doctor);
     const json_t *report = parse(doctor.out);
     assert_json(report, "{'ok':true}");
-    const char *const *name = ARGS("daemon", "policy", "audit", "sandbox", "files", "carve-outs",
-                                   "secrets", "network", "daemon-socket", "processes");
+    const char *const *name =
+        ARGS("daemon", "policy", "audit", "sandbox", "files", "carve-outs", "secrets", "network",
+             "daemon-socket", "processes", "temp-files");
     for (; *name; name++)
         assert_json(layer(report, *name), "{'state':'on','required':true}");
     assert_json(layer(report, "service"), "{'required':false}");
-    ck_assert_int_eq(daemon_counter("finished"), 1);
+    assert_json(layer(report, "here-documents"), "{'state':'on','required':false}");
+    ck_assert_int_eq(daemon_counter("finished"), 4);
     ck_assert_str_eq(sh("ls -A"), "");
 }
 
@@ -45,6 +47,30 @@ TEST(a_wall_that_the_policy_took_down_is_off)
     const struct run doctor = sbxctl("doctor", "--json", "-C", fx.outside);
     assert_contains(remedy_for(doctor, "files"), "succeeded");
     assert_json(layer(parse(doctor.out), "network"), "{'state':'on'}");
+}
+
+static struct run doctor_with(const char *name, const char *script)
+{
+    write_script(fmt("../outside/%s", name), script);
+    daemon_start(.env = ARGS(fmt("PATH=%s:/usr/bin:/bin", fx.outside)));
+    return sbxctl("doctor", "--json");
+}
+
+TEST(a_mktemp_that_fails_is_off)
+{
+    assert_contains(remedy_for(doctor_with("mktemp", "echo no room >&2; exit 1"), "temp-files"),
+                    "\nno room");
+}
+
+static const char *const tools[][2] = {{"zsh", "here-documents"}, {"cc", "toolchain"}};
+
+TEST_EACH(a_tool_that_fails_is_named, tools)
+{
+    const struct run doctor = doctor_with(tools[_i][0], "exit 1");
+    assert_ok(doctor);
+    const json_t *found = layer(parse(doctor.out), tools[_i][1]);
+    assert_json(found, "{'state':'off','required':false}");
+    assert_contains(text_at(found, "detail"), fmt("\n%s failed", tools[_i][0]));
 }
 
 TEST(a_daemon_that_cannot_start_is_the_finding)
