@@ -4,6 +4,7 @@
 #include "src/os/fd.h"
 
 #include <errno.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
@@ -84,7 +85,10 @@ void control_send(enum control_type type, uint32_t command, const void *payload,
 
     /* A failure means that the daemon is gone, which the main loop sees as end of file. */
     pthread_mutex_lock(&lock);
-    const ssize_t sent = fd_send(CONTROL_FD, message, length, fds, count);
+    ssize_t sent = 0;
+    /* macOS does not wait for room for descriptors, even on a blocking socket. */
+    while ((sent = fd_send(CONTROL_FD, message, length, fds, count)) < 0 && errno == EMSGSIZE)
+        poll(&(struct pollfd){.fd = CONTROL_FD, .events = POLLOUT}, 1, -1);
     if (sent > 0)
         fd_write_all(CONTROL_FD, message + sent, length - (size_t)sent);
     pthread_mutex_unlock(&lock);

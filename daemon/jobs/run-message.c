@@ -121,6 +121,7 @@ bool run_message_environment(const struct request *request, const struct job_pol
         .tool_paths = &sandbox_env->tool_paths,
         .proxy_port = sandbox_env->proxy_port,
         .proxy_credential = sandbox_env->credential,
+        .seatbelt = sandbox_env->confinement == CONFINEMENT_SEATBELT,
         .terminal = request->tty.rows > 0};
     if (!environment_build(&input, env, err) || !add_ca_variables(sandbox_env, env, err))
         return false;

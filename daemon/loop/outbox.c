@@ -69,7 +69,8 @@ bool outbox_flush(struct outbox *outbox, int socket)
         const size_t length = (next ? next->position : outbox->bytes.length) - outbox->sent;
         const ssize_t sent = fd_send(socket, outbox->bytes.data + outbox->sent, length,
                                      due ? due->fds : NULL, due ? due->count : 0);
-        if (sent < 0 && errno != EAGAIN && errno != ENOBUFS)
+        /* macOS says EMSGSIZE while the socket has no room for the descriptors. */
+        if (sent < 0 && errno != EAGAIN && errno != ENOBUFS && !(due && errno == EMSGSIZE))
             return false;
         if (sent <= 0)
             break;

@@ -7,6 +7,7 @@
 
 #define READS "file-read* file-clone process-exec"
 #define SHARED_TMP "/private/tmp"
+#define USERS_TMP "/private/var/folders" /* each user's temporary files and caches */
 
 struct reads {
     struct seatbelt_profile *profile;
@@ -20,7 +21,7 @@ static bool is_under_hidden(const struct facts *facts, const char *path)
     for (size_t i = 0; i < facts->count; i++)
         if (facts->items[i].role == FACT_HIDDEN && path_within(path, facts->items[i].path))
             return true;
-    return path_within(path, SHARED_TMP);
+    return path_within(path, SHARED_TMP) || path_within(path, USERS_TMP);
 }
 
 /* realpath and its like look at every directory on the way. None can be listed. */
@@ -67,7 +68,8 @@ void seatbelt_add_reads(struct seatbelt_profile *profile)
     buf_puts(&profile->text, "; Reads\n"
                              "(allow " READS ")\n"
                              "(deny " READS " (subpath \"" SHARED_TMP "\"))\n"
-                             "(allow file-read-metadata (literal \"" SHARED_TMP "\"))\n");
+                             "(allow file-read-metadata (literal \"" SHARED_TMP "\"))\n"
+                             "(deny " READS " (subpath \"" USERS_TMP "\"))\n");
     for (size_t i = 0; i < input->facts->count; i++) {
         const struct fact *fact = &input->facts->items[i];
         if (fact_conceals(fact))

@@ -9,6 +9,10 @@
 /* Only a file that can be written can be given another name. */
 #define WRITES "file-write* file-link"
 
+/* The profile's compiler can merge the paths of one rule into an object of at most 65,535 bytes.
+ * This many bytes of paths leave room for its encoding, and for the last path's regex. */
+#define RULE_PATHS_MAX (12 * KIB)
+
 /* macOS has no overlays, so scratch space is written in place. That opens it, so it must be the
  * very path that the policy names, and not one that a link in the workspace leads to. */
 static bool is_named_scratch(const struct seatbelt_input *input, const struct fact *fact)
@@ -48,22 +52,49 @@ static void append_any_case(struct buf *out, const char *path, const char *root)
     buf_puts(out, "(/.*)?$");
 }
 
-/* A missing name could be created in another case, and most volumes would take it for the same. */
-static void exclude(struct seatbelt_profile *profile, const char *prefix, size_t *next,
-                    const struct fact *fact, const char *root)
+/* The protected paths under one root. The first are exceptions in the rule that allows the root.
+ * Once that is full, each gets a rule of its own, to follow it. */
+struct exclusions {
+    const char *root, *root_name;
+    size_t next, bytes;
+    struct buf rules;
+};
+
+static void exclude_by(struct seatbelt_profile *profile, struct exclusions *exclusions, bool apart,
+                       const char *filter, const char *name, const char *suffix)
 {
-    const struct seatbelt_name name = seatbelt_define(profile, prefix, next, fact->path);
-    buf_printf(&profile->text,
-               "\n  (require-not (literal (param \"%s\")))"
-               "\n  (require-not (subpath (param \"%s\")))",
-               name.text, name.text);
+    if (apart)
+        buf_printf(&exclusions->rules,
+                   "(deny " WRITES
+                   " (require-all (subpath (param \"%s\")) (%s (param \"%s%s\"))))\n",
+                   exclusions->root_name, filter, name, suffix);
+    else
+        buf_printf(&profile->text, "\n  (require-not (%s (param \"%s%s\")))", filter, name, suffix);
+}
+
+/* A missing name could be created in another case, and most volumes would take it for the same. */
+static void exclude(struct seatbelt_profile *profile, struct exclusions *exclusions,
+                    const struct fact *fact)
+{
+    /* A rule of its own would overrule these two, which are allowed before any other root. */
+    const bool apart = exclusions->bytes > RULE_PATHS_MAX &&
+                       !path_within(profile->input->temp_dir, fact->path) &&
+                       !path_within(profile->input->facts->workspace, fact->path);
+    char prefix[sizeof(struct seatbelt_name) + sizeof("_EXCLUDED")];
+    snprintf(prefix, sizeof(prefix), "%s_EXCLUDED", exclusions->root_name);
+    const struct seatbelt_name name =
+        seatbelt_define(profile, prefix, &exclusions->next, fact->path);
+    exclude_by(profile, exclusions, apart, "literal", name.text, "");
+    exclude_by(profile, exclusions, apart, "subpath", name.text, "");
+    exclusions->bytes += 2 * strlen(fact->path);
     if (fact->kind != FILE_MISSING && fact->role != FACT_PLACEHOLDER)
         return;
     AUTO_BUF struct buf regex = {0};
-    append_any_case(&regex, fact->path, root);
+    append_any_case(&regex, fact->path, exclusions->root);
     profile->text.failed |= regex.failed;
     strv_addf(&profile->parameters, "%s_ANY_CASE=%s", name.text, buf_text(&regex));
-    buf_printf(&profile->text, "\n  (require-not (regex (param \"%s_ANY_CASE\")))", name.text);
+    exclude_by(profile, exclusions, apart, "regex", name.text, "_ANY_CASE");
+    exclusions->bytes += regex.length;
 }
 
 /* A root that is removed could come back as a symlink. A grant inside the workspace is no
@@ -79,24 +110,45 @@ static void add_root(struct seatbelt_profile *profile, const char *prefix, size_
 {
     const struct facts *facts = profile->input->facts;
     const struct seatbelt_name name = seatbelt_define(profile, prefix, next, root->path);
-    char excluded_prefix[sizeof(name.text) + sizeof("_EXCLUDED")];
-    snprintf(excluded_prefix, sizeof(excluded_prefix), "%s_EXCLUDED", name.text);
+    struct exclusions exclusions = {.root = root->path, .root_name = name.text};
     buf_printf(&profile->text, "(allow " WRITES " (require-all (subpath (param \"%s\"))",
                name.text);
-    size_t excluded = 0;
     const char *last = NULL;
     for (size_t i = 0; i < facts->count; i++) {
         const struct fact *fact = &facts->items[i];
         if (is_protected(fact) && path_within(fact->path, root->path) &&
             !(last && path_within(fact->path, last))) {
-            exclude(profile, excluded_prefix, &excluded, fact, root->path);
+            exclude(profile, &exclusions, fact);
             last = fact->path;
         }
     }
-    buf_puts(&profile->text, "))\n");
+    buf_printf(&profile->text, "))\n%s", buf_text(&exclusions.rules));
+    profile->text.failed |= exclusions.rules.failed;
+    buf_free(&exclusions.rules);
     if (must_stay(facts, root))
         buf_printf(&profile->text, "(deny file-write-unlink (literal (param \"%s\")))\n",
                    name.text);
+}
+
+/* Apple's bash 3.2 ignores $TMPDIR for here-documents. It tries /var/tmp and /tmp, where a command
+ * could swap the file of a shell outside the sandbox, and then the current directory. So read_only
+ * lets it make its file there, directly in `directory`, unless that is protected. */
+static void allow_here_documents(struct seatbelt_profile *profile, size_t *next,
+                                 const char *directory)
+{
+    const struct facts *facts = profile->input->facts;
+    if (!directory[1])
+        return;
+    for (size_t i = 0; i < facts->count; i++)
+        if (is_protected(&facts->items[i]) && path_within(directory, facts->items[i].path))
+            return;
+    buf_printf(&profile->text,
+               "(allow file-write-create file-write-data file-write-unlink\n"
+               "  (require-all (subpath (param \"%s\")) (vnode-type REGULAR-FILE) (regex #\"^",
+               seatbelt_define(profile, "HERE_DOCUMENTS", next, directory).text);
+    for (const char *slash = directory; (slash = strchr(slash, '/')); slash++)
+        buf_puts(&profile->text, "/[^/]+");
+    buf_puts(&profile->text, "/sh-thd-[0-9]+$\")))\n");
 }
 
 void seatbelt_add_writes(struct seatbelt_profile *profile)
@@ -105,6 +157,12 @@ void seatbelt_add_writes(struct seatbelt_profile *profile)
     buf_puts(&profile->text, "; Writes\n"
                              "(allow " WRITES " (subpath (param \"TEMP_DIR\")))\n"
                              "(deny file-write-unlink (literal (param \"TEMP_DIR\")))\n");
+    if (profile->input->rules->mode == MODE_READ_ONLY) {
+        size_t directories = 0;
+        allow_here_documents(profile, &directories, facts->workspace);
+        if (facts->cwd && path_below(facts->cwd, facts->workspace))
+            allow_here_documents(profile, &directories, facts->cwd);
+    }
     size_t roots = 0;
     size_t caches = 0;
     /* The workspace goes first, so that it is always WRITABLE_ROOT_0. */

@@ -14,10 +14,14 @@ static const char frame[] = "(version 1)\n"
                             "(deny process-info* nvram* file-link)\n"
                             "(deny system-fcntl (fcntl-command 80 110))\n";
 
+/* Two services are left out on purpose. With com.apple.bsd.dirhelper or
+ * com.apple.system.opendirectoryd.membership, confstr would send mktemp and others to the user's
+ * closed temporary directory; when it cannot find that one, it answers with $TMPDIR. */
 static const char processes[] =
     "; Processes\n"
     "(allow process-fork)\n"
     "(allow signal process-info* (target self) (target same-sandbox))\n"
+    "(allow mach-priv-task-port (target same-sandbox))\n"
     "(allow sysctl-read\n"
     "  (sysctl-name-prefix \"hw.\") (sysctl-name-prefix \"machdep.cpu.\")\n"
     "  (sysctl-name-prefix \"kern.proc.pid.\") (sysctl-name-prefix \"kern.proc.pgrp.\")\n"
@@ -25,11 +29,12 @@ static const char processes[] =
     "  (sysctl-name \"vm.loadavg\" \"sysctl.proc_cputype\" \"kern.argmax\" \"kern.hostname\"\n"
     "    \"kern.maxfiles\" \"kern.maxfilesperproc\" \"kern.maxproc\" \"kern.ngroups\"\n"
     "    \"kern.osproductversion\" \"kern.osrelease\" \"kern.ostype\" \"kern.osvariant_status\"\n"
-    "    \"kern.osversion\" \"kern.secure_kernel\" \"kern.usrstack64\" \"kern.version\"))\n"
+    "    \"kern.osversion\" \"kern.secure_kernel\" \"kern.usrstack64\" \"kern.version\"\n"
+    "    \"kern.boottime\" \"kern.sysv.semmns\"))\n"
     "(allow sysctl-write (sysctl-name \"kern.grade_cputype\" \"kern.tcsm_enable\"))\n"
     "(allow mach-lookup\n"
     "  (global-name \"com.apple.system.opendirectoryd.libinfo\"\n"
-    "    \"com.apple.system.opendirectoryd.membership\" \"com.apple.bsd.dirhelper\"\n"
+    "    \"com.apple.FSEvents\" \"com.apple.SystemConfiguration.configd\"\n"
     "    \"com.apple.PowerManagement.control\"))\n"
     "(allow iokit-open (iokit-registry-entry-class \"RootDomainUserClient\"))\n"
     "(allow ipc-posix-sem)\n"
@@ -68,7 +73,6 @@ static const char full_network[] =
     "  (require-all (socket-domain AF_SYSTEM) (socket-protocol 2)))\n"
     "(allow mach-lookup\n"
     "  (global-name \"com.apple.ocspd\" \"com.apple.networkd\"\n"
-    "    \"com.apple.SystemConfiguration.configd\"\n"
     "    \"com.apple.SystemConfiguration.DNSConfiguration\"))\n";
 
 struct seatbelt_name seatbelt_define(struct seatbelt_profile *profile, const char *prefix,

@@ -216,6 +216,8 @@ static void add_go_proxy(const struct environment_input *input, struct strv *own
 static void add_caches(const struct environment_input *input, struct strv *own)
 {
     tool_dirs_environment(input->cache_dir, input->tool_paths, own);
+    if (input->seatbelt)
+        tool_dirs_macos_environment(input->cache_dir, own);
     if (input->rules->network.mode == NETWORK_NONE)
         add_go_proxy(input, own);
 }
@@ -228,6 +230,11 @@ static void add_own(const struct environment_input *input, struct strv *own)
         strv_addf(own, "PWD=%s", input->cwd);
     if (input->temp_dir)
         strv_addf(own, "TMPDIR=%s", input->temp_dir);
+    /* zsh's here-documents and xcrun's cache do not follow TMPDIR. */
+    if (input->temp_dir && input->seatbelt) {
+        strv_addf(own, "TMPPREFIX=%s/zsh", input->temp_dir);
+        strv_addf(own, "xcrun_db=%s/xcrun_db", input->temp_dir);
+    }
     if (input->cache_dir)
         add_caches(input, own);
     /* Keeps `git status` from trying to refresh an index that it cannot write. */

@@ -23,6 +23,7 @@ struct environment_input {
     uint16_t proxy_port;          /* 0 without a proxy */
     const char *proxy_credential; /* or NULL */
     bool terminal;
+    bool seatbelt;                       /* the sandbox is macOS's */
     const struct tool_paths *tool_paths; /* or NULL */
 };
 

@@ -49,6 +49,17 @@ const char *const secrets_in_home[] = {
     ".gemini", ".config/github-copilot", ".copilot", ".config/cursor/auth.json", ".config/Cursor",
     ".config/Code/User/globalStorage", ".local/share/opencode/auth.json", ".aider.conf.yml",
     ".continue", ".config/goose/secrets.yaml",
+    /* The same on macOS */
+    "Library/Application Support/sops", "Library/Application Support/Cursor",
+    "Library/Application Support/Code/User/globalStorage",
+    "Library/Application Support/Bitwarden CLI", "Library/Application Support/rbw",
+    "Library/Application Support/doctl", "Library/Application Support/com.vercel.cli",
+    "Library/Application Support/ngrok", "Library/Application Support/glab-cli",
+    "Library/Application Support/tea", "Library/Application Support/dart/pub-credentials.json",
+    "Library/Application Support/dart/pub-tokens.json", "Library/Preferences/pypoetry/auth.toml",
+    "Library/Preferences/.wrangler", "Library/Preferences/netlify",
+    "Library/Preferences/helm/registry", "Library/Preferences/helm/repositories.yaml",
+    "Library/Group Containers/2BUA8C4S2C.com.1password",
     /* Keyrings */
     ".local/share/keyrings", ".local/share/kwalletd", ".local/share/python_keyring", ".pki",
     "Library/Keychains",
@@ -59,6 +70,8 @@ const char *const secrets_in_home[] = {
     "Library/Safari", "Library/Containers/com.apple.Safari", "Library/Application Support/Firefox",
     "Library/Application Support/Google/Chrome", "Library/Application Support/Chromium",
     "Library/Application Support/BraveSoftware", "Library/Application Support/Microsoft Edge",
+    "Library/Application Support/Vivaldi", "Library/Application Support/com.operasoftware.Opera",
+    "Library/Thunderbird", "Library/Mail",
     /* Histories */
     ".bash_history", ".zsh_history", ".zhistory", ".histfile", ".sh_history", ".history",
     ".zsh_sessions", ".bash_sessions", ".local/share/fish/fish_history", ".local/share/atuin",

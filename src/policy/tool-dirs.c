@@ -84,7 +84,8 @@ const char *const tool_dirs_toolchains[] = {
     /* JavaScript */
     ".nvm", ".config/nvm", ".volta", ".fnm", ".local/share/fnm", ".npm-global", ".bun/bin",
     ".deno/bin", ".local/share/pnpm", ".cache/node/corepack", ".cache/ms-playwright",
-    ".cache/puppeteer", ".cache/Cypress", "Library/Caches/ms-playwright",
+    ".cache/puppeteer", ".cache/Cypress", "Library/Caches/ms-playwright", "Library/Caches/Cypress",
+    "Library/pnpm",
     /* Python and conda */
     ".pyenv", ".local/pipx", ".local/share/pipx", ".local/share/uv/python", ".local/share/uv/tools",
     ".local/share/pypoetry", "miniforge3", "miniconda3", "anaconda3", "micromamba",
@@ -134,6 +135,29 @@ void tool_dirs_environment(const char *cache_dir, const struct tool_paths *paths
         else if (tool->variable)
             lead_to_cache(tool, cache_dir, env);
     }
+}
+
+void tool_dirs_macos_environment(const char *cache_dir, struct strv *env)
+{
+    static const struct tool_dir tools[] = {
+        {"clang", TOOL_CACHE, "", "CLANG_MODULE_CACHE_PATH"},
+        {"swiftpm", TOOL_CACHE, "", "SWIFTPM_MODULECACHE_OVERRIDE"},
+        {"CocoaPods", TOOL_CACHE, "", "CP_CACHE_DIR"},
+        {"Homebrew", TOOL_CACHE, "", "HOMEBREW_CACHE"},
+        {"node-gyp", TOOL_CACHE, "", "npm_package_config_node_gyp_devdir"},
+        {"electron", TOOL_CACHE, "", "electron_config_cache"},
+        {"pipenv", TOOL_CACHE, "", "PIPENV_CACHE_DIR"},
+        {"pdm", TOOL_CACHE, "", "PDM_CACHE_DIR"},
+        {"hatch", TOOL_CACHE, "", "HATCH_CACHE_DIR"},
+        {"golangci-lint", TOOL_CACHE, "", "GOLANGCI_LINT_CACHE"},
+        {"staticcheck", TOOL_CACHE, "", "STATICCHECK_CACHE"},
+        {"composer", TOOL_CACHE, "", "COMPOSER_CACHE_DIR"},
+        {"coursier", TOOL_CACHE, "", "COURSIER_CACHE"},
+        {"ccache", TOOL_CACHE, "", "CCACHE_DIR"},
+        {"mise", TOOL_CACHE, "", "MISE_CACHE_DIR"},
+    };
+    for (size_t i = 0; i < COUNT_OF(tools); i++)
+        lead_to_cache(&tools[i], cache_dir, env);
 }
 
 static const char *look_up(char *const *env, const char *name)

@@ -53,6 +53,10 @@ bool tool_dir_has_path_variable(const struct tool_dir *tool);
 /* Appends the variables that lead tools to `cache_dir`, or to `paths`, which may be NULL. */
 void tool_dirs_environment(const char *cache_dir, const struct tool_paths *paths, struct strv *env);
 
+/* Appends the variables of further tools, which on macOS would write in ~/Library/Caches or
+ * /var/folders whatever XDG_CACHE_HOME says. */
+void tool_dirs_macos_environment(const char *cache_dir, struct strv *env);
+
 /* Where commands can leave files outside the workspace with no grant, judged by text alone. */
 struct tool_reach {
     struct strv writable; /* sbx's cache, and each place where a tool's directory may be */

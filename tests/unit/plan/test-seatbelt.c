@@ -42,7 +42,8 @@ static const struct fact survey[] = {
 struct scene {
     const char *policy, *request; /* further members */
     const char *workspace;        /* default /w */
-    struct fact facts[4];         /* besides `survey` */
+    const char *cwd;
+    struct fact facts[4]; /* besides `survey` */
     uint16_t proxy_port;
 };
 
@@ -54,6 +55,7 @@ static struct seatbelt_input *stage(const struct scene *scene, enum mode mode)
     rules->mode = mode;
     struct facts *facts = keep(calloc(1, sizeof(*facts)));
     facts->workspace = strdup(scene->workspace ? scene->workspace : "/w");
+    facts->cwd = scene->cwd ? strdup(scene->cwd) : NULL;
     facts_add(facts, &(struct fact){
                          .path = facts->workspace,
                          .role = mode == MODE_READ_ONLY ? FACT_READABLE : FACT_WRITABLE,
@@ -144,6 +146,88 @@ START_TEST(runtimes_get_the_services_that_they_probe)
            MAY(ALWAYS, "ipc-posix-sem", "/mp-1"),
            MAY(ALWAYS, "ipc-posix-shm-write-create", "/__KMP_REGISTERED_LIB_1"),
            MAY(NEVER, "ipc-posix-shm-read-data", "/theirs"));
+}
+
+START_TEST(watchers_debuggers_and_process_pools_work)
+{
+    EXPECT(plain, MAY(ALWAYS, "sysctl-read", "kern.sysv.semmns"),
+           MAY(ALWAYS, "sysctl-read", "kern.boottime"),
+           MAY(ALWAYS, "mach-lookup", "com.apple.FSEvents"),
+           MAY(ALWAYS, "mach-lookup", "com.apple.SystemConfiguration.configd"),
+           MAY(NEVER, "mach-lookup", "com.apple.sysmond"),
+           MAY(ALWAYS, "mach-priv-task-port", "same-sandbox"),
+           MAY(NEVER, "mach-priv-task-port", "others"));
+}
+
+START_TEST(the_users_temporary_directory_is_neither_found_nor_read)
+{
+#define FOLDER "/private/var/folders/ab/cd/T"
+    const struct scene scene = {.workspace = FOLDER "/p"};
+    EXPECT(scene, MAY(NEVER, "mach-lookup", "com.apple.bsd.dirhelper"),
+           MAY(NEVER, "mach-lookup", "com.apple.system.opendirectoryd.membership"),
+           MAY(NEVER, READ, FOLDER "/a"), MAY(NEVER, CREATE, FOLDER "/a"),
+           MAY(ALWAYS, STAT, FOLDER), MAY(ALWAYS, READ, FOLDER "/p/a"));
+}
+
+START_TEST(bash_can_store_a_here_document_and_nothing_else)
+{
+#define FILE_AT(permitted, operation, path) MAY_AS(permitted, operation, path, "REGULAR-FILE")
+    const struct scene scene = {.cwd = "/w/src"};
+    EXPECT(scene, FILE_AT(ALWAYS, CREATE, "/w/sh-thd-12"), FILE_AT(ALWAYS, WRITE, "/w/sh-thd-12"),
+           FILE_AT(ALWAYS, UNLINK, "/w/sh-thd-12"), FILE_AT(ALWAYS, CREATE, "/w/src/sh-thd-12"),
+           FILE_AT(IN_WORKSPACE_WRITE, CREATE, "/w/conf.d/sh-thd-12"),
+           FILE_AT(IN_WORKSPACE_WRITE, CREATE, "/w/sh-thd-12.py"),
+           MAY_AS(IN_WORKSPACE_WRITE, CREATE, "/w/sh-thd-12", "SYMLINK"),
+           FILE_AT(NEVER, CREATE, "/x/sh-thd-12"),
+           FILE_AT(NEVER, CREATE, "/private/var/tmp/sh-thd-12"));
+}
+
+START_TEST(no_here_document_goes_in_a_carve_out)
+{
+    const struct scene scene = {.cwd = "/w/node_modules"};
+    EXPECT(scene, FILE_AT(NEVER, CREATE, "/w/node_modules/sh-thd-12"));
+}
+
+/* The most bytes of parameters that one rule names. A rule starts at the start of a line. */
+static size_t largest_rule(const struct strv *argv)
+{
+    const struct sbpl *profile = sbpl_load(argv);
+    size_t largest = 0;
+    size_t size = 0;
+    for (const char *at = argv->items[2]; *at; at++) {
+        if (at[0] == '\n' && at[1] == '(')
+            size = 0;
+        if (strncmp(at, "(param \"", 8) == 0)
+            size +=
+                strlen(sbpl_parameter(profile, fmt("%.*s", (int)strcspn(at + 8, "\""), at + 8)));
+        largest = size > largest ? size : largest;
+    }
+    return largest;
+}
+
+START_TEST(many_protected_paths_are_spread_over_rules)
+{
+    const struct scene scene = {.facts = {FACT("/w/z", READ_ONLY, CARVE_OUT, DIRECTORY),
+                                          FACT("/w/z/open", WRITABLE, GRANT, DIRECTORY)}};
+    const struct seatbelt_input *input = stage(&scene, MODE_WORKSPACE_WRITE);
+    struct facts *facts = (struct facts *)input->facts;
+    const char *name = repeat("x", 200);
+    for (int i = 0; i < 200; i++)
+        facts_add(facts,
+                  &(struct fact)FACT(fmt("/w/%03d%s", i, name), READ_ONLY, CARVE_OUT, DIRECTORY));
+    facts_sort(facts);
+    AUTO_STRV struct strv argv = {0};
+    struct error err = {0};
+    ck_assert(seatbelt_plan(input, &argv, &err));
+    ck_assert_uint_lt(largest_rule(&argv), 65535 / 2);
+    const struct sbpl *profile = sbpl_load(&argv);
+    for (int i = 0; i < 200; i += 22)
+        ck_assert(
+            !sbpl_allows(profile, (struct sbpl_action){WRITE, fmt("/w/%03d%s/a", i, name), NULL}));
+    ck_assert(!sbpl_allows(profile, (struct sbpl_action){CREATE, "/w/Data/Agent-Sessions", NULL}));
+    ck_assert(!sbpl_allows(profile, (struct sbpl_action){"file-link", "/w/z/a", NULL}));
+    ck_assert(sbpl_allows(profile, (struct sbpl_action){WRITE, "/w/z/open/a", NULL}));
+    ck_assert(sbpl_allows(profile, (struct sbpl_action){WRITE, "/w/a.c", NULL}));
 }
 
 START_TEST(only_its_own_terminal_and_plain_devices_open)
@@ -385,6 +469,11 @@ void unit_register(TCase *tests)
     tcase_add_test(tests, the_argv_pins_the_program_and_passes_the_profile_inline);
     tcase_add_test(tests, processes_reach_only_their_own);
     tcase_add_test(tests, runtimes_get_the_services_that_they_probe);
+    tcase_add_test(tests, watchers_debuggers_and_process_pools_work);
+    tcase_add_test(tests, the_users_temporary_directory_is_neither_found_nor_read);
+    tcase_add_test(tests, bash_can_store_a_here_document_and_nothing_else);
+    tcase_add_test(tests, no_here_document_goes_in_a_carve_out);
+    tcase_add_test(tests, many_protected_paths_are_spread_over_rules);
     tcase_add_test(tests, only_its_own_terminal_and_plain_devices_open);
     tcase_add_test(tests, only_the_workspace_and_private_space_are_writable);
     tcase_add_test(tests, carve_outs_are_read_only);

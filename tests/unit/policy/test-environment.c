@@ -114,6 +114,22 @@ START_TEST(a_variable_is_as_expected)
     ck_assert_str_eq(found, row->expected);
 }
 
+START_TEST(only_seatbelt_moves_what_macos_keeps_elsewhere)
+{
+    const struct policy *policy = policy_with("");
+    const struct environment_input input = {.policy = policy,
+                                            .rules = rules_with(policy, ""),
+                                            .temp_dir = "/t",
+                                            .cache_dir = "/c",
+                                            .seatbelt = _i};
+    AUTO_STRV struct strv env = {0};
+    struct error err = {0};
+    ck_assert(environment_build(&input, &env, &err));
+    ck_assert_int_eq(strv_contains(&env, "TMPPREFIX=/t/zsh"), _i);
+    ck_assert_int_eq(strv_contains(&env, "xcrun_db=/t/xcrun_db"), _i);
+    ck_assert_int_eq(strv_contains(&env, "CLANG_MODULE_CACHE_PATH=/c/clang"), _i);
+}
+
 START_TEST(sbxctl_sends_nothing_that_a_sandbox_sets_for_itself)
 {
     static const char *const own[] = {"TMPDIR",      "XDG_CACHE_HOME", "GOPATH", "GOCACHE",
@@ -135,6 +151,7 @@ START_TEST(env_files_are_secret_and_their_templates_are_not)
 void unit_register(TCase *tests)
 {
     ADD_TABLE(tests, a_variable_is_as_expected, rows);
+    tcase_add_loop_test(tests, only_seatbelt_moves_what_macos_keeps_elsewhere, 0, 2);
     tcase_add_test(tests, sbxctl_sends_nothing_that_a_sandbox_sets_for_itself);
     tcase_add_test(tests, env_files_are_secret_and_their_templates_are_not);
 }
