@@ -15,7 +15,7 @@ void platform_join(char *const *argv)
 
 size_t platform_prepare(const struct settings *settings, int fds[3])
 {
-    (void)fds;
+    fds[0] = -1;
     errno = ENOTSUP;
     if (settings->config.flags & CONTROL_CONFINED)
         fail_setup("this system has no namespaces");
