@@ -120,6 +120,15 @@ static void start_daemon(void)
     session_close(&session);
 }
 
+void fixture_kill_daemon(void)
+{
+    kill(fixture.daemon, SIGKILL);
+    waitpid(fixture.daemon, NULL, 0);
+    /* A child that it had forked holds its socket and its lock until that child's exec. */
+    clock_pause(250);
+    start_daemon();
+}
+
 static void run_part(const struct part *part)
 {
     running = part->name;

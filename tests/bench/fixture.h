@@ -27,6 +27,9 @@ struct part {
 /* Takes `[--quick] [NAME...]` and runs those parts, or all, each with a fresh daemon. */
 void fixture_run(int argc, char **argv, const struct part *parts, size_t count);
 
+/* Ends the daemon with SIGKILL, and starts another. */
+void fixture_kill_daemon(void);
+
 noreturn void fixture_fail(const char *format, ...) PRINTF_LIKE(1, 2);
 char *fixture_format(const char *format, ...) PRINTF_LIKE(1, 2);
 size_t fixture_scale(size_t full, size_t quick);

@@ -7,5 +7,6 @@ if is_linux
     'bench-tls.c', 'bench-undo.c', 'bench-work.c', 'bench-wrapper.c', 'race.c', 'tree.c',
     link_with: fixture, dependencies: [core, libssl])
   executable('sbx-soak', 'soak.c', 'soak-census.c', 'soak-churn.c', 'soak-emitter.c',
+    'soak-features.c',
     link_with: fixture, dependencies: core)
 endif

@@ -24,6 +24,12 @@ struct tally {
 };
 static struct tally *tally;
 
+size_t soak_jobs(void)
+{
+    const char *given = getenv("SOAK_JOBS");
+    return given && *given ? strtoul(given, NULL, 10) : fixture_scale(20000, 1000);
+}
+
 static size_t pick(size_t below)
 {
     return (size_t)lrand48() % below;
@@ -108,7 +114,7 @@ static void run_batch(struct session *session, long long first_id)
 
 static void run_phase(size_t phase)
 {
-    const size_t batches = fixture_scale(20000, 1000) / PHASES / CLIENTS / BATCH;
+    const size_t batches = soak_jobs() / PHASES / CLIENTS / BATCH;
     pid_t clients[CLIENTS];
     for (size_t i = 0; i < CLIENTS; i++) {
         clients[i] = process_fork();

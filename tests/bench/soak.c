@@ -110,8 +110,11 @@ static void soak_idle(void)
 
 int main(int argc, char **argv)
 {
-    static const struct part parts[] = {
-        {"crowd", soak_crowd}, {"churn", soak_churn}, {"stall", soak_stall}, {"idle", soak_idle}};
+    static const struct part parts[] = {{"crowd", soak_crowd},
+                                        {"churn", soak_churn},
+                                        {"features", soak_features},
+                                        {"stall", soak_stall},
+                                        {"idle", soak_idle}};
     if (argc == 2 + EMITTER_ARGUMENTS && strcmp(argv[1], "--emit") == 0)
         return emitter_main(argv + 2);
     prctl(PR_SET_CHILD_SUBREAPER, 1);

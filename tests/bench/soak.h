@@ -44,4 +44,8 @@ long census_wakeups(void);
 /* A git repository for even numbers and a plain directory for odd ones. */
 const char *soak_workspace(size_t number);
 
+/* How many jobs `churn` runs. `features` runs a tenth as many. */
+size_t soak_jobs(void);
+
 void soak_churn(void);
+void soak_features(void);
