@@ -128,11 +128,19 @@ struct entry store_entry(sqlite3_stmt *rows, int column)
     return entry;
 }
 
+/* SQLite reports a read that failed with EIO as damage too, and that may not happen again. */
+static bool is_intact(struct store *store)
+{
+    store->failure = 0;
+    return store_number(
+        store, store_query(store, "SELECT integrity_check = 'ok' FROM pragma_integrity_check", ""));
+}
+
 /* Closes the store if it is damaged, and removes it, so that the next use starts again. */
 static bool report(struct store *store, struct error *err)
 {
     const int code = store->failure & 0xff;
-    const bool damaged = code == SQLITE_CORRUPT || code == SQLITE_NOTADB;
+    const bool damaged = code == SQLITE_NOTADB || (code == SQLITE_CORRUPT && !is_intact(store));
     error_format(err, ERROR_EXECUTION, "the undo store %s cannot be used (%s); %s",
                  store->directory, sqlite3_errstr(code),
                  damaged ? "it was removed, and starts empty" : "make room there, or try again");
