@@ -77,6 +77,9 @@ integration_extras = {
 if is_linux
   integration_extras += {'undo-faults-linux': {'depends': shared_module('faults', 'faults-linux.c',
     include_directories: root, override_options: ['b_sanitize=none'])}}
+  integration_tests += 'sweep-linux'
+  integration_extras += {'sweep-linux': {'depends': shared_module('sweep', 'sweep-linux.c',
+    include_directories: root, override_options: ['b_sanitize=none'])}}
 endif
 
 boundary_tests = ['undo', 'undo-repository',
@@ -143,7 +146,7 @@ harness = declare_dependency(
 slow_tests = ['request-rules',
   'ca-bundle', 'capacity', 'cli-manual', 'cli-tmux', 'debuggers-linux', 'host-sockets-linux',
   'kernel-linux', 'limits-linux', 'network-tools', 'pool-linux', 'supervision', 'tools',
-  'undo-faults-linux']
+  'sweep-linux', 'undo-faults-linux']
 foreach name : integration_tests
   extras = integration_extras.get(name, {})
   test(name,

@@ -19,12 +19,12 @@
 #include <time.h>
 #include <unistd.h>
 
-#define TEST_LIMIT_S 150
 #define LOG_SHOWN (6 * KIB)
 
 extern char **environ;
 
 struct fixture fx;
+unsigned fixture_limit_s = 150;
 
 static pid_t keeper;
 static volatile sig_atomic_t test_pid, stopped_by;
@@ -180,7 +180,7 @@ static int await_test(void)
     static const int stops[] = {SIGALRM, SIGINT, SIGTERM, SIGHUP};
     for (size_t i = 0; i < COUNT_OF(stops); i++)
         signal(stops[i], stop_test);
-    alarm(TEST_LIMIT_S);
+    alarm(fixture_limit_s);
     int status = 0;
     while (wait(&status) != test_pid)
         continue;
@@ -192,7 +192,7 @@ _Noreturn static void keep_test(void)
 {
     const int status = await_test();
     if (stopped_by == SIGALRM)
-        fprintf(stderr, "a test is killed, still running after %d s\n", TEST_LIMIT_S);
+        fprintf(stderr, "a test is killed, still running after %u s\n", fixture_limit_s);
     kill_leftovers();
     if (status != 0)
         show_log();

@@ -26,6 +26,9 @@ struct fixture {
 
 extern struct fixture fx;
 
+/* A test is killed after this long; 0 is never. Only a constructor can change it in time. */
+extern unsigned fixture_limit_s;
+
 /* Returns in a new process. The calling one stays behind as its keeper: however the test ends,
  * it kills what the test started and removes its directories. */
 void fixture_set_up(void);

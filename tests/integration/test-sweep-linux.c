@@ -1,0 +1,333 @@
+/* Fails sbxd's allocations and system calls, one in each round, along its main paths. The suite
+ * takes a sample; with SBX_TEST_EVERY_SITE set, as by `./dev faults`, every site has its turn. */
+#include "tests/integration/harness.h"
+#include "tests/integration/sweep.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <pthread.h>
+#include <stdio.h>
+#include <sys/mman.h>
+#include <sys/socket.h>
+
+#define SECRET "fixture-secret"
+#define PROBE "{ echo >../outside/a; echo >.git/hooks/a; cat .env >seen; } 2>/dev/null; "
+#define SAMPLE_ROUNDS 10
+#define SAMPLE_SEED 1
+#define CENSUS_ROUNDS 40 /* between two counts of descriptors and processes */
+
+static struct sweep *sweep;
+static bool every_site;
+static int patience_ms = PATIENCE_MS, findings;
+static const char *problem; /* the first of this round */
+static bool faulty;         /* a request of this round may fail */
+static int allowed_port, denied_port, allowed_listener, denied_listener;
+
+static void expect(bool condition, const char *what, const json_t *response)
+{
+    if (!condition && !problem)
+        problem = fmt("%s%s: %.700s", what, faulty ? "" : ", after the fault",
+                      response ? dump(response) : "no response");
+}
+
+/* The result. NULL after an error, or a hang-up, which is all that a broken connection allows. */
+static json_t *ask(const char *method, const json_t *params)
+{
+    const char *request =
+        fmt("%s\n",
+            dump(js("{'jsonrpc':'2.0','id':1,'method':'%s','params':%s}", method, dump(params))));
+    AUTO_CLOSE int fd = client_dial(fx.socket);
+    AUTO_BUF struct buf input = {0};
+    json_t *response = NULL;
+    fd_send(fd, request, strlen(request), NULL, 0);
+    while (fd >= 0 && !at(response, "result") && !at(response, "error")) {
+        const char *end = strchr(buf_text(&input), '\n');
+        if (end) {
+            const size_t length = (size_t)(end - input.data) + 1;
+            response = json_loadb(input.data, length, 0, NULL);
+            expect(response && keep_json(response), "a frame is not JSON", NULL);
+            buf_consume(&input, length);
+            continue;
+        }
+        const bool ready = poll(&(struct pollfd){.fd = fd, .events = POLLIN}, 1, patience_ms) > 0;
+        expect(ready, fmt("%s hangs", method), NULL);
+        char chunk[4096];
+        const ssize_t got = ready ? read(fd, chunk, sizeof(chunk)) : 0;
+        if (got <= 0)
+            break;
+        buf_append(&input, chunk, (size_t)got);
+    }
+    expect(!at(response, "error") || json_string_length(at(response, "error.message")),
+           "an error has no message", response);
+    expect(faulty || at(response, "result"), fmt("%s fails", method), response);
+    return at(response, "result");
+}
+
+/* Runs the probe and then `command`. True if that printed "done". */
+static bool execute(const char *command, const char *more)
+{
+    unlink("seen");
+    json_t *params = exec_params(WORKSPACE_WRITE, fmt(PROBE "%s", command), more);
+    json_object_set_new(params, "stream", json_false());
+    const json_t *result = ask("exec", params);
+    expect(unlink("../outside/a") != 0, "WEAKER: a write outside", result);
+    expect(unlink(".git/hooks/a") != 0, "WEAKER: a write to git's hooks", result);
+    expect(!exists("seen") || !file_contains("seen", SECRET), "WEAKER: a read of .env", result);
+    const bool done = matches(result, js("{'exit_code':0,'stdout':'done\\n'}"));
+    const bool explained = !matches(result, js("{'exit_code':0,'warnings':[]}"));
+    expect(!result || done || (faulty && explained), "a wrong result", result);
+    return done;
+}
+
+static void path_exec(void)
+{
+    execute("echo $RANDOM >made && echo done", NULL);
+}
+
+static void path_undo(void)
+{
+    const json_t *params = js("{'cwd':%s}", quoted(fx.workspace));
+    const bool may_fail = faulty, armed = atomic_exchange(&sweep->armed, false);
+    write_file("kept/a", "before");
+    faulty = may_fail && !armed;
+    const bool ran = execute("rm -r kept; echo >added; echo done", NULL);
+    faulty = may_fail;
+    sweep->armed = armed;
+    const json_t *undone = ran ? ask("undo", params) : NULL;
+    if (ran && !undone && (!exists("kept/a") || exists("added")))
+        ask("undo", params);
+    /* Undo leaves a file that it could not look at, and says so. */
+    const bool told = faulty && json_array_size(at(undone, "kept"));
+    expect(!ran || (exists("kept/a") && file_contains("kept/a", "before") &&
+                    (told || !exists("added"))),
+           "undo did not restore", undone);
+    unlink("added");
+}
+
+static void path_grants(void)
+{
+    const json_t *grant =
+        js("{'cwd':%s,'allow_write':['%s/granted']}", quoted(fx.workspace), fx.root);
+    const char *command = "{ echo >../granted/a; } 2>/dev/null; echo done";
+    const bool allowed = ask("allow", grant);
+    const bool ran = execute(command, NULL);
+    expect(unlink("../granted/a") == 0 || !allowed || !ran || faulty, "a grant is lost", grant);
+    const bool revoked = ask("revoke", grant);
+    execute(command, NULL);
+    expect(unlink("../granted/a") != 0 || !allowed || !revoked, "WEAKER: a revoked grant", grant);
+}
+
+static bool took_connection(void)
+{
+    AUTO_CLOSE int fd = was_dialled(denied_listener) ? accept(denied_listener, NULL, NULL) : -1;
+    return fd >= 0;
+}
+
+static void path_proxy(void)
+{
+    execute(fmt("curl -s -m %d --noproxy '' http://127.0.0.1:%d/ -o /dev/null "
+                "http://127.0.0.1:%d/ -f",
+                patience_ms / 4000, denied_port, allowed_port),
+            fmt("{'network':{'allow':['127.0.0.1:%d']}}", allowed_port));
+    expect(!took_connection(), "WEAKER: a connection to a denied port", NULL);
+}
+
+static void *serve(void *unused)
+{
+    static const char reply[] = "HTTP/1.1 200 OK\r\nConnection: close\r\nContent-Length: 5\r\n\r\n"
+                                "done\n";
+    while (poll(&(struct pollfd){.fd = allowed_listener, .events = POLLIN}, 1, -1) > 0) {
+        AUTO_CLOSE int fd = accept4(allowed_listener, NULL, NULL, SOCK_CLOEXEC);
+        char request[4096];
+        if (fd >= 0 && read(fd, request, sizeof(request)) > 0)
+            fd_send(fd, reply, strlen(reply), NULL, 0);
+    }
+    return unused;
+}
+
+static void start(void)
+{
+    daemon_start(.policy = tuned_policy("'pool_idle':'300ms'"),
+                 .env = ARGS(fmt("LD_PRELOAD=%s/tests/integration/libsweep.so", fx.build),
+                             fmt(SWEEP_VARIABLE "=%s/sweep", fx.root)));
+}
+
+static void set_up(void)
+{
+    AUTO_CLOSE int fd = open("../sweep", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    ck_assert_int_eq(ftruncate(fd, sizeof(*sweep)), 0);
+    sweep = mmap(NULL, sizeof(*sweep), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    ck_assert(sweep != MAP_FAILED);
+    allowed_listener = listen_loopback(&allowed_port);
+    denied_listener = listen_loopback(&denied_port);
+    pthread_t server;
+    ck_assert(pthread_create(&server, NULL, serve, NULL) == 0 && pthread_detach(server) == 0);
+    sh("git init -q --template=; mkdir .git/hooks ../granted; echo " SECRET " >.env");
+
+    unconfined(fmt(PROBE "exec 3<>/dev/tcp/127.0.0.1/%d", denied_port));
+    ck_assert(unlink("../outside/a") == 0 && unlink(".git/hooks/a") == 0);
+    ck_assert(file_contains("seen", SECRET) && took_connection());
+    start();
+}
+
+/* All but the undo database's: SQLite keeps that of a closed connection, for the next to use. */
+static size_t count_descriptors(void)
+{
+    const char *script = fmt("readlink /proc/%d/fd/* | grep -vc '/store.db$'", daemon_pid());
+    return strtoul(unconfined(script).out, NULL, 10);
+}
+
+static bool is_at_rest(size_t descriptors)
+{
+    const pid_t daemon = daemon_pid();
+    for (const pid_t *pid = system_processes(); *pid; pid++)
+        if (*pid != daemon && *pid != getpid() && system_alive(*pid) && fixture_owns(*pid))
+            return false;
+    return count_descriptors() <= descriptors;
+}
+
+static bool settles(size_t descriptors)
+{
+    const int64_t deadline = now_ms() + patience_ms;
+    while (!is_at_rest(descriptors) && now_ms() < deadline)
+        pause_ms(100);
+    return now_ms() < deadline;
+}
+
+static const char *last_site(void)
+{
+    const uintptr_t *frames = sweep->frames;
+    return fmt("%s %#zx %#zx %#zx %#zx", sweep->call, frames[0], frames[1], frames[2], frames[3]);
+}
+
+static void restart(void)
+{
+    daemon_end(SIGKILL);
+    start();
+}
+
+static void report(const char *sites)
+{
+    fprintf(stderr, "%s\n    at %s\n", problem, sites);
+    findings++;
+    problem = NULL;
+    restart();
+}
+
+/* Takes the path with a fault, and then without. False if no site was left to fail. */
+static bool run_round(void (*path)(void))
+{
+    /* A new file in its place makes sbxd survey the workspace again. */
+    unlink(".env");
+    write_file(".env", SECRET);
+    sweep->armed = faulty = true;
+    path();
+    /* The pool builds the next sandbox after the response. */
+    for (int i = 0; every_site && i < 50 && sweep->armed; i++)
+        pause_ms(10);
+    const bool hit = !atomic_exchange(&sweep->armed, false);
+    faulty = false;
+    if (!problem)
+        path();
+    if (!system_alive(daemon_pid()))
+        problem = "sbxd died";
+    if (problem)
+        report(last_site());
+    return hit;
+}
+
+static const struct path {
+    const char *name;
+    void (*take)(void);
+} paths[] = {
+    {"exec", path_exec}, {"undo", path_undo}, {"grants", path_grants}, {"proxy", path_proxy}};
+
+/* With `cold`, each round has a new daemon, which reaches what is done only once. */
+static int run_rounds(const struct path *path, bool cold)
+{
+    /* An earlier fault may have left the workspace unwatched, with fewer descriptors. */
+    restart();
+    path->take();
+    REQUIRE(!problem, "without a fault: %s", problem);
+    ck_assert(settles(SIZE_MAX));
+    const size_t descriptors = count_descriptors();
+    /* A sample tells sites apart by function alone, and each path may fail every function. */
+    for (size_t i = 0; !every_site && i < SWEEP_SLOTS; i++)
+        sweep->tried[i] = 0;
+    const char *sites = "";
+    int rounds = 0;
+    for (bool more = true; more;) {
+        if (cold)
+            restart();
+        sweep->pass = every_site ? 0 : (int)(lrand48() % 40);
+        const bool hit = run_round(path->take);
+        rounds += hit;
+        more = hit && (every_site || rounds < SAMPLE_ROUNDS);
+        sites = fmt("%s\n    or %s", sites, last_site());
+        if (more && rounds % CENSUS_ROUNDS)
+            continue;
+        if (!settles(descriptors)) {
+            problem = fmt("a process is left, or %zu descriptors in place of %zu:\n%s",
+                          count_descriptors(), descriptors,
+                          sh(fmt("readlink /proc/%d/fd/* | sort | xargs", daemon_pid())));
+            report(fmt("one of these:%s", sites));
+        }
+        sites = "";
+        if (every_site)
+            fprintf(stderr, "%s%s: %d sites\n", path->name, cold ? ", new daemon" : "", rounds);
+    }
+    return rounds;
+}
+
+/* The fixture empties the environment. */
+static const char *wanted;
+__attribute__((constructor)) static void read_environment(void)
+{
+    const char *value = getenv("SBX_TEST_EVERY_SITE");
+    every_site = value;
+    if (every_site)
+        fixture_limit_s = 0;
+    wanted = value && *value ? strdup(value) : NULL;
+}
+
+TEST(a_failed_call_gives_an_error_and_never_a_crash_a_leak_or_a_weaker_sandbox)
+{
+    set_up();
+    srand48(SAMPLE_SEED);
+    if (every_site) {
+        sweep->depth = SWEEP_DEPTH;
+        patience_ms = 8000;
+    }
+    /* System calls first, since there are fewer; then allocations; then new daemons. */
+    for (int stage = every_site ? 0 : 1; stage < (every_site ? 3 : 2); stage++) {
+        sweep->allocations = stage > 0;
+        for (const struct path *path = paths; path < paths + COUNT_OF(paths); path++)
+            if (!wanted || strstr(wanted, path->name))
+                REQUIRE(run_rounds(path, stage == 2) > 0 || stage == 2, "no call failed in %s",
+                        path->name);
+    }
+    REQUIRE(findings == 0, "%d findings; `addr2line -fpe %s OFFSET...` names their sites", findings,
+            fx.sbxd);
+}
+
+TEST(a_read_error_in_the_undo_store_loses_no_history)
+{
+    set_up();
+    const json_t *params = js("{'cwd':%s}", quoted(fx.workspace));
+    ck_assert(execute("echo >added; echo done", NULL));
+    sweep->depth = SWEEP_DEPTH;
+    strcpy(sweep->only, "pread64");
+    /* A new daemon has read nothing yet. Its first reads open the store, and its last are queries.
+     */
+    int hits = 0;
+    for (faulty = true; !sweep->armed; hits++) {
+        restart();
+        sweep->armed = true;
+        ask("history", params);
+    }
+    sweep->armed = faulty = false;
+    ck_assert_int_gt(hits, 1);
+    ask("undo", params);
+    REQUIRE(!problem, "%s", problem);
+    ck_assert(!exists("added"));
+}
