@@ -1,10 +1,12 @@
 libsbx_sources = files(
   'lib/autostart.c',
   'lib/client.c',
+  'lib/connect.c',
   'lib/detach.c',
   'lib/dial.c',
   'lib/event.c',
   'lib/failure.c',
+  'lib/liveness.c',
   'lib/send.c',
 )
 

@@ -54,7 +54,8 @@ struct sbx_event {
     const struct sbx_error *error; /* ERROR; otherwise NULL */
 };
 
-/* For sbx_connect: start sbxd when none is listening. This forks, and reaps its own child. */
+/* For sbx_connect: start sbxd when none is listening. This forks, and reaps its own child. The
+ * connection is returned once the daemon has answered on it, so a dying one is replaced too. */
 #define SBX_AUTOSTART 1U
 
 SBX_API const char *sbx_version(void);

@@ -57,9 +57,11 @@ static void begin_stopping(void)
 {
     static uv_prepare_t settling;
 
-    service_manager_notify("STOPPING=1");
     log_line(LOG_INFO, "stopping");
-    listener_close();
+    if (!listener_is_held()) {
+        service_manager_notify("STOPPING=1");
+        listener_close();
+    }
     pool_clear();
     table_each(cancel);
     open_sandbox_close_all();
@@ -71,6 +73,7 @@ static void begin_stopping(void)
 static void on_stop_signal(uv_signal_t *handle, int number)
 {
     (void)handle, (void)number;
+    listener_close(); /* which also calls off an upgrade */
     daemon_stop();
 }
 

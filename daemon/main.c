@@ -10,6 +10,7 @@
 #include "daemon/reload.h"
 #include "daemon/rpc/listener.h"
 #include "daemon/trust/bundles.h"
+#include "daemon/upgrade.h"
 #include "src/base/path.h"
 #include "src/enforce/placeholder.h"
 #include "src/os/dirs.h"
@@ -217,6 +218,7 @@ static void on_connection_closed(struct connection *connection)
 }
 
 static const struct rpc_hooks hooks = {.methods = method_table,
+                                       .gives_way = upgrade_if_due,
                                        .is_paused = reload_pending,
                                        .has_room = call_jobs_resume,
                                        .input_ended = call_jobs_end_input,
@@ -227,6 +229,24 @@ static int fail(const struct error *err, int status)
 {
     log_line(LOG_ERROR, "%s", err->text);
     return status;
+}
+
+/* A successor gets the same flags, with absolute paths since the directory has changed. */
+static int finish(const char *name, const struct flags *flags, bool named_config)
+{
+    const char *const given[][2] = {{"--socket", listener_path()},
+                                    {"--config", named_config ? flags->config : NULL},
+                                    {"--bwrap", flags->bwrap},
+                                    {"--log", flags->log},
+                                    {"--platform", backend_platform_name(flags->platform)}};
+    const char *argv[2 * COUNT_OF(given) + 2] = {name};
+    for (size_t i = 0, count = 1; i < COUNT_OF(given); i++) {
+        if (given[i][1]) {
+            argv[count++] = given[i][0];
+            argv[count++] = given[i][1];
+        }
+    }
+    return upgrade_finish(argv) ? EXIT_SUCCESS : EXIT_FAILURE;
 }
 
 int main(int argc, char **argv)
@@ -241,6 +261,8 @@ int main(int argc, char **argv)
     if (flags.log && !open_log(flags.log, &err))
         return fail(&err, EXIT_FAILURE);
     log_start();
+    upgrade_start();
+    const bool named_config = flags.config != NULL;
     if (!load_policy(&flags, &err))
         return fail(&err, EXIT_FAILURE);
     if (flags.check)
@@ -262,5 +284,5 @@ int main(int argc, char **argv)
     service_manager_notify("READY=1");
     uv_run(uv_default_loop(), UV_RUN_DEFAULT);
     bundles_remove();
-    return EXIT_SUCCESS;
+    return finish(argv[0], &flags, named_config);
 }

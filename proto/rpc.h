@@ -5,6 +5,9 @@
 
 #include <jansson.h>
 
+/* Not a method: the error that it gets shows that a daemon of any version is alive. */
+#define RPC_PING "$/ping"
+
 #define RPC_DEPTH_MAX 64
 #define RPC_BATCH_MAX 1024
 #define RPC_VALUES_MAX 200000 /* in one frame, which bounds the parser's time and memory */

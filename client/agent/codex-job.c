@@ -4,6 +4,7 @@
 #include "client/ctl/ctl.h"
 #include "client/ctl/diagnosis.h"
 #include "client/ctl/hints.h"
+#include "client/lib/connect.h"
 #include "client/lib/failure.h"
 
 #include <string.h>
@@ -142,7 +143,7 @@ static void restart(struct codex_job *job)
     struct codex_relay *relay = job->relay;
     struct sbx_error error;
     AUTO_CLIENT struct sbx_client *client =
-        sbx_connect(ctl_text(relay->session, "socket"), 0, &error);
+        connect_watched(ctl_text(relay->session, "socket"), false, &error);
     AUTO_FREE char *name =
         client ? state_renew(relay->directory, ctl_text(job->params, "sandbox"), client, &error)
                : NULL;

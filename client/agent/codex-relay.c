@@ -7,6 +7,7 @@
 #include "client/ctl/ctl.h"
 #include "client/ctl/options.h"
 #include "client/ctl/verbs.h"
+#include "client/lib/liveness.h"
 #include "proto/rpc.h"
 #include "src/base/path.h"
 #include "src/os/dirs.h"
@@ -187,7 +188,8 @@ static void turn(struct loop *loop)
     if (relay->client)
         watched[1] = (struct pollfd){sbx_fd(relay->client),
                                      sbx_unsent(relay->client) ? POLLIN | POLLOUT : POLLIN, 0};
-    if (poll(watched, COUNT_OF(watched), relay->broken ? 0 : timeout) < 0)
+    if (poll(watched, COUNT_OF(watched),
+             relay->broken ? 0 : liveness_timeout(relay->client, timeout)) < 0)
         relay->broken |= errno != EINTR;
     else if (watched[0].revents)
         read_input(loop);

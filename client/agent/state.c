@@ -3,6 +3,7 @@
 
 #include "client/ctl/ctl.h"
 #include "client/ctl/secret-flags.h"
+#include "client/lib/connect.h"
 #include "client/lib/failure.h"
 #include "src/base/path.h"
 #include "src/base/sha256.h"
@@ -160,7 +161,7 @@ static void close_current(const char *directory)
     AUTO_JSON json_t *session = state_load(directory, &ignored);
     AUTO_FREE char *name = session ? state_read(directory, STATE_SANDBOX, &ignored) : NULL;
     AUTO_CLIENT struct sbx_client *client =
-        name ? sbx_connect(ctl_text(session, "socket"), 0, NULL) : NULL;
+        name ? connect_watched(ctl_text(session, "socket"), false, NULL) : NULL;
     if (client)
         close_sandbox(client, name);
 }

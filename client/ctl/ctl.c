@@ -1,6 +1,7 @@
 /* Connects verbs to the daemon, and prints their results and errors. */
 #include "client/ctl/ctl.h"
 
+#include "client/lib/connect.h"
 #include "client/lib/failure.h"
 #include "src/os/fd.h"
 
@@ -26,7 +27,7 @@ const struct flag ctl_json_flags[] = {
 struct sbx_client *ctl_connect(const struct args *args, bool autostart, struct sbx_error *error)
 {
     const bool start = autostart && !args_has(args, "no-autostart");
-    return sbx_connect(args_value(args, "socket"), start ? SBX_AUTOSTART : 0, error);
+    return connect_watched(args_value(args, "socket"), start, error);
 }
 
 static bool encode(const json_t *params, char **text, struct sbx_error *error)

@@ -13,6 +13,7 @@
 #include "client/ctl/terminal.h"
 #include "client/lib/clock.h"
 #include "client/lib/failure.h"
+#include "client/lib/liveness.h"
 
 #include <errno.h>
 #include <signal.h>
@@ -394,6 +395,8 @@ static void poll_once(struct session *session)
     };
     if (session->unread && wants_events(session))
         timeout_ms = 0;
+    const struct sbx_client *awaited = wants_events(session) ? session->client : NULL;
+    timeout_ms = liveness_timeout(awaited, timeout_ms);
     const int ready = system_poll(watched, WATCH_COUNT, timeout_ms);
     if (ready < 0 && errno != EINTR) {
         fail_with_errno(session, "wait for the command", errno);
@@ -411,7 +414,7 @@ static void poll_once(struct session *session)
         on_input(session);
     for (struct caught_signal caught; watched[WATCH_SIGNALS].revents && signals_next(&caught);)
         on_signal(session, caught);
-    session->unread |= watched[WATCH_DAEMON].revents != 0;
+    session->unread |= watched[WATCH_DAEMON].revents != 0 || liveness_timeout(awaited, -1) == 0;
     read_events(session);
     check_outputs(session);
 }

@@ -45,6 +45,11 @@ static int run(const struct args *args)
 {
     struct sbx_error error;
     AUTO_CLIENT struct sbx_client *client = ctl_connect(args, true, &error);
+    if (client) {
+        /* A connection's first request fixes its framing, so the peer needs an unused one. */
+        sbx_close(client);
+        client = sbx_connect(args_value(args, "socket"), 0, &error);
+    }
     if (!client)
         return ctl_fail(args, &error);
     signal(SIGPIPE, SIG_IGN);

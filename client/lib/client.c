@@ -1,10 +1,7 @@
-/* Opens and closes a client's connection, and sends and receives its bytes. */
+/* Sends and receives a connection's bytes, and closes it. */
 #include "client/lib/client.h"
 
-#include "client/lib/autostart.h"
 #include "client/lib/clock.h"
-#include "client/lib/dial.h"
-#include "src/os/dirs.h"
 #include "src/os/fd.h"
 
 #include <errno.h>
@@ -16,40 +13,6 @@
 const char *sbx_version(void)
 {
     return SBX_VERSION;
-}
-
-static int open_socket(const char *given, unsigned flags, struct sbx_error *error)
-{
-    AUTO_FREE char *path = dirs_socket(given);
-    if (!path) {
-        failure_format(error, FAILURE_CONNECTION,
-                       "cannot tell where the socket is; set SBX_SOCKET to an absolute path");
-        return -1;
-    }
-    const int fd = dial(path, error);
-    return fd == DIAL_ABSENT && (flags & SBX_AUTOSTART) ? autostart(path, error) : fd;
-}
-
-struct sbx_client *sbx_connect(const char *path, unsigned flags, struct sbx_error *error)
-{
-    if (flags & ~SBX_AUTOSTART) {
-        failure_format(error, error_name(ERROR_INVALID_PARAMS), "unknown flags: %#x", flags);
-        return NULL;
-    }
-    struct sbx_error cause;
-    AUTO_CLOSE int fd = open_socket(path, flags, &cause);
-    if (fd < 0) {
-        failure_format(error, cause.code, "%s", cause.message);
-        return NULL;
-    }
-    struct sbx_client *client = calloc(1, sizeof(*client));
-    if (!client) {
-        failure_no_memory(error);
-        return NULL;
-    }
-    client->fd = fd_take(&fd);
-    client->reader = (struct frame_reader){.framing = FRAMING_LINES, .limit = CLIENT_FRAME_MAX};
-    return client;
 }
 
 void sbx_close(struct sbx_client *client)
@@ -65,6 +28,7 @@ void sbx_close(struct sbx_client *client)
     buf_free(&client->event_data);
     buf_free(&client->unsent);
     frame_reader_free(&client->reader);
+    free(client->liveness.socket);
     free(client);
 }
 
@@ -110,6 +74,7 @@ static int receive(struct sbx_client *client, struct sbx_error *error)
     client->passed_count += count;
     if (got > 0) {
         frame_commit(&client->reader, (size_t)got);
+        liveness_heard(client);
         return 1;
     }
     if (got < 0 && errno == EAGAIN)
@@ -147,6 +112,11 @@ int sbx_next(struct sbx_client *client, int timeout_ms, const struct sbx_event *
     for (;;) {
         sbx_flush(client);
         const int found = next_buffered(client, error);
+        if (found > 0 && client->event.id == LIVENESS_PING_ID) {
+            client->liveness.greeted = true;
+            event_clear(client);
+            continue;
+        }
         if (found > 0)
             *event = &client->event;
         if (found != 0)
@@ -156,8 +126,11 @@ int sbx_next(struct sbx_client *client, int timeout_ms, const struct sbx_event *
             return -1;
         if (received > 0)
             continue;
+        if (!liveness_check(client, error))
+            return -1;
+        const int left = timeout_ms < 0 ? -1 : clock_until(deadline);
         struct pollfd watch = {client->fd, sbx_unsent(client) ? POLLIN | POLLOUT : POLLIN, 0};
-        if (timeout_ms == 0 || poll(&watch, 1, timeout_ms < 0 ? -1 : clock_until(deadline)) <= 0)
+        if (left == 0 || poll(&watch, 1, liveness_timeout(client, left)) < 0)
             return 0;
     }
 }

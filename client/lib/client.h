@@ -2,6 +2,7 @@
 #pragma once
 
 #include "client/lib/failure.h"
+#include "client/lib/liveness.h"
 #include "proto/frame.h"
 #include "src/base/list.h"
 
@@ -24,6 +25,7 @@ struct sbx_client {
     int fd;
     int64_t last_id;
     struct link pending;
+    struct liveness liveness;
 
     struct buf unsent;
     size_t sent; /* bytes at the front of `unsent` that have gone */

@@ -2,13 +2,20 @@
 #include "client/lib/dial.h"
 
 #include "client/lib/failure.h"
+#include "client/lib/liveness.h"
+#include "src/base/buf.h"
 #include "src/os/dirs.h"
 #include "src/os/fd.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
+#include <sys/file.h>
 #include <sys/socket.h>
+#include <sys/time.h>
 #include <unistd.h>
+
+enum { CONNECT_LIMIT_S = 10 };
 
 static bool is_trusted(uid_t listener)
 {
@@ -36,6 +43,9 @@ static bool check_owner(int fd, const char *path, struct sbx_error *error)
 
 static bool connect_to(int fd, const struct sockaddr_un *address)
 {
+    /* Linux makes connect() wait while the listener's queue is full. */
+    const struct timeval limit = {.tv_sec = CONNECT_LIMIT_S};
+    setsockopt(fd, SOL_SOCKET, SO_SNDTIMEO, &limit, sizeof(limit));
     while (connect(fd, (const struct sockaddr *)address, sizeof(*address)) != 0)
         if (errno != EINTR)
             return errno == EISCONN;
@@ -59,8 +69,34 @@ int dial(const char *path, struct sbx_error *error)
                        path);
         return DIAL_ABSENT;
     }
+    if (errno == EAGAIN) {
+        liveness_report(path, dial_lock_holder(path), CONNECT_LIMIT_S * 1000,
+                        "nothing was sent to it", error);
+        return DIAL_FAILED;
+    }
     failure_format(error, FAILURE_CONNECTION,
                    "cannot connect to %s: %s; SBX_SOCKET chooses another socket", path,
                    strerror(errno));
     return DIAL_FAILED;
+}
+
+pid_t dial_peer(int fd)
+{
+    uid_t uid = 0;
+    pid_t pid = 0;
+    return fd_peer(fd, &uid, &pid) ? pid : 0;
+}
+
+pid_t dial_lock_holder(const char *path)
+{
+    char text[16] = "";
+    AUTO_BUF struct buf name = {0};
+    buf_printf(&name, "%s.lock", path);
+    AUTO_CLOSE int fd =
+        name.failed ? -1 : open(name.data, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
+    /* An empty file is left alone: a daemon that is starting is about to lock it. */
+    if (fd < 0 || read(fd, text, sizeof(text) - 1) <= 0 || flock(fd, LOCK_SH | LOCK_NB) == 0)
+        return 0;
+    const long pid = strtol(text, NULL, 10);
+    return pid > 0 ? (pid_t)pid : 0;
 }

@@ -109,6 +109,8 @@ static bool decode_answer(struct sbx_client *client, const json_t *message, stru
     const json_t *failure = json_object_get(message, "error");
     struct sbx_event *event = &client->event;
     event->id = json_integer_value(json_object_get(message, "id"));
+    if (event->id == LIVENESS_PING_ID)
+        return true;
     struct pending *pending = find_pending(client, event->id);
     if (failure) {
         const char *code = text_at(json_object_get(failure, "data"), "code");

@@ -41,6 +41,8 @@ static int64_t submit(struct sbx_client *client, const struct buf *frame, struct
         failure_no_memory(error);
         return -1;
     }
+    if (list_empty(&client->pending))
+        liveness_heard(client);
     *pending = kind;
     pending->id = ++client->last_id;
     list_append(&client->pending, &pending->link);

@@ -2,6 +2,7 @@
 #include "client/ctl/ctl.h"
 #include "client/ctl/options.h"
 #include "client/ctl/verbs.h"
+#include "client/lib/liveness.h"
 #include "client/mcp/jobs.h"
 #include "client/mcp/methods.h"
 #include "proto/rpc.h"
@@ -55,7 +56,8 @@ static bool poll_once(struct server *server, struct input *input)
     const int64_t next_yield_ms = jobs_advance(server);
     const int timeout = calls_advance(server, drained ? next_yield_ms : 0);
     struct pollfd watched[2] = {{STDIN_FILENO, POLLIN, 0}, connection_watch(&server->connection)};
-    if (poll(watched, COUNT_OF(watched), server->writer.broken ? 0 : timeout) < 0)
+    if (poll(watched, COUNT_OF(watched),
+             server->writer.broken ? 0 : liveness_timeout(server->connection.client, timeout)) < 0)
         return errno == EINTR;
     if (!watched[0].revents)
         return true;

@@ -8,6 +8,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/socket.h>
@@ -15,6 +16,19 @@
 #include <unistd.h>
 
 #define ANOTHER "; choose another place with --socket or SBX_SOCKET"
+#define BEQUEST "SBXD_BEQUEST" /* "PID SOCKET LOCK", from the sbxd that this process was before */
+
+static bool names(const char *path, const struct stat *file)
+{
+    struct stat now;
+    return lstat(path, &now) == 0 && now.st_dev == file->st_dev && now.st_ino == file->st_ino;
+}
+
+static bool has_lock(const struct claim *claim)
+{
+    struct stat held;
+    return claim->lock >= 0 && fstat(claim->lock, &held) == 0 && names(claim->lock_path, &held);
+}
 
 static bool is_trusted(const struct stat *info)
 {
@@ -67,6 +81,10 @@ static enum listener_outcome lock(struct claim *claim, struct error *err)
             return errno == EWOULDBLOCK ? taken(claim, err) : failed("lock", claim->lock_path, err);
         /* A daemon that was stopping may have unlinked it meanwhile. */
         if (fstat(fd, &info) != 0 || info.st_nlink > 0) {
+            /* For clients' messages only, so a full disk does not stop the daemon. */
+            if (ftruncate(fd, 0) == 0)
+                dprintf(fd, "%ld\n", (long)getpid());
+            fd_close(&claim->lock);
             claim->lock = fd_take(&fd);
             return LISTENER_OPEN;
         }
@@ -101,10 +119,34 @@ static enum listener_outcome listen_on(struct claim *claim, const struct sockadd
     const mode_t mask = umask(0177);
     const bool bound = fd >= 0 && bind(fd, (const struct sockaddr *)address, sizeof(*address)) == 0;
     umask(mask);
-    if (!bound || listen(fd, SOMAXCONN) != 0)
+    if (!bound || lstat(claim->path, &claim->file) != 0 || listen(fd, SOMAXCONN) != 0)
         return failed("listen on", claim->path, err);
     claim->socket = fd_take(&fd);
     return LISTENER_OPEN;
+}
+
+static bool inherit(struct claim *claim)
+{
+    char *rest = getenv(BEQUEST);
+    const bool mine = rest && strtol(rest, &rest, 10) == getpid();
+    if (mine) {
+        claim->socket = (int)strtol(rest, &rest, 10);
+        claim->lock = (int)strtol(rest, NULL, 10);
+    }
+    unsetenv(BEQUEST);
+    if (mine && has_lock(claim) && lstat(claim->path, &claim->file) == 0)
+        return true;
+    fd_close(&claim->socket);
+    fd_close(&claim->lock);
+    return false;
+}
+
+bool claim_bequeath(const struct claim *claim)
+{
+    char text[64];
+    snprintf(text, sizeof(text), "%ld %d %d", (long)getpid(), claim->socket, claim->lock);
+    return fcntl(claim->socket, F_SETFD, 0) == 0 && fcntl(claim->lock, F_SETFD, 0) == 0 &&
+           setenv(BEQUEST, text, 1) == 0;
 }
 
 enum listener_outcome claim_take(struct claim *claim, struct error *err)
@@ -117,6 +159,8 @@ enum listener_outcome claim_take(struct claim *claim, struct error *err)
     if (!(claim->lock_path || error_no_memory(err)) ||
         !dirs_socket_address(claim->path, &address, err) || !prepare_directory(claim->path, err))
         return LISTENER_FAILED;
+    if (inherit(claim))
+        return LISTENER_OPEN;
     enum listener_outcome outcome = lock(claim, err);
     if (outcome == LISTENER_OPEN)
         outcome = clear_stale(claim, &address, err);
@@ -127,15 +171,33 @@ enum listener_outcome claim_take(struct claim *claim, struct error *err)
     return outcome;
 }
 
+bool claim_is_intact(const struct claim *claim)
+{
+    return names(claim->path, &claim->file) && (!claim->lock_path || has_lock(claim));
+}
+
+bool claim_mend(struct claim *claim, struct error *err)
+{
+    struct sockaddr_un address;
+    AUTO_FREE char *directory = path_parent(claim->path);
+    if (!claim->lock_path)
+        return error_set(err, ERROR_EXECUTION, "only the service manager can make it again");
+    if (!directory || access(directory, F_OK) != 0)
+        return error_set(err, ERROR_EXECUTION, "its directory is gone");
+    if (!dirs_socket_address(claim->path, &address, err) || !prepare_directory(claim->path, err) ||
+        (!has_lock(claim) && lock(claim, err) != LISTENER_OPEN))
+        return false;
+    return names(claim->path, &claim->file) ||
+           (clear_stale(claim, &address, err) == LISTENER_OPEN &&
+            listen_on(claim, &address, err) == LISTENER_OPEN);
+}
+
 void claim_release(struct claim *claim)
 {
-    struct stat held;
-    /* If the lock was swept away, both names may be another daemon's by now. */
-    if (claim->lock >= 0 && fstat(claim->lock, &held) == 0 && held.st_nlink > 0) {
-        if (claim->socket >= 0)
-            unlink(claim->path);
+    if (claim->lock >= 0 && claim->socket >= 0 && names(claim->path, &claim->file))
+        unlink(claim->path);
+    if (has_lock(claim))
         unlink(claim->lock_path);
-    }
     fd_close(&claim->socket);
     fd_close(&claim->lock);
 }

@@ -20,6 +20,9 @@ struct rpc_method {
 struct rpc_hooks {
     const struct rpc_method *methods; /* ends with a NULL name */
 
+    /* A client waits to be accepted. True if the daemon leaves it to a successor. */
+    bool (*gives_way)(void);
+
     /* Whether no request may be read for now. Call connections_resume when that ends. */
     bool (*is_paused)(void);
 

@@ -1,12 +1,17 @@
-/* Accepts connections, and checks each one's user and the limit on their number. */
+/* Accepts connections, and checks each one's user and the limit on their number. Listens again
+ * when the socket is deleted. */
 #include "daemon/rpc/listener.h"
 
 #include "daemon/core/current-policy.h"
+#include "daemon/core/log.h"
 #include "daemon/core/service-manager.h"
+#include "daemon/core/state.h"
 #include "daemon/loop/event.h"
 #include "daemon/rpc/claim.h"
 #include "daemon/rpc/connection.h"
+#include "daemon/rpc/path-watch.h"
 #include "daemon/rpc/reject.h"
+#include "daemon/rpc/reserve.h"
 #include "src/os/dirs.h"
 #include "src/os/fd.h"
 
@@ -24,6 +29,7 @@ static struct {
     int spare; /* closed when descriptors run out, to accept one connection and reject it */
     struct poller *poller;
     struct timer *back_off;
+    bool held;
 } listener = {.claim = {.lock = -1, .socket = -1}, .spare = -1};
 
 static bool admit(int fd, struct error *err)
@@ -35,10 +41,7 @@ static bool admit(int fd, struct error *err)
                          "this daemon serves only uid %lu; start an sbxd of your own",
                          (unsigned long)geteuid());
     if (connection_count() >= daemon_limits()->max_connections)
-        return error_set(err, ERROR_LIMIT,
-                         "the daemon has its limit of %zu connections; close some, or raise the "
-                         "policy's `daemon.max_connections`",
-                         connection_count());
+        return reserve_refuse(err);
     return connection_adopt(fd, pid, listener.hooks) || error_no_memory(err);
 }
 
@@ -70,12 +73,45 @@ static void reject_without_descriptors(void)
 static void on_connection(void *unused, int events)
 {
     (void)unused, (void)events;
+    if (listener.hooks->gives_way())
+        return;
     struct error err;
     const int fd = fd_accept(listener.claim.socket);
     if (fd < 0 && errno != EAGAIN && errno != EINTR && errno != ECONNABORTED)
         reject_without_descriptors();
     else if (fd >= 0 && !admit(fd, &err))
         reject_connection(fd, &err, true);
+}
+
+static bool listen_again(struct error *err)
+{
+    int old = listener.claim.socket;
+    if (!claim_mend(&listener.claim, err))
+        return false;
+    if (old == listener.claim.socket)
+        return true;
+    log_line(LOG_WARNING, "%s was removed or replaced; listening on it again", listener_path());
+    poller_close(&listener.poller);
+    fd_close(&old);
+    if (!(listener.poller = poller_new(listener.claim.socket, on_connection, NULL)))
+        return error_no_memory(err);
+    resume(NULL);
+    return true;
+}
+
+/* Leaves the socket both in place and watched, or stops the daemon. */
+static void check_reach(void)
+{
+    struct error err;
+    do {
+        if (!claim_is_intact(&listener.claim) && !listen_again(&err)) {
+            log_line(LOG_WARNING, "no client can reach this daemon on %s any more: %s",
+                     listener_path(), err.text);
+            daemon_stop();
+            return;
+        }
+        path_watch_set(listener.claim.path, listener.claim.lock_path);
+    } while (!claim_is_intact(&listener.claim));
 }
 
 static enum listener_outcome adopt(int fd, struct error *err)
@@ -90,6 +126,7 @@ static enum listener_outcome adopt(int fd, struct error *err)
         return LISTENER_FAILED;
     }
     fcntl(fd, F_SETFD, FD_CLOEXEC);
+    lstat(address.sun_path, &listener.claim.file);
     listener.claim.socket = fd;
     listener.claim.path = strdup(address.sun_path);
     return listener.claim.path || error_no_memory(err) ? LISTENER_OPEN : LISTENER_FAILED;
@@ -114,12 +151,14 @@ enum listener_outcome listener_open(const char *given, const struct rpc_hooks *h
         return outcome;
     listener.poller = poller_new(listener.claim.socket, on_connection, NULL);
     listener.back_off = timer_new(resume, NULL);
-    if (!listener.poller || !listener.back_off) {
+    if (!listener.poller || !listener.back_off || !reserve_start(hooks) ||
+        !path_watch_start(check_reach)) {
         error_no_memory(err);
         listener_close();
         return LISTENER_FAILED;
     }
     resume(NULL);
+    check_reach();
     return LISTENER_OPEN;
 }
 
@@ -133,9 +172,32 @@ const char *listener_lock_path(void)
     return listener.claim.lock_path;
 }
 
-void listener_close(void)
+static void stop_accepting(void)
 {
+    path_watch_stop();
     poller_close(&listener.poller);
     timer_close(&listener.back_off);
+}
+
+void listener_hold(void)
+{
+    stop_accepting();
+    listener.held = listener.claim.lock >= 0;
+}
+
+bool listener_is_held(void)
+{
+    return listener.held;
+}
+
+bool listener_bequeath(void)
+{
+    return claim_bequeath(&listener.claim);
+}
+
+void listener_close(void)
+{
+    stop_accepting();
+    listener.held = false;
     claim_release(&listener.claim);
 }

@@ -11,5 +11,11 @@ enum listener_outcome listener_open(const char *given, const struct rpc_hooks *h
 const char *listener_path(void);
 const char *listener_lock_path(void); /* NULL under a service manager */
 
+/* Stops accepting, but keeps the socket, so that clients queue for a successor. A service manager
+ * keeps its own, so that one never counts as held. */
+void listener_hold(void);
+bool listener_is_held(void);
+bool listener_bequeath(void); /* as claim_bequeath */
+
 /* Stops accepting, and lets another daemon have the socket. */
 void listener_close(void);

@@ -2,6 +2,7 @@
 #include "daemon/rpc/reject.h"
 
 #include "daemon/loop/event.h"
+#include "daemon/rpc/reserve.h"
 #include "proto/rpc.h"
 #include "src/base/json.h"
 #include "src/os/fd.h"
@@ -9,16 +10,18 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-#define FIRST_BYTE_WAIT_MS 200
-#define WAITING_MAX 16
+#define FIRST_BYTE_WAIT_MS 1000
+#define WAITING_MAX 16 /* one more ends the wait of the oldest */
 
 struct rejection {
+    struct link link;
     int fd;
     struct error err;
     struct poller *poller;
     struct timer *timer;
 };
 
+static struct link rejections;
 static size_t waiting;
 
 static void send_now(int fd, const struct error *err)
@@ -39,7 +42,9 @@ static void finish(void *context)
     struct rejection *rejection = context;
     poller_close(&rejection->poller);
     timer_close(&rejection->timer);
-    send_now(rejection->fd, &rejection->err);
+    if (!reserve_admit(rejection->fd))
+        send_now(rejection->fd, &rejection->err);
+    list_remove(&rejection->link);
     free(rejection);
     waiting--;
 }
@@ -52,15 +57,19 @@ static void on_readable(void *context, int events)
 
 void reject_connection(int fd, const struct error *err, bool await_framing)
 {
-    struct rejection *rejection =
-        await_framing && waiting < WAITING_MAX ? malloc(sizeof(*rejection)) : NULL;
+    if (await_framing && waiting == WAITING_MAX)
+        finish(CONTAINER_OF(list_pop(&rejections), struct rejection, link));
+    struct rejection *rejection = await_framing ? malloc(sizeof(*rejection)) : NULL;
     if (!rejection) {
         send_now(fd, err);
         return;
     }
     waiting++;
-    *rejection = (struct rejection){fd, *err, poller_new(fd, on_readable, rejection),
-                                    timer_new(finish, rejection)};
+    *rejection = (struct rejection){.fd = fd,
+                                    .err = *err,
+                                    .poller = poller_new(fd, on_readable, rejection),
+                                    .timer = timer_new(finish, rejection)};
+    list_append(&rejections, &rejection->link);
     if (!rejection->poller || !rejection->timer) {
         finish(rejection);
         return;

@@ -4,5 +4,6 @@
 #include "src/base/error.h"
 
 /* Takes over `fd`, sends the error and closes. With `await_framing`, first waits a moment for the
- * client's first byte, which shows the framing that it can read. */
+ * client's first byte, which shows the framing that it can read. A request that the reserve
+ * serves gets through after all. */
 void reject_connection(int fd, const struct error *err, bool await_framing);

@@ -8,6 +8,7 @@ integration_tests = [
   'bad-params',
   'flow',
   'capacity',
+  'recovery',
 
   # Commands and their supervision
   'exec',

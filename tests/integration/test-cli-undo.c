@@ -265,13 +265,25 @@ TEST(leaving_the_pager_early_is_no_failure)
 }
 END_TEST
 
+static int delayed = -1;
+
+static void serve_delayed(void)
+{
+    dup2(delayed, STDIN_FILENO);
+    dup2(delayed, STDOUT_FILENO);
+}
+
+/* The test answers the ping itself, and passes the request on only later. */
 TEST(a_slow_call_shows_progress_and_erases_it)
 {
+    static const char pong[] = "{\"jsonrpc\":\"2.0\",\"id\":-1,\"result\":{}}\n";
     change("touch a");
-    ck_assert_int_eq(kill(daemon_pid(), SIGSTOP), 0);
-    start("NO_COLOR=1 sbxctl undo");
+    const int listener = listen_unix(fmt("%s/slow", fx.outside));
+    start("NO_COLOR=1 sbxctl undo --socket ../outside/slow");
+    WAIT_FOR(delayed >= 0 || (delayed = fd_accept(listener)) >= 0);
+    ck_assert(fd_write_all(delayed, pong, strlen(pong)));
     WAIT_FOR(test_terminal_shows(&terminal, "sbxctl: restoring files... "));
-    ck_assert_int_eq(kill(daemon_pid(), SIGCONT), 0);
+    spawn(.argv = ARGS(fx.sbxctl, "bridge"), .hook = serve_delayed);
     WAIT_FOR(test_terminal_shows(&terminal, "status 0."));
     assert_contains(terminal.shown, "    \rremoved   a\r\n");
 }

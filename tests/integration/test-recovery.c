@@ -1,0 +1,262 @@
+/* The daemon and its clients after accidents: a lost socket, a suspended or killed daemon, too many
+ * connections, and an upgrade. */
+#include "tests/integration/harness.h"
+
+#include <fcntl.h>
+#include <stdio.h>
+#include <sys/socket.h>
+
+#define IMPATIENT ARGS("SBX_ANSWER_TIMEOUT=0.2")
+#define HOLD "echo ready; until [ -e go ]; do sleep 0.02; done; echo done"
+
+static pid_t serving_pid(void)
+{
+    const struct run status = program(fx.sbxctl, "status", "--json");
+    assert_ok(status);
+    return (pid_t)strtol(strstr(status.out, "\"pid\":") + strlen("\"pid\":"), NULL, 10);
+}
+
+static const char *const losses[] = {
+    "rm \"$SBX_SOCKET\"",
+    "mv \"$SBX_SOCKET\" \"$SBX_SOCKET.old\"",
+    "rm \"$SBX_SOCKET.lock\"",
+};
+
+TEST_EACH(a_lost_socket_or_lock_is_made_again_and_jobs_go_on, losses)
+{
+    struct client *client = client_open();
+    const int id = client_exec_ready(client, WORKSPACE_WRITE, HOLD, NULL);
+    for (int round = 0; round < 2; round++) {
+        sh(losses[_i]);
+        ck_assert_int_eq(serving_pid(), daemon_pid());
+        WAIT_FOR(exists(fmt("%s.lock", fx.socket)));
+    }
+    write_file("go", "");
+    assert_prints(client_finish(client, id), "ready\ndone\n");
+    assert_ok(program(fx.sbxctl, "stop"));
+    assert_ok(daemon_end(0));
+}
+
+TEST(a_socket_made_again_is_closed_to_an_open_sandbox)
+{
+    struct client *client = client_open();
+    const char *sandbox = client_sandbox(client, WORKSPACE_WRITE, NULL);
+    unlink(fx.socket);
+    ck_assert_int_eq(serving_pid(), daemon_pid());
+    const char *dial = fmt("python3 -c 'import socket; print(\"trying\"); "
+                           "socket.socket(socket.AF_UNIX).connect(\"%s\"); print(\"in\")'",
+                           fx.socket);
+    ck_assert_str_eq(client_run_in(client, sandbox, dial).out, "trying\n");
+    assert_prints(unconfined(dial), "trying\nin\n");
+}
+
+static const char *const removals[] = {"rm -r ../run", "mv ../run ../moved"};
+
+TEST_EACH(without_its_directory_the_daemon_ends_with_its_sandboxes, removals)
+{
+    struct client *client = client_open();
+    client_sandbox(client, WORKSPACE_WRITE, "{'detached':true}");
+    client_exec_ready(client, WORKSPACE_WRITE, "echo ready; exec sleep 600", NULL);
+    kill(daemon_pid(), SIGSTOP);
+    sh(removals[_i]);
+    kill(daemon_pid(), SIGCONT);
+    assert_ok(daemon_end(0));
+    ck_assert_uint_eq(survivors("sleep 600"), 0);
+    ck_assert(!exists("../run"));
+}
+
+TEST(the_socket_of_a_successor_is_left_alone)
+{
+    daemon_start();
+    kill(daemon_pid(), SIGSTOP);
+    sh("rm -r ../run/sbx");
+    assert_ok(program(fx.sbxctl, "exec", "true"));
+    const pid_t successor = serving_pid();
+    kill(daemon_pid(), SIGCONT);
+    assert_ok(daemon_end(0));
+    ck_assert_int_eq(serving_pid(), successor);
+    ck_assert(exists(fmt("%s.lock", fx.socket)));
+}
+
+static const char *const waiters[] = {
+    "status", "doctor", "stop", "exec -t 2 touch ran", "undo", "bridge", "ps",
+};
+
+TEST_EACH(a_suspended_daemon_is_named_with_the_remedy, waiters)
+{
+    daemon_start();
+    kill(daemon_pid(), SIGSTOP);
+    const struct run gave_up =
+        unconfined(fmt("SBX_ANSWER_TIMEOUT=0.2 sbxctl %s 2>&1", waiters[_i]));
+    kill(daemon_pid(), SIGCONT);
+    ck_assert_int_gt(gave_up.exit_code, 0);
+    assert_contains(gave_up.out, fmt("sbxd (pid %d) has not answered", daemon_pid()));
+    assert_contains(gave_up.out, fmt("kill -CONT %d", daemon_pid()));
+    ck_assert_int_eq(daemon_counter("started"), 0);
+}
+
+TEST(a_suspended_daemon_without_its_socket_is_not_called_absent)
+{
+    daemon_start();
+    kill(daemon_pid(), SIGSTOP);
+    unlink(fx.socket);
+    const struct run stop =
+        process_finish(spawn(.argv = ARGS(fx.sbxctl, "stop"), .env = IMPATIENT));
+    kill(daemon_pid(), SIGCONT);
+    assert_exit(stop, 125);
+    assert_contains(stop.err, fmt("pid %d", daemon_pid()));
+    ck_assert_int_eq(serving_pid(), daemon_pid());
+}
+
+TEST(a_silent_job_may_outlast_the_limit_but_a_silent_daemon_may_not)
+{
+    daemon_start();
+    struct process *job = spawn(.argv = ARGS(fx.sbxctl, "exec", "-c", "sleep 3; " HOLD),
+                                .env = ARGS("SBX_ANSWER_TIMEOUT=2"));
+    process_await(job, "ready");
+    kill(daemon_pid(), SIGSTOP);
+    const struct run gave_up = process_finish(job);
+    kill(daemon_pid(), SIGCONT);
+    assert_exit(gave_up, 125);
+    assert_contains(gave_up.err, fmt("pid %d", daemon_pid()));
+    assert_contains(gave_up.err, "may have started");
+    WAIT_FOR(daemon_counter("running") == 0);
+}
+
+TEST(a_bad_limit_is_named)
+{
+    const struct run refused = unconfined("SBX_ANSWER_TIMEOUT=soon sbxctl status");
+    assert_exit(refused, 125);
+    assert_contains(refused.err, "SBX_ANSWER_TIMEOUT is \"soon\"");
+}
+
+TEST(a_command_that_reached_a_dying_daemon_runs_once)
+{
+    const int dying = listen_unix(fx.socket);
+    struct process *job = spawn(.argv = ARGS(fx.sbxctl, "exec", "-c", "echo ran >>log"));
+    int peer = -1;
+    WAIT_FOR(peer >= 0 || (peer = fd_accept(dying)) >= 0);
+    close(dying);
+    close(peer);
+    assert_ok(process_finish(job));
+    ck_assert_str_eq(read_file("log"), "ran\n");
+    for (int round = 0; round < 4; round++) {
+        kill(serving_pid(), SIGKILL);
+        assert_prints(program(fx.sbxctl, "exec", "echo", "again"), "again\n");
+    }
+}
+
+TEST(a_command_that_may_have_started_is_not_repeated)
+{
+    daemon_start();
+    struct process *job = spawn(.argv = ARGS(fx.sbxctl, "exec", "-c", "echo ran >>log; " HOLD));
+    process_await(job, "ready");
+    daemon_end(SIGKILL);
+    assert_exit(process_finish(job), 125);
+    ck_assert_str_eq(read_file("log"), "ran\n");
+}
+
+TEST(status_and_stop_get_through_the_limit_on_connections)
+{
+    daemon_start_tuned("'max_connections':1");
+    client_result(client_open(), "status", NULL);
+    struct client *oldest = client_open();
+    client_result(oldest, "status", NULL);
+    for (int i = 0; i < 20; i++) {
+        ck_assert_int_ge(client_dial(fx.socket), 0);
+        client_result(client_open(), "status", NULL);
+    }
+    ck_assert_ptr_null(client_next(oldest));
+    const struct run refused = program(fx.sbxctl, "exec", "touch", "ran");
+    assert_exit(refused, 125);
+    assert_contains(refused.err, "max_connections");
+    ck_assert(!exists("ran"));
+    ck_assert_int_eq(serving_pid(), daemon_pid());
+    assert_ok(program(fx.sbxctl, "stop"));
+    assert_ok(daemon_end(0));
+}
+
+/* A copy of the programs that the test may replace. */
+static const char *install(void)
+{
+    sh(fmt("cd ../outside; cp '%s' sbxd; ln -s '%s/sbx-init' '%s/sbx-proxy' .", fx.sbxd, fx.build,
+           fx.build));
+    return fmt("%s/sbxd", fx.outside);
+}
+
+/* The new program leaves a mark, and then becomes the real one. */
+static void upgrade(void)
+{
+    write_file("../outside/new",
+               fmt("#!/bin/sh\necho >>'%s/upgraded'\nexec '%s' \"$@\"\n", fx.workspace, fx.sbxd));
+    sh("cd ../outside; chmod +x new; mv new sbxd");
+}
+
+static bool next_command_upgrades(void)
+{
+    assert_prints(program(fx.sbxctl, "exec", "echo", "served"), "served\n");
+    return exists("upgraded");
+}
+
+TEST(the_next_command_gets_the_new_daemon_with_the_same_flags)
+{
+    write_file("../outside/named.json", "{\"version\":1}");
+    daemon_start(.program = install(), .args = ARGS("--config", fmt("%s/named.json", fx.outside)));
+    ck_assert(!next_command_upgrades());
+    upgrade();
+    clients_release();
+    WAIT_FOR(next_command_upgrades());
+    ck_assert_int_eq(serving_pid(), daemon_pid());
+    assert_contains(text_at(daemon_status(), "policy.path"), "named.json");
+    ck_assert_str_eq(read_file("upgraded"), "\n");
+    assert_exit(program(fx.sbxd), 3);
+}
+
+TEST_LOOP(an_upgrade_waits_for_open_sandboxes_and_detached_jobs, 2)
+{
+    daemon_start(.program = install());
+    const char *sandbox = NULL;
+    if (_i)
+        sandbox = client_sandbox(client_open(), WORKSPACE_WRITE, "{'detached':true}");
+    else
+        assert_ok(program(fx.sbxctl, "exec", "--detach", "-c", HOLD));
+    clients_release();
+    upgrade();
+    ck_assert(!next_command_upgrades());
+    if (sandbox)
+        assert_ok(program(fx.sbxctl, "close", sandbox));
+    write_file("go", "");
+    WAIT_FOR(next_command_upgrades());
+}
+
+#ifdef __linux__
+static int managed_socket;
+
+static void pass_socket(void)
+{
+    dup2(managed_socket, 3);
+    fcntl(3, F_SETFD, 0);
+}
+
+static struct process *activate(const char *sbxd)
+{
+    return spawn(.argv = ARGS("sh", "-c", "LISTEN_PID=$$ LISTEN_FDS=1 exec \"$0\"", sbxd),
+                 .hook = pass_socket);
+}
+
+TEST(a_service_leaves_the_client_and_the_socket_for_its_successor)
+{
+    managed_socket = listen_unix(fx.socket);
+    const char *sbxd = install();
+    struct process *old = activate(sbxd);
+    assert_ok(program(fx.sbxctl, "status"));
+    upgrade();
+    struct process *job = spawn(.argv = ARGS(fx.sbxctl, "exec", "echo", "served"));
+    assert_ok(process_finish(old));
+    struct process *successor = activate(sbxd);
+    assert_prints(process_finish(job), "served\n");
+    ck_assert(exists("upgraded"));
+    unlink(fx.socket);
+    assert_ok(process_finish(successor));
+}
+#endif
