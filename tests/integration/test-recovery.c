@@ -111,7 +111,7 @@ TEST(a_suspended_daemon_without_its_socket_is_not_called_absent)
 TEST(a_silent_job_may_outlast_the_limit_but_a_silent_daemon_may_not)
 {
     daemon_start();
-    struct process *job = spawn(.argv = ARGS(fx.sbxctl, "exec", "-c", "sleep 3; " HOLD),
+    struct process *job = spawn(.argv = ARGS(fx.sbxctl, "exec", "-c", fmt("sleep 3; %s", HOLD)),
                                 .env = ARGS("SBX_ANSWER_TIMEOUT=2"));
     process_await(job, "ready");
     kill(daemon_pid(), SIGSTOP);
@@ -149,7 +149,8 @@ TEST(a_command_that_reached_a_dying_daemon_runs_once)
 TEST(a_command_that_may_have_started_is_not_repeated)
 {
     daemon_start();
-    struct process *job = spawn(.argv = ARGS(fx.sbxctl, "exec", "-c", "echo ran >>log; " HOLD));
+    struct process *job =
+        spawn(.argv = ARGS(fx.sbxctl, "exec", "-c", fmt("echo ran >>log; %s", HOLD)));
     process_await(job, "ready");
     daemon_end(SIGKILL);
     assert_exit(process_finish(job), 125);
