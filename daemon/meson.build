@@ -21,6 +21,7 @@ sbxd_sources = files(
   'sandbox/tasks.c')
 sbxd_sources += files('jobs/secret-source.c', 'jobs/secrets.c')
 sbxd_sources += files('sandbox/mask-reads.c')
+sbxd_sources += files('sandbox/auto-prune.c')
 sbxd_sources += files('trust/authority.c', 'trust/bundles.c', 'trust/certificates.c')
 sbxd_sources += files('core/grants-file.c', 'core/grants.c', 'jobs/busy-ports.c', 'jobs/last-denial.c',
   'jobs/revocation.c', 'methods/grant-change.c', 'methods/grants.c')

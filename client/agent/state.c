@@ -25,6 +25,17 @@
 /* A replacement belongs to no connection. This bounds its life if `sbxctl agent` is killed. */
 #define RENEWED_IDLE_TIMEOUT "24h"
 
+int state_hold(const char *directory)
+{
+    AUTO_FREE char *path = path_join(directory, STATE_RUNNING);
+    AUTO_CLOSE int fd = path ? open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600) : -1;
+    if (fd >= 0 && flock(fd, LOCK_EX) != 0) {
+        unlink(path);
+        return -1;
+    }
+    return fd_take(&fd);
+}
+
 bool state_write(const char *directory, const char *name, const char *text, struct error *err)
 {
     AUTO_FREE char *path = path_join(directory, name);

@@ -16,6 +16,10 @@
 #define STATE_PREFIX "sbx-session." /* how the directory's name starts */
 #define STATE_SESSION "session.json"
 #define STATE_SANDBOX "sandbox"
+#define STATE_RUNNING "running" /* locked by `sbxctl agent`; sbxd prunes abandoned sessions */
+
+/* Marks the session as running until the descriptor is closed. -1 if it cannot. */
+int state_hold(const char *directory);
 
 /* Replaces a file in the directory in one step. */
 bool state_write(const char *directory, const char *name, const char *text, struct error *err);

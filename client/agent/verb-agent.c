@@ -10,6 +10,7 @@
 #include "client/ctl/secret-flags.h"
 #include "src/base/path.h"
 #include "src/os/dirs.h"
+#include "src/os/fd.h"
 #include "src/os/file.h"
 
 #include <errno.h>
@@ -256,7 +257,9 @@ static int run(const struct args *args)
     if (!directory)
         return ctl_refuse(args, &err);
     int status = 0;
+    int running = state_hold(directory);
     const bool ran = run_session(agent, args, program, directory, params, &status);
+    fd_close(&running);
     state_end(directory);
     return ran ? child_exit_status(status) : EXIT_REFUSED;
 }

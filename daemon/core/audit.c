@@ -4,6 +4,7 @@
 #include "daemon/core/current-policy.h"
 #include "daemon/core/host.h"
 #include "daemon/core/log.h"
+#include "daemon/loop/event.h"
 #include "daemon/loop/worker.h"
 #include "proto/rpc.h"
 #include "src/base/json.h"
@@ -13,11 +14,13 @@
 #include <errno.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/statvfs.h>
 #include <time.h>
 #include <unistd.h>
 
 #define AUDIT_VERSION 1
 #define BACKLOG_MAX (64 * MIB)
+#define ROOM_CHECK_MS 1000
 
 struct audit_batch {
     struct buf lines;
@@ -35,6 +38,45 @@ static struct {
     char failure[512]; /* empty while the last write succeeded */
     uint64_t dropped;
 } audit = {.filling = audit.batches};
+
+/* While the disk is full, this looks for room, so that `status` need not wait for the next record
+ * to stop showing the error. */
+static struct {
+    struct timer *timer;
+    struct work work;
+    bool is_wanted, is_running, found;
+    uint64_t dropped; /* when it began */
+} room_check;
+
+static void look_for_room(struct work *work)
+{
+    (void)work;
+    struct statvfs disk;
+    room_check.found = statvfs(this_host->own.state_dir, &disk) == 0 && disk.f_bavail > 0 &&
+                       (disk.f_favail > 0 || disk.f_files == 0);
+}
+
+static void finish_room_check(struct work *work)
+{
+    (void)work;
+    room_check.is_running = false;
+    if (room_check.is_wanted && room_check.found && room_check.dropped == audit.dropped)
+        *audit.failure = '\0';
+    else if (room_check.is_wanted)
+        timer_set(room_check.timer, ROOM_CHECK_MS);
+}
+
+static void start_room_check(void *unused)
+{
+    (void)unused;
+    if (!room_check.is_wanted || room_check.is_running)
+        return;
+    room_check.is_running = true;
+    room_check.dropped = audit.dropped;
+    room_check.work =
+        (struct work){.run = look_for_room, .done = finish_room_check, .background = true};
+    worker_submit(&room_check.work);
+}
 
 static const char *path(void)
 {
@@ -68,6 +110,10 @@ static void finish_batch(struct work *work)
                  path() ? path() : "(no home directory)", strerror(audit.error));
     if (audit.error && !was_failing)
         log_line(LOG_ERROR, "%s", audit.failure);
+    room_check.is_wanted = audit.error == ENOSPC;
+    if (room_check.is_wanted &&
+        (room_check.timer || (room_check.timer = timer_new(start_room_check, NULL))))
+        timer_set(room_check.timer, ROOM_CHECK_MS);
 
     for (struct link *link; (link = list_pop(&batch->waiters));) {
         struct audit_waiter *waiter = CONTAINER_OF(link, struct audit_waiter, link);

@@ -94,6 +94,10 @@ static void finish_mount_task(struct work *work)
     struct sandbox *sandbox = CONTAINER_OF(work, struct sandbox, work);
     sandbox->no_scratch |= sandbox->mount.report.no_scratch;
     mask_reads_follow(&sandbox->mask_reads, sandbox->mount.plan, &sandbox->mount.report.watches);
+    LIST_EACH (use, &sandbox->uses, struct sandbox_use, link)
+        findings_merge(&use->findings, &sandbox->placeholders.evictions);
+    if (!list_empty(&sandbox->uses))
+        findings_free(&sandbox->placeholders.evictions);
     end_task(sandbox, sandbox->mount.ok);
     if (!sandbox->mount.ok)
         handle_mount_failure(sandbox);

@@ -3,6 +3,7 @@
 #include "daemon/sandbox/internal.h"
 
 #include "daemon/core/state.h"
+#include "daemon/sandbox/auto-prune.h"
 #include "daemon/sandbox/network.h"
 #include "daemon/sandbox/pool.h"
 #include "src/survey/made.h"
@@ -296,6 +297,7 @@ void sandbox_abandon(struct sandbox_use *use)
     list_remove(&use->waiter.link);
     overlap_end(&use->overlap);
     made_job_end(use->made_job);
+    auto_prune_if_due();
     list_remove(&use->link);
     use->sandbox = NULL;
     deferred_schedule(&sandbox->step);

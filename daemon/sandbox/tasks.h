@@ -8,13 +8,26 @@
 #include "src/enforce/placeholder.h"
 #include "src/plan/findings.h"
 
-/* The placeholders that a sandbox holds. While a task runs, they belong to that task's worker. */
-struct placeholders {
-    struct placeholder *held;
-    size_t count;
+/* The host may remove a placeholder under a running command, perhaps on its way to removing the
+ * workspace. It is then *lost*: it is not made again until the next command, and whatever appears
+ * in its place is evicted. */
+struct held_placeholder {
+    struct placeholder placeholder;
+    char *name;   /* the protected path, which for a tool's settings is the directory above */
+    int original; /* a descriptor of what was there, or -1 */
+    bool is_setting;
+    bool is_wanted; /* by the plan that was applied last */
+    bool is_lost;
 };
 
-/* Whether the plan calls for a placeholder that is not held. */
+/* The placeholders that a sandbox holds. While a task runs, they belong to that task's worker. */
+struct placeholders {
+    struct held_placeholder *held;
+    size_t count;
+    struct findings evictions; /* that no job has been told of */
+};
+
+/* Whether the plan calls for a placeholder that is not held, or is lost. */
 bool placeholders_lack_any(const struct placeholders *placeholders, const struct plan *plan);
 
 /* None may be held any more. */

@@ -195,19 +195,24 @@ static bool add_overlay(const struct applier *applier, const struct mount_step *
     AUTO_CLOSE int layer = mount_create("tmpfs", (const char *const[]){"mode", "755", NULL});
     for (const struct mount_step *step = overlay + 1; is_scratch_in(applier, step, overlay); step++)
         mkdirat(layer, path_name(step->path), 0755);
-    if (!mount_make_read_only(layer, false) || !mount_attach_open(layer, place) ||
-        fchdir(target) != 0)
+    if (fchdir(target) != 0 || !mount_make_read_only(layer, false) ||
+        !mount_attach_open(layer, place))
         return false;
     AUTO_CLOSE int merged =
         mount_create("overlay", (const char *const[]){"lowerdir", ".:" STAGE "/layers", NULL});
+    /* The overlay has its own hold on the layer, which so ends with it. */
+    mount_detach(STAGE "/layers");
     return mount_make_read_only(merged, false) && mount_attach_open(merged, target);
 }
 
 static bool add_scratch(const struct applier *applier, int target)
 {
     const char *const options[] = {"mode", "755", "size", applier->size, NULL};
-    if (applier->step->layered && mount_is_read_only(target))
-        return git_mount_scratch(target, STAGE "/layers", applier->size);
+    if (applier->step->layered && mount_is_read_only(target)) {
+        const bool mounted = git_mount_scratch(target, STAGE "/layers", applier->size);
+        mount_detach(STAGE "/layers");
+        return mounted;
+    }
     return !mount_is_read_only(target) || mount_attach(mount_create("tmpfs", options), target);
 }
 

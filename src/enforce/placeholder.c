@@ -20,6 +20,14 @@
 
 #define TEXT_MAX 16
 
+/* Where no record can be written, as on a full disk, the placeholder itself is marked: its mtime is
+ * this second, and the length in microseconds. Filling it wipes the mark. */
+#define MARK_V1_SECONDS 1000000001
+#define NS_PER_US 1000
+#ifdef __APPLE__
+#define st_mtim st_mtimespec
+#endif
+
 static int open_record(const char *path)
 {
     for (;;) {
@@ -40,12 +48,13 @@ static void remove_made(char *path, const char *text, size_t made)
         *strrchr(path, '/') = '\0';
 }
 
-static void clear_if_unused(int record, const char *record_path)
+/* Returns whether it was unused. */
+static bool clear_if_unused(int record, const char *record_path)
 {
     char text[PATH_MAX + TEXT_MAX + 32] = {0};
     struct stat info;
     if (flock(record, LOCK_EX | LOCK_NB) != 0 || fstat(record, &info) != 0 || info.st_nlink == 0)
-        return;
+        return false;
     char *path = NULL;
     const ssize_t length = pread(record, text, sizeof(text) - 1, 0);
     const size_t made = length > 0 ? strtoul(text, &path, 10) : 0;
@@ -53,6 +62,7 @@ static void clear_if_unused(int record, const char *record_path)
     if (made && path[0] == ' ' && path[1] == '/')
         remove_made(path + 1, line < (size_t)length ? text + line + 1 : NULL, made);
     unlink(record_path);
+    return true;
 }
 
 static void write_record(struct placeholder *placeholder, size_t made)
@@ -64,9 +74,24 @@ static void write_record(struct placeholder *placeholder, size_t made)
         buf_puts(&text, placeholder->text);
     }
     placeholder->made = made;
-    if (placeholder->record >= 0 &&
-        pwrite(placeholder->record, buf_text(&text), text.length, 0) <= 0)
-        fd_close(&placeholder->record);
+    placeholder->unrecorded =
+        placeholder->record < 0 || text.failed ||
+        pwrite(placeholder->record, text.data, text.length, 0) != (ssize_t)text.length;
+}
+
+static void mark(const struct placeholder *placeholder)
+{
+    const struct timespec times[] = {{.tv_nsec = UTIME_OMIT},
+                                     {MARK_V1_SECONDS, (long)placeholder->made * NS_PER_US}};
+    utimensat(AT_FDCWD, placeholder->path, times, AT_SYMLINK_NOFOLLOW);
+}
+
+static void adopt_if_marked(struct placeholder *placeholder)
+{
+    struct stat info;
+    if (lstat(placeholder->path, &info) == 0 && info.st_mtim.tv_sec == MARK_V1_SECONDS &&
+        info.st_mtim.tv_nsec >= NS_PER_US)
+        write_record(placeholder, (size_t)info.st_mtim.tv_nsec / NS_PER_US);
 }
 
 /* The file appears whole, since a reader could take an empty one for damage. */
@@ -116,6 +141,10 @@ bool placeholder_renew(struct placeholder *placeholder, struct error *err)
     AUTO_FREE char *path = strdup(placeholder->path);
     bool recorded = false;
     const int error = path ? make(placeholder, path, &recorded) : ENOMEM;
+    if (!error && !recorded)
+        adopt_if_marked(placeholder);
+    else if (!error && placeholder->unrecorded)
+        mark(placeholder);
     return !error || error_set(err, ERROR_EXECUTION,
                                "cannot create the placeholder that keeps %s from being "
                                "planted: %s; mend that, or use read_only",
@@ -148,7 +177,9 @@ void placeholder_release(struct placeholder *placeholder)
 {
     if (placeholder->record >= 0 && placeholder->record_path) {
         flock(placeholder->record, LOCK_UN);
-        clear_if_unused(placeholder->record, placeholder->record_path);
+        if (clear_if_unused(placeholder->record, placeholder->record_path) &&
+            placeholder->unrecorded)
+            remove_made(placeholder->path, placeholder->text, placeholder->made);
         /* A child that is being spawned may hold a copy of the descriptor for a moment. */
         flock(placeholder->record, LOCK_UN);
     } else {

@@ -10,6 +10,7 @@ struct placeholder {
     char *text; /* of a file; NULL for a directory */
     int record;
     size_t made; /* the length of the path of the outermost directory that this one made, or 0 */
+    bool unrecorded; /* `made` could not be written to the record */
 };
 
 /* Makes a file that holds `text`, which must be short, or for NULL an empty directory.

@@ -24,6 +24,9 @@ struct cache_pruning {
     uint64_t older_than_ms; /* 0 for any age */
     struct strv busy;       /* resolved workspaces to spare */
     struct strv recent;     /* those known to be younger than their marks say */
+    /* Optional. Asked first about each cache's workspace; false spares the cache. */
+    bool (*may_go)(const char *workspace, void *context);
+    void *context;
     struct strv removed, in_use;
 };
 

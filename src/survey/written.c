@@ -8,6 +8,7 @@
 #include <dirent.h>
 #include <errno.h>
 #include <inttypes.h>
+#include <limits.h>
 #include <string.h>
 #include <sys/stat.h>
 #include <unistd.h>
@@ -111,5 +112,40 @@ void written_prune(const char *state_dir)
         if (!text_starts_with(entry->d_name, BY_IDENTITY) &&
             fstatat(dirfd(listing), entry->d_name, &info, 0) != 0 && errno == ENOENT)
             unlinkat(dirfd(listing), entry->d_name, 0);
+    closedir(listing);
+}
+
+static int compare_paths(const void *left, const void *right)
+{
+    return strcmp(*(char *const *)left, *(char *const *)right);
+}
+
+void written_prune_some(const char *state_dir, bool (*may_go)(const char *path, void *context),
+                        void *context)
+{
+    AUTO_FREE char *marks = path_join(state_dir, MARKS);
+    AUTO_STRV struct strv identified = {0};
+    char path[PATH_MAX];
+    DIR *listing = marks ? opendir(marks) : NULL;
+    if (!listing)
+        return;
+    for (const struct dirent *entry; (entry = readdir(listing));) {
+        const ssize_t length = readlinkat(dirfd(listing), entry->d_name, path, sizeof(path));
+        if (length > 0 && text_starts_with(entry->d_name, BY_IDENTITY))
+            strv_addf(&identified, "%.*s", (int)length, path);
+    }
+    if (identified.count > 0)
+        qsort(identified.items, identified.count, sizeof(char *), compare_paths);
+    rewinddir(listing);
+    for (const struct dirent *entry; identified.count > 0 && (entry = readdir(listing));) {
+        const ssize_t length = readlinkat(dirfd(listing), entry->d_name, path, sizeof(path) - 1);
+        if (length <= 0 || entry->d_name[0] == 'v') /* a hash is in hexadecimal */
+            continue;
+        path[length] = '\0';
+        if (bsearch(&(char *){path}, identified.items, identified.count, sizeof(char *),
+                    compare_paths) &&
+            may_go(path, context))
+            unlinkat(dirfd(listing), entry->d_name, 0);
+    }
     closedir(listing);
 }

@@ -29,3 +29,8 @@ bool written_itself(const char *state_dir, const struct found *place);
 
 /* Forgets the paths that no longer exist. An identity stays, since its directory may have moved. */
 void written_prune(const char *state_dir);
+
+/* Forgets the paths that `may_go` picks, among those whose directory is also recorded by its birth
+ * time. That record stays, and matches wherever the directory turns up. */
+void written_prune_some(const char *state_dir, bool (*may_go)(const char *path, void *context),
+                        void *context);

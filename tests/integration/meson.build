@@ -87,6 +87,7 @@ boundary_tests = ['undo', 'undo-repository',
   'caches', 'carve-outs', 'planted-links', 'secrets', 'tools', 'workspaces']
 if is_linux
   boundary_tests += ['env-files-linux', 'masked-reads-linux']
+  boundary_tests += ['growth-linux']
   foreach part : ['allowed-sockets', 'debuggers', 'host-changes', 'host-sockets', 'kernel',
     'missing-names', 'scratch', 'tool-dirs', 'tool-settings', 'key-agents', 'index']
     boundary_tests += part + '-linux'
