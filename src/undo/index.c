@@ -117,7 +117,7 @@ static bool root_is_current(const struct index_root *root, const char *path)
 bool index_is_current(const struct index *index, const struct scope *scope)
 {
     return index->state == INDEX_WATCHED && !index->rules_changed && !index->has_links &&
-           !index->has_pending && index->root_inode == scope->root_inode &&
+           !index->has_pending && !index->was_disk_low && index->root_inode == scope->root_inode &&
            strv_equal(&index->closed, &scope->closed) &&
            strv_equal(&index->masked, &scope->masked) &&
            root_is_current(&index->roots[ROOT_WORKSPACE], "") &&
@@ -328,6 +328,12 @@ bool index_update(struct index *index, const struct scope *scope, enum index_mom
     if (index->state == INDEX_UNREAD)
         unfinished_tidy(&index->store, root);
     compare(&walk, root, scope);
+    if (moment == INDEX_BEFORE && index->was_disk_low && !index->is_disk_low) {
+        store_run(&index->store, "UPDATE files SET content = ? WHERE content = ?", "ii",
+                  (int64_t)CONTENT_PENDING, (int64_t)CONTENT_NO_SPACE);
+        index->has_pending = true;
+        index->was_disk_low = false;
+    }
     if (store_commit(&index->store, err)) {
         index->state = INDEX_WATCHED;
         return true;

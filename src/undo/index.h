@@ -34,6 +34,8 @@ struct index {
     bool rules_changed; /* a .gitignore or the settings, so the next command compares everything */
     bool has_links;     /* of files, which can change under another name */
     bool has_pending;   /* contents that index_save_pending has yet to save */
+    bool is_disk_low;   /* when last looked at, it had little or no room for contents */
+    bool was_disk_low;  /* at some time since the files that found no room were last retried */
 };
 
 /* Where differences go. The checkpoint is made when the first is found. */

@@ -35,6 +35,8 @@ struct walk walk_begin(struct index *index, uint64_t save_ms)
                                     : UINT64_MAX;
     const uint64_t in_store = index->settings.max_size > size ? index->settings.max_size - size : 0;
     const uint64_t on_disk = free_bytes > DISK_RESERVE ? free_bytes - DISK_RESERVE : 0;
+    index->is_disk_low = on_disk < min_size(index->settings.max_file_size, DISK_RESERVE);
+    index->was_disk_low |= index->is_disk_low;
     return (struct walk){.index = index,
                          .moment = INDEX_AFTER,
                          .deadline_ms = now_ms() + save_ms,

@@ -92,40 +92,49 @@ TEST_EACH(replacing_a_protected_path_adds_no_mounts, replacements)
     ck_assert_str_eq(counts[COUNT_OF(counts) - 1], counts[1]);
 }
 
-static bool mount_small_state(void)
+static bool mount_state(void)
 {
     make_directory(fx.state);
     return unshare(CLONE_NEWNS) == 0 && mount(NULL, "/", NULL, MS_REC | MS_PRIVATE, NULL) == 0 &&
-           mount("state", fx.state, "tmpfs", 0, "size=2m,mode=700") == 0;
+           mount("state", fx.state, "tmpfs", 0, "size=1g,mode=700") == 0;
 }
 
 static void fill_state(void)
 {
+    ck_assert_int_eq(mount(NULL, fx.state, NULL, MS_REMOUNT, "size=2m"), 0);
     sh(fmt("cat /dev/zero >%s/filler 2>&- || true", fx.state));
 }
 
-TEST_IF(no_warning_outlasts_a_full_state_directory, mount_small_state(), "needs to mount")
+static void free_state(void)
+{
+    ck_assert_int_eq(mount(NULL, fx.state, NULL, MS_REMOUNT, "size=1g"), 0);
+}
+
+TEST_IF(no_warning_outlasts_a_full_state_directory, mount_state(), "needs to mount")
 {
     daemon_ensure();
     fill_state();
     assert_has_item(at(run(WORKSPACE_WRITE, "echo 1 >a").result, "warnings"), "{'code':'audit'}");
     ck_assert_str_ne(text_at(daemon_status(), "audit.error"), "");
-    sh(fmt("rm %s/filler", fx.state));
+    free_state();
     WAIT_FOR(json_is_null(at(daemon_status(), "audit.error")));
     assert_quiet(run(WORKSPACE_WRITE, "echo 2 >a"));
 }
 
-TEST_IF(nor_does_one_of_a_store_that_filled_up, mount_small_state(), "needs to mount")
+TEST_LOOP(undo_saves_what_it_had_no_room_for, 2)
 {
+    SKIP_UNLESS(mount_state(), "needs to mount");
     assert_quiet(run(WORKSPACE_WRITE, "echo 0 >a"));
     fill_state();
+    if (_i)
+        sh(fmt("rm %s/filler", fx.state)); /* which leaves room for rows, but not for contents */
     for (int round = 0; round < 2; round++)
         assert_ok(run(WORKSPACE_WRITE, "head -c 300000 /dev/urandom >a"));
-    sh(fmt("rm %s/filler", fx.state));
+    free_state();
     assert_quiet(run(WORKSPACE_WRITE, "echo 2 >a"));
 }
 
-TEST_IF(a_placeholder_that_could_not_be_recorded_is_cleared, mount_small_state(), "needs to mount")
+TEST_IF(a_placeholder_that_could_not_be_recorded_is_cleared, mount_state(), "needs to mount")
 {
     make_directory("../home/.claude");
     fill_state();
