@@ -14,6 +14,7 @@ sbxd_sources = files(
   'methods/undo.c', 'undo/capture.c', 'undo/catch-up.c', 'undo/queue.c',
   'rpc/call.c', 'rpc/claim.c', 'rpc/connection.c', 'rpc/dispatch.c', 'rpc/listener.c',
   'rpc/path-watch.c', 'rpc/reject.c', 'rpc/reserve.c', 'rpc/send.c',
+  'rpc/budget.c', 'rpc/intake.c', 'loop/offload.c',
   'sandbox/forbidden.c', 'sandbox/launch.c', 'sandbox/network.c', 'sandbox/plan-cache.c',
   'sandbox/plan.c', 'sandbox/pool.c', 'sandbox/sandbox-entry.c',
   'sandbox/sandbox-state.c', 'sandbox/sandbox-tasks.c', 'sandbox/sandbox.c', 'sandbox/supervisor.c',

@@ -25,6 +25,19 @@ void capture_add(struct capture *capture, const char *data, size_t length)
     buf_append(tail, data + length - to_tail, to_tail);
 }
 
+void capture_lower(struct capture *capture, size_t limit)
+{
+    capture->limit = limit;
+    if (capture->head.length <= limit / 2)
+        return;
+    struct buf tail = {.failed = capture->tail.failed};
+    buf_append(&tail, capture->head.data + limit / 2, capture->head.length - limit / 2);
+    buf_append(&tail, capture->tail.data, capture->tail.length);
+    buf_truncate(&capture->head, limit / 2);
+    buf_free(&capture->tail);
+    capture->tail = tail;
+}
+
 /* Joins head and tail with the cut widened to whole characters. False if they are not text. */
 static bool join_text(struct buf *kept, const char *head, size_t *head_length, const char *tail,
                       size_t tail_length)

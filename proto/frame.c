@@ -8,6 +8,7 @@
 
 #define BOM "\xEF\xBB\xBF"
 #define LENGTH_HEADER "Content-Length:"
+#define OPENING LENGTH_HEADER " %zu\r\n\r\n"
 #define TYPE_HEADER "Content-Type:"
 
 struct span {
@@ -270,6 +271,31 @@ void frame_commit(struct frame_reader *reader, size_t used)
         buf_commit(&reader->bytes, used);
 }
 
+size_t frame_buffered(const struct frame_reader *reader)
+{
+    return pending(reader).length;
+}
+
+void frame_skip(struct frame_reader *reader)
+{
+    if (reader->framing == FRAMING_HEADERS)
+        reader->declared -= pending(reader).length;
+    advance(reader, pending(reader).length);
+    reader->position = FRAME_SKIPPING;
+}
+
+bool frame_detach(struct frame_reader *reader, struct buf *returned)
+{
+    struct buf rest = {0};
+    buf_append(&rest, pending(reader).data, pending(reader).length);
+    if (rest.failed)
+        return false;
+    *returned = reader->bytes;
+    reader->bytes = rest;
+    reader->start = 0;
+    return true;
+}
+
 void frame_trim(struct frame_reader *reader)
 {
     if (pending(reader).length == 0) {
@@ -282,6 +308,18 @@ void frame_reader_free(struct frame_reader *reader)
 {
     buf_free(&reader->bytes);
     *reader = (struct frame_reader){.framing = reader->framing, .limit = reader->limit};
+}
+
+void frame_put_opening(struct buf *out, enum framing framing, size_t length)
+{
+    if (framing == FRAMING_HEADERS)
+        buf_printf(out, OPENING, length);
+}
+
+void frame_put_closing(struct buf *out, enum framing framing)
+{
+    if (framing != FRAMING_HEADERS)
+        buf_putc(out, '\n');
 }
 
 size_t frame_begin(struct buf *out, enum framing framing)
@@ -298,8 +336,7 @@ void frame_end(struct buf *out, enum framing framing, size_t begun)
     }
     char header[64];
     const size_t length = out->length - begun;
-    const size_t size =
-        (size_t)snprintf(header, sizeof header, LENGTH_HEADER " %zu\r\n\r\n", length);
+    const size_t size = (size_t)snprintf(header, sizeof header, OPENING, length);
     if (!buf_reserve(out, size))
         return;
     memmove(out->data + begun + size, out->data + begun, length);

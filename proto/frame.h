@@ -47,9 +47,22 @@ void frame_commit(struct frame_reader *reader, size_t used);
 enum frame_status frame_next(struct frame_reader *reader, bool at_end, const char **frame,
                              size_t *length, struct error *err);
 
+/* Bytes that have arrived and have not been returned. */
+size_t frame_buffered(const struct frame_reader *reader);
+
+/* After FRAME_INCOMPLETE, with the frame's JSON begun: drops that frame, now and as it arrives. */
+void frame_skip(struct frame_reader *reader);
+
+/* Hands over the memory of the frames returned so far, and keeps a copy of the rest. */
+bool frame_detach(struct frame_reader *reader, struct buf *returned);
+
 /* Gives the memory back if nothing is buffered. */
 void frame_trim(struct frame_reader *reader);
 void frame_reader_free(struct frame_reader *reader);
+
+/* For a frame that is written in pieces: what comes before its `length` bytes, and after them. */
+void frame_put_opening(struct buf *out, enum framing framing, size_t length);
+void frame_put_closing(struct buf *out, enum framing framing);
 
 /* Write a frame's JSON to `out` between these two; pass the first's result to the second. */
 size_t frame_begin(struct buf *out, enum framing framing);

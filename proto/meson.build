@@ -4,7 +4,7 @@ core_sources += files(
   'frame.c',
   'output.c',
   'rpc.c',
-  'rpc-scan.c',
+  'rpc-scan.c', 'rpc-writer.c',
 )
 
 # Typed messages.

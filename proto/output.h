@@ -29,6 +29,9 @@ struct capture {
 
 void capture_add(struct capture *capture, const char *data, size_t length);
 
+/* Lowers the limit to `limit`, which is at least `total`: nothing has been cut yet. */
+void capture_lower(struct capture *capture, size_t limit);
+
 /* Sets `name`, then NAME_encoding if it is base64, and NAME_truncated (bytes cut) with
  * NAME_cut_at (bytes before the cut) if any were. A cut never splits a character of text. */
 bool capture_report(const struct capture *capture, const char *name, json_t *result);

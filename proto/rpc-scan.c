@@ -107,25 +107,6 @@ static size_t wide_length(const char *at, const char *end)
     return is_wide_integer(at + strlen(WIDE_OPENING), length) ? length : 0;
 }
 
-void rpc_scan_narrow(struct buf *json, size_t start)
-{
-    if (json->failed || !strstr(buf_text(json) + start, ID_KEY ":" WIDE_OPENING))
-        return;
-    char *out = json->data + start;
-    const char *end = json->data + json->length;
-    bool is_id = false;
-    for (const char *at = out, *next; at < end; at = next) {
-        next = skip_token(at, end);
-        const size_t wide = is_id ? wide_length(at, next) : 0;
-        const size_t length = wide ? wide : (size_t)(next - at);
-        if (*at != ':')
-            is_id = is_at(at, end, ID_KEY ":");
-        memmove(out, wide ? at + strlen(WIDE_OPENING) : at, length);
-        out += length;
-    }
-    buf_truncate(json, (size_t)(out - json->data));
-}
-
 void rpc_scan_put_id(struct buf *out, const char *id)
 {
     const size_t length = strlen(id);

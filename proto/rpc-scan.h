@@ -14,8 +14,5 @@ bool rpc_scan_limits(const char *text, size_t length, struct error *err);
 /* Copies `text`, turning each oversized integer into a wide id or, elsewhere, a real. */
 void rpc_scan_widen(struct buf *out, const char *text, size_t length);
 
-/* Turns the wide ids in the compact JSON from `start` on back into integers. */
-void rpc_scan_narrow(struct buf *json, size_t start);
-
 /* Appends the JSON text of an id, as an integer if it is a wide one. */
 void rpc_scan_put_id(struct buf *out, const char *id);

@@ -2,8 +2,10 @@
 #include "proto/rpc.h"
 
 #include "proto/rpc-scan.h"
+#include "proto/rpc-writer.h"
 #include "src/base/json.h"
 
+#include <stdint.h>
 #include <string.h>
 
 #define LOAD_FLAGS (JSON_DECODE_ANY | JSON_REJECT_DUPLICATES | JSON_ALLOW_NUL)
@@ -125,24 +127,11 @@ json_t *rpc_notification(const char *method, json_t *params)
     return envelope("method", name, "params", params);
 }
 
-static int append(const char *text, size_t length, void *context)
-{
-    struct buf *out = context;
-    buf_append(out, text, length);
-    return out->failed ? -1 : 0;
-}
-
-static void dump(struct buf *out, const json_t *value)
-{
-    if (!value || json_dump_callback(value, append, out, JSON_COMPACT | JSON_ENCODE_ANY) != 0)
-        out->failed = true;
-}
-
 void rpc_write_value(struct buf *out, const json_t *message)
 {
-    const size_t start = out->length;
-    dump(out, message);
-    rpc_scan_narrow(out, start);
+    struct rpc_writer writer = {.message = (json_t *)message};
+    out->failed |= !message;
+    rpc_writer_next(&writer, out, SIZE_MAX / 2);
 }
 
 void rpc_write(struct buf *out, enum framing framing, const json_t *message)
@@ -155,7 +144,7 @@ void rpc_write(struct buf *out, enum framing framing, const json_t *message)
 void rpc_write_id(struct buf *out, const json_t *id)
 {
     AUTO_BUF struct buf text = {0};
-    dump(&text, id);
+    rpc_write_whole(&text, id);
     out->failed |= text.failed;
     rpc_scan_put_id(out, buf_text(&text));
 }

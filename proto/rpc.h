@@ -39,5 +39,5 @@ void rpc_write(struct buf *out, enum framing framing, const json_t *message);
 /* Appends an id as JSON text. */
 void rpc_write_id(struct buf *out, const json_t *id);
 
-/* Appends a message without framing, as part of a batch's answer. */
+/* Appends a message without framing. */
 void rpc_write_value(struct buf *out, const json_t *message);

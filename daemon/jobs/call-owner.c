@@ -43,14 +43,14 @@ static void notify(struct job_owner *owner, const char *event, json_t *params)
 static void output(struct job_owner *owner, enum stream stream, const char *data, size_t length)
 {
     struct connection *connection = connection_of(owner);
-    output_write(&connection->outbox.bytes, connection->reader.framing, from(owner)->id_text,
-                 stream, data, length);
+    output_write(&connection_outbox(connection)->bytes, connection->reader.framing,
+                 from(owner)->id_text, stream, data, length);
     connection_flush(connection);
 }
 
 static void take_pipes(struct job_owner *owner, const int *fds, size_t count)
 {
-    outbox_attach(&connection_of(owner)->outbox, fds, count);
+    outbox_attach(connection_outbox(connection_of(owner)), fds, count);
 }
 
 static void output_lost(struct job_owner *owner)

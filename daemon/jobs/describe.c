@@ -189,12 +189,7 @@ json_t *describe_result(const struct job *job)
                                     findings_list(job->use.findings.warnings)));
     result = join(result, describe_verdict(job));
     json_object_set_new(result, "workspace", json_text(job->policy.rules.workspace));
-    if (!result || job->request.stream ||
-        (capture_report(&job->outputs[STREAM_STDOUT].capture, "stdout", result) &&
-         capture_report(&job->outputs[STREAM_STDERR].capture, "stderr", result)))
-        return result;
-    json_decref(result);
-    return NULL;
+    return result;
 }
 
 json_t *describe_start(const struct job *job)

@@ -12,6 +12,9 @@
 /* How long a job whose command never ran waits for a file system before it answers. */
 #define UNSTARTED_TIMEOUT_MS 2000
 
+/* Captures of more bytes are encoded off the loop. */
+#define ENCODED_ON_LOOP_MAX (256 * KIB)
+
 static uint64_t ending_timeout_ms(const struct job *job)
 {
     return job_has_started(job) ? file_system_timeout_ms() : UNSTARTED_TIMEOUT_MS;
@@ -68,6 +71,7 @@ static void destroy(struct job *job)
         output_stream_free(&job->outputs[i]);
     undo_capture_abandon(&job->undo);
     json_decref(job->undo.result.files);
+    json_decref(job->captures);
     use_free(&job->use);
     buf_free(&job->run_message);
     job_policy_free(&job->policy);
@@ -78,9 +82,18 @@ static void destroy(struct job *job)
     memory_trim_soon();
 }
 
+/* Takes over `result`. The strings are shared, since they may be large. */
+static json_t *with_captures(const struct job *job, json_t *result)
+{
+    if (job->request.stream || json_object_update(result, job->captures) == 0)
+        return result;
+    json_decref(result);
+    return NULL;
+}
+
 static void keep_outcome(const struct job *job, json_t *result)
 {
-    json_t *copy = json_deep_copy(result);
+    json_t *copy = with_captures(job, json_deep_copy(result));
     if (daemon_is_stopping() && job->end_reason == END_CANCELLED)
         json_object_set_new(copy, "daemon_stopped", json_true());
     kept_end(job->owner->kept, describe_finished(job), copy, job->error);
@@ -93,6 +106,10 @@ static void answer(struct job *job)
     table_remove(job);
     if (job->policy.open_sandbox)
         open_sandbox_remove_job(job->policy.open_sandbox, &job->in_open_sandbox);
+    if (job->outputs[STREAM_STDOUT].lowered || job->outputs[STREAM_STDERR].lowered)
+        findings_warn(&job->use.findings, "truncated",
+                      "less output than `max_output` was kept, because the memory that all clients "
+                      "share was in use; stream the output, or run fewer such commands at once");
     job_policy_warn(&job->policy, &job->use.findings);
     if (!job->error)
         findings_mark_repeats(&job->use.findings, job->policy.rules.workspace, &warned_before);
@@ -102,8 +119,44 @@ static void answer(struct job *job)
     if (job->error)
         job->owner->ops->fail(job->owner, job->error);
     else
-        job->owner->ops->succeed(job->owner, result);
+        job->owner->ops->succeed(job->owner, with_captures(job, result));
     destroy(job);
+}
+
+/* It may run on a worker: nothing else touches the captures of a job whose output is done. */
+static void encode_captures(struct offload *task)
+{
+    static const char *const names[] = {[STREAM_STDOUT] = "stdout", [STREAM_STDERR] = "stderr"};
+    struct job *job = CONTAINER_OF(task, struct job, encoding);
+    job->captures = json_object();
+    for (size_t i = 0; i < COUNT_OF(names); i++) {
+        if (job->captures && !capture_report(&job->outputs[i].capture, names[i], job->captures)) {
+            json_decref(job->captures);
+            job->captures = NULL;
+        }
+        capture_free(&job->outputs[i].capture);
+    }
+}
+
+static void on_encoded(struct offload *task)
+{
+    struct job *job = CONTAINER_OF(task, struct job, encoding);
+    job->encoded = true;
+    deferred_schedule(&job->step);
+}
+
+/* Whether the result can be made now. If not, the job gets another step when it can. */
+static bool prepare_captures(struct job *job)
+{
+    if (job->request.stream || job->error || job->encoding.run)
+        return !job->encoding.run || job->encoded;
+    if (job->outputs[0].charged + job->outputs[1].charged <= ENCODED_ON_LOOP_MAX) {
+        encode_captures(&job->encoding);
+        return true;
+    }
+    job->encoding = (struct offload){.run = encode_captures, .done = on_encoded};
+    offload_submit(&job->encoding);
+    return false;
 }
 
 static void on_recorded(struct audit_waiter *waiter, const char *failure)
@@ -135,7 +188,8 @@ void job_on_step(struct deferred_call *deferred)
         timer_set(job->timer, ending_timeout_ms(job));
         audit_record(logged ? "end" : "refused", logged ? describe_end(job) : describe_refused(job),
                      &job->audit);
-    } else if (output_stream_is_done(&job->outputs[0]) && output_stream_is_done(&job->outputs[1])) {
+    } else if (output_stream_is_done(&job->outputs[0]) && output_stream_is_done(&job->outputs[1]) &&
+               prepare_captures(job)) {
         answer(job);
     }
 }

@@ -1,6 +1,7 @@
 /* Queues `write` calls, and writes them to a command's pipe or terminal. */
 #include "daemon/jobs/input.h"
 
+#include "daemon/rpc/budget.h"
 #include "src/os/fd.h"
 
 #include <errno.h>
@@ -102,12 +103,14 @@ bool input_write(struct input *input, struct call *call, struct buf *data, bool 
     if (input->stopped || (input->ending && !input->terminal))
         return call_reply(call, json_pack("{s:i}", "written", 0));
     const bool full = input->count >= INPUT_WRITES_MAX ||
-                      connection->stdin_bytes + data->length > INPUT_BYTES_MAX;
+                      connection->stdin_bytes + data->length > INPUT_BYTES_MAX ||
+                      (budget_is_tight() && connection->stdin_bytes > CONNECTION_OUTPUT_MAX);
     if (full && call->id)
-        return error_set(err, ERROR_LIMIT,
-                         "too much input is waiting (the limits are %zu MiB a connection and %d "
-                         "writes a job); wait for earlier writes to be answered",
-                         INPUT_BYTES_MAX / MIB, INPUT_WRITES_MAX);
+        return error_set(
+            err, ERROR_LIMIT,
+            "too much input is waiting (the limits are %zu MiB a connection, less when "
+            "memory is short, and %d writes a job); wait for earlier writes to be answered",
+            INPUT_BYTES_MAX / MIB, INPUT_WRITES_MAX);
     struct pending *pending = malloc(sizeof(*pending));
     if (!pending)
         return error_no_memory(err);

@@ -13,6 +13,7 @@
 #include "daemon/jobs/job-policy.h"
 #include "daemon/jobs/output.h"
 #include "daemon/jobs/owner.h"
+#include "daemon/loop/offload.h"
 #include "daemon/undo/capture.h"
 #include "proto/params.h"
 #include "src/base/sha256.h"
@@ -89,6 +90,9 @@ struct job {
     bool resize_pending; /* the run message names an older size */
     struct input input;
     struct output_stream outputs[2];
+    struct offload encoding; /* of large captures; `run` is set once it has begun */
+    bool encoded;            /* and it has ended */
+    json_t *captures;        /* the result's members for the captures; NULL if memory ran out */
 
     uint64_t created_at, started_at, ended_at;
     struct control_exit exit;

@@ -2,8 +2,10 @@
 #include "daemon/jobs/output.h"
 
 #include "daemon/kept/kept.h"
+#include "daemon/rpc/budget.h"
 #include "src/base/simd.h"
 #include "src/os/fd.h"
+#include "src/policy/request.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -17,6 +19,9 @@
 #define SMALL_WRITE (4 * KIB)
 /* More than a terminal's buffers hold, which FIONREAD does not count in full. */
 #define TERMINAL_REST (128 * KIB)
+
+/* A capture may always keep this much. */
+#define CAPTURE_ASSURED (32 * KIB)
 
 /* Shared by all streams: the loop is done with it before the next is read. */
 static char chunk[sizeof((struct output_stream){0}.held) + CHUNK];
@@ -35,6 +40,33 @@ static bool wait_for_room(struct output_stream *output)
     return true;
 }
 
+/* A capture takes up to half as much again as it keeps: for its tail, and later as base64. */
+static size_t capture_cost(const struct capture *capture, size_t added)
+{
+    const size_t kept = capture->total < capture->limit
+                            ? min_size(capture->total + added, capture->limit)
+                            : capture->limit;
+    return kept + kept / 2;
+}
+
+/* Without room in the budget, the capture stays at the size that it has. Blocking the command
+ * instead could deadlock it with the commands that hold the memory. */
+static void add_to_capture(struct output_stream *output, const char *data, size_t length)
+{
+    struct capture *capture = &output->capture;
+    const size_t growth = capture_cost(capture, length) - output->charged;
+    const size_t ceiling =
+        capture->total < REQUEST_DEFAULT_MAX_OUTPUT ? BUDGET_RESERVE : BUDGET_TIGHT;
+    const size_t lower = capture->total > CAPTURE_ASSURED ? capture->total : CAPTURE_ASSURED;
+    if (growth > 0 && budget_used() + growth > ceiling && lower < capture->limit &&
+        capture->total + length > lower) {
+        capture_lower(capture, lower);
+        output->lowered = true;
+    }
+    budget_charge(&output->charged, capture_cost(capture, length));
+    capture_add(capture, data, length);
+}
+
 static void emit(struct output_stream *output, const char *data, size_t length)
 {
     struct job_owner *owner = output->owner;
@@ -43,7 +75,7 @@ static void emit(struct output_stream *output, const char *data, size_t length)
     if (length == 0 || !owner->ops->is_listening(owner))
         return;
     if (output->captured)
-        capture_add(&output->capture, data, length);
+        add_to_capture(output, data, length);
     else
         owner->ops->output(owner, output->stream, data, length);
 }
@@ -197,4 +229,5 @@ void output_stream_free(struct output_stream *output)
     list_remove(&output->resume.link);
     buf_free(&output->rest);
     capture_free(&output->capture);
+    budget_charge(&output->charged, 0);
 }

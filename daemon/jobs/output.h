@@ -13,6 +13,8 @@ struct output_stream {
     struct capture capture;
     struct deferred_call *drained; /* scheduled when output_stream_is_done becomes true */
 
+    size_t charged; /* for the capture, against the budget */
+    bool lowered;   /* the budget had no room for all of its limit */
     int fd;
     struct poller *poller;
     struct deferred_call resume;

@@ -1,20 +1,22 @@
 /* Answers calls, singly or as a batch. */
 #include "daemon/rpc/call.h"
 
+#include "proto/rpc-writer.h"
 #include "proto/rpc.h"
 #include "src/base/json.h"
 
 struct batch {
     struct connection *connection;
     size_t holds;
-    struct buf answers; /* each after a comma */
+    json_t *answers; /* NULL once memory has run out */
+    size_t weight;
 };
 
 struct batch *batch_new(struct connection *connection)
 {
     struct batch *batch = malloc(sizeof(*batch));
     if (batch)
-        *batch = (struct batch){.connection = connection, .holds = 1};
+        *batch = (struct batch){.connection = connection, .holds = 1, .answers = json_array()};
     return batch;
 }
 
@@ -23,52 +25,36 @@ void batch_seal(struct batch *batch)
     struct connection *connection = batch->connection;
     if (--batch->holds > 0)
         return;
-    connection->batched -= batch->answers.length;
-    if (batch->answers.failed) {
-        connection_send(connection, NULL);
-    } else if (batch->answers.length > 0 && connection_is_open(connection)) {
-        struct buf *out = &connection->outbox.bytes;
-        const size_t begun = frame_begin(out, connection->reader.framing);
-        batch->answers.data[0] = '[';
-        buf_append(out, batch->answers.data, batch->answers.length);
-        buf_putc(out, ']');
-        frame_end(out, connection->reader.framing, begun);
-        connection_flush(connection);
-    }
-    buf_free(&batch->answers);
+    connection->batched -= batch->weight;
+    if (!batch->answers || json_array_size(batch->answers) > 0)
+        connection_send(connection, batch->answers);
+    else
+        json_decref(batch->answers);
     free(batch);
 }
 
-static void write_answer(struct buf *answers, const json_t *answer)
-{
-    buf_putc(answers, ',');
-    if (answer)
-        rpc_write_value(answers, answer);
-    else
-        answers->failed = true;
-}
-
+/* Takes over `answer`. */
 static void add_to_batch(const struct call *call, json_t *answer)
 {
-    struct buf *answers = &call->batch->answers;
-    const size_t before = answers->length;
-    write_answer(answers, answer);
-    json_decref(answer);
-    size_t *batched = &call->connection->batched;
-    if (*batched + answers->length - before <= CONNECTION_BATCHED_MAX) {
-        *batched += answers->length - before;
-        return;
+    struct batch *batch = call->batch;
+    size_t weight = rpc_weigh(answer);
+    if (call->connection->batched + weight > CONNECTION_BATCHED_MAX) {
+        struct error err;
+        error_format(
+            &err, ERROR_LIMIT,
+            "the call was carried out, but unfinished batches' answers exceed %zu MiB; send large "
+            "calls one by one",
+            CONNECTION_BATCHED_MAX / MIB);
+        json_decref(answer);
+        answer = rpc_error(call->id, &err);
+        weight = rpc_weigh(answer);
     }
-    struct error err;
-    error_format(
-        &err, ERROR_LIMIT,
-        "the call was carried out, but unfinished batches' answers exceed %zu MiB; send large "
-        "calls one by one",
-        CONNECTION_BATCHED_MAX / MIB);
-    AUTO_JSON json_t *failure = rpc_error(call->id, &err);
-    buf_truncate(answers, before);
-    write_answer(answers, failure);
-    *batched += answers->length - before;
+    batch->weight += weight;
+    call->connection->batched += weight;
+    if (json_array_append_new(batch->answers, answer) != 0) {
+        json_decref(batch->answers);
+        batch->answers = NULL;
+    }
 }
 
 struct call call_begin(struct connection *connection, struct batch *batch, json_t *id)

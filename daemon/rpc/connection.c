@@ -2,7 +2,9 @@
  * it. */
 #include "daemon/rpc/connection.h"
 
+#include "daemon/core/log.h"
 #include "daemon/core/state.h"
+#include "daemon/rpc/budget.h"
 #include "proto/rpc.h"
 #include "src/os/fd.h"
 
@@ -22,11 +24,46 @@ static bool has_gone(const struct connection *connection)
     return fd_send(connection->fd, "", 0, NULL, 0) < 0 && errno != EAGAIN && errno != ENOBUFS;
 }
 
+/* A connection that holds an intake slot may finish its frame, so that the slot comes free. */
 static bool is_paused(const struct connection *connection)
 {
-    return outbox_size(&connection->outbox) > CONNECTION_ANSWERS_MAX ||
+    const size_t unsent_max = budget_is_tight() ? CONNECTION_OUTPUT_MAX : CONNECTION_ANSWERS_MAX;
+    if (connection->dispatch.parsing || connection->hooks->is_paused())
+        return true;
+    if (connection->intake.state != INTAKE_NONE)
+        return connection->intake.state == INTAKE_WAITING;
+    return connection_unsent(connection) > unsent_max ||
            connection->tasks >= CONNECTION_TASKS_MAX || connection->stdin_overflows > 0 ||
-           connection->batched > 2 * CONNECTION_BATCHED_MAX || connection->hooks->is_paused();
+           connection->batched > 2 * CONNECTION_BATCHED_MAX;
+}
+
+static size_t memory_held(const struct connection *connection)
+{
+    if (connection->fd < 0)
+        return 0;
+    return (connection->intake.state == INTAKE_HELD ? 0 : connection->reader.bytes.length) +
+           connection->dispatch.weight + connection->stdin_bytes + connection->batched +
+           connection_unsent(connection);
+}
+
+/* Answers cannot be refused once they exist, so the last resort is to close a connection. Its next
+ * step calls this again. */
+static void enforce_budget(void)
+{
+    if (budget_used() <= BUDGET_MAX)
+        return;
+    struct connection *largest = NULL;
+    LIST_EACH (connection, &connections, struct connection, link)
+        if (connection->charged > (largest ? largest->charged : CONNECTION_OUTPUT_MAX))
+            largest = connection;
+    if (!largest || largest->broken)
+        return;
+    log_line(LOG_WARNING,
+             "closing the connection of process %d, which holds %zu KiB of the %zu MiB that all "
+             "clients share; it must read its answers sooner",
+             (int)largest->peer, largest->charged / KIB, BUDGET_MAX / MIB);
+    largest->broken = true;
+    connection_recheck(largest);
 }
 
 static void close_socket(struct connection *connection)
@@ -34,9 +71,11 @@ static void close_socket(struct connection *connection)
     poller_close(&connection->poller);
     timer_close(&connection->probe);
     fd_close(&connection->fd);
+    if (!connection->dispatch.parsing)
+        intake_release(&connection->intake);
     dispatch_end(&connection->dispatch);
     frame_reader_free(&connection->reader);
-    outbox_free(&connection->outbox);
+    connection_drop_unsent(connection);
     open_count--;
     connection_wake_stalled(connection);
     connection->hooks->closed(connection);
@@ -47,8 +86,8 @@ static void update_interest(struct connection *connection)
 {
     const bool reading = !connection->at_end && !connection->backlog && !is_paused(connection);
     poller_want(connection->poller, (reading ? UV_READABLE : 0) |
-                                        (outbox_size(&connection->outbox) > 0 ? UV_WRITABLE : 0));
-    if (reading)
+                                        (connection_unsent(connection) > 0 ? UV_WRITABLE : 0));
+    if (reading || connection->dispatch.parsing)
         timer_clear(connection->probe);
     else if (!timer_is_set(connection->probe))
         timer_set(connection->probe, PROBE_MS);
@@ -78,6 +117,31 @@ static bool take_frame(struct connection *connection)
     return status == FRAME_READY || status == FRAME_SKIPPED;
 }
 
+/* Asks for a slot when a frame turns out large, and gives it up if the frame is dropped. */
+static void update_intake(struct connection *connection)
+{
+    struct intake *intake = &connection->intake;
+    if (connection->dispatch.parsing || connection->backlog)
+        return;
+    if (intake_is_overdue(intake) && frame_buffered(&connection->reader) >= INTAKE_SMALL) {
+        struct error err;
+        error_format(&err, ERROR_LIMIT,
+                     "a large frame was unfinished after %d s while others waited for its memory, "
+                     "and was skipped; send it again without pausing",
+                     INTAKE_PATIENCE_MS / 1000);
+        frame_skip(&connection->reader);
+        connection_send(connection, rpc_error(json_null(), &err));
+    }
+    if (frame_buffered(&connection->reader) >= INTAKE_SMALL && !connection->at_end) {
+        if (!is_paused(connection))
+            intake_request(intake);
+    } else if (intake->state != INTAKE_NONE) {
+        AUTO_BUF struct buf dropped = {0};
+        connection->broken |= !frame_detach(&connection->reader, &dropped);
+        intake_release(intake);
+    }
+}
+
 static void take_frames(struct connection *connection)
 {
     const uint64_t end = event_now_ms() + TURN_MS;
@@ -88,6 +152,7 @@ static void take_frames(struct connection *connection)
         }
         connection->backlog = dispatch_next(connection) || take_frame(connection);
     }
+    update_intake(connection);
     if (!connection->backlog)
         frame_trim(&connection->reader);
 }
@@ -96,7 +161,7 @@ static void advance(struct connection *connection)
 {
     if (connection->fd >= 0) {
         take_frames(connection);
-        const bool quiet = connection->calls == 0 && outbox_size(&connection->outbox) == 0;
+        const bool quiet = connection->calls == 0 && connection_unsent(connection) == 0;
         if (connection->broken || (connection->exhausted && quiet))
             close_socket(connection);
         else
@@ -104,6 +169,8 @@ static void advance(struct connection *connection)
         if (quiet && !connection->broken)
             outbox_free(&connection->outbox);
     }
+    budget_charge(&connection->charged, memory_held(connection));
+    enforce_budget();
     if (connection->fd < 0 && connection->calls == 0) {
         connection->hooks->freed(connection);
         list_remove(&connection->step.link);
@@ -135,7 +202,8 @@ static void on_ready(void *context, int events)
     struct connection *connection = context;
     if (events & UV_WRITABLE)
         connection_flush(connection);
-    if ((events & UV_READABLE) && !connection->at_end && !connection->backlog)
+    if ((events & UV_READABLE) && !connection->at_end && !connection->backlog &&
+        connection->intake.state != INTAKE_WAITING)
         receive(connection);
     advance(connection);
 }
@@ -144,6 +212,8 @@ static void on_probe(void *context)
 {
     struct connection *connection = context;
     connection->broken |= has_gone(connection);
+    if (connection->intake.state == INTAKE_WAITING)
+        intake_remind();
     advance(connection);
 }
 
@@ -184,7 +254,7 @@ void connections_resume(void)
 bool connections_flushed(void)
 {
     LIST_EACH (connection, &connections, struct connection, link)
-        if (connection_is_open(connection) && outbox_size(&connection->outbox) > 0)
+        if (connection_is_open(connection) && connection_unsent(connection) > 0)
             return false;
     return true;
 }

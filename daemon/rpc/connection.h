@@ -6,6 +6,7 @@
 #include "daemon/loop/outbox.h"
 #include "daemon/rpc/dispatch.h"
 #include "daemon/rpc/hooks.h"
+#include "daemon/rpc/intake.h"
 #include "proto/frame.h"
 
 #include <jansson.h>
@@ -26,7 +27,6 @@ struct connection {
     size_t stdin_overflows; /* `write` notifications that were accepted over that limit */
 
     struct frame_reader reader;
-    struct outbox outbox;
 
     /* The rest is private to this folder. */
     struct link link;
@@ -35,6 +35,10 @@ struct connection {
     struct timer *probe;
     struct deferred_call step;
     struct dispatch dispatch;
+    struct intake intake;
+    struct outbox outbox;
+    struct link large;   /* large messages, which follow the outbox */
+    size_t charged;      /* against the budget */
     struct link stalled; /* deferred calls that wait for room in the outbox */
     size_t calls;        /* not yet answered */
     size_t batched;      /* bytes, against CONNECTION_BATCHED_MAX */
@@ -67,8 +71,13 @@ static inline bool connection_is_open(const struct connection *connection)
 /* Takes over `message`; NULL, for lack of memory, ends the connection. */
 void connection_send(struct connection *connection, json_t *message);
 
-/* Call after appending to the outbox of an open connection. */
+/* Where to append what is sent next, on an open connection. Call connection_flush afterwards. */
+struct outbox *connection_outbox(struct connection *connection);
 void connection_flush(struct connection *connection);
+
+/* The memory that unsent messages take; 0 only if there are none. */
+size_t connection_unsent(const struct connection *connection);
+void connection_drop_unsent(struct connection *connection);
 
 /* Whether commands' output must wait for the client to read. */
 bool connection_is_congested(const struct connection *connection);

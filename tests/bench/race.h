@@ -51,6 +51,7 @@ void bench_connect(void);
 void bench_download(void);
 void bench_handshake(void);
 void bench_tls(void);
+void bench_fairness(void);
 void bench_unchanged(void);
 void bench_edit(void);
 void bench_save(void);

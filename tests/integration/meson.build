@@ -9,6 +9,7 @@ integration_tests = [
   'flow',
   'capacity',
   'recovery',
+  'budget',
 
   # Commands and their supervision
   'exec',

@@ -1,4 +1,5 @@
 #include "proto/output.h"
+#include "proto/rpc-writer.h"
 #include "proto/rpc.h"
 #include "src/base/json.h"
 #include "tests/unit/unit.h"
@@ -179,6 +180,26 @@ START_TEST(a_missing_part_fails_the_buffer)
 }
 END_TEST
 
+START_TEST(pieces_add_up_to_what_jansson_writes)
+{
+    AUTO_BUF struct buf text = {0};
+    for (size_t i = 0; i < 50000; i++)
+        buf_putc(&text, (char)(i % 128));
+    json_t *deep = json_string("é");
+    for (size_t i = 0; i < 2 * (size_t)RPC_WRITER_DEPTH; i++)
+        deep = json_pack("[o, i]", deep, 1);
+    AUTO_JSON json_t *message =
+        json_pack("{s:s%, s:o, s:[{}, [], s, n, b, f], s:{s:s}}", "\"\n", text.data, text.length,
+                  "deep", deep, "rest", "", 1, 0.5, "id", "id", "a");
+    AUTO_FREE char *expected = json_dumps(message, JSON_COMPACT);
+    AUTO_BUF struct buf out = {0};
+    struct rpc_writer writer = {.message = message};
+    for (size_t before = 0; !rpc_writer_next(&writer, &out, 1); before = out.length)
+        ck_assert_uint_lt(out.length - before, text.length);
+    ck_assert(strcmp(out.data, expected) == 0);
+}
+END_TEST
+
 void unit_register(TCase *tests)
 {
     tcase_add_test(tests, ids_round_trip);
@@ -188,5 +209,6 @@ void unit_register(TCase *tests)
     tcase_add_loop_test(tests, invalid_requests_name_the_field, 0, COUNT_OF(invalid));
     tcase_add_test(tests, a_notification_has_no_id);
     tcase_add_test(tests, errors_survive_bytes_that_are_not_text);
+    tcase_add_test(tests, pieces_add_up_to_what_jansson_writes);
     tcase_add_test(tests, a_missing_part_fails_the_buffer);
 }
