@@ -1,4 +1,4 @@
-/* Large requests and results arrive whole, and all clients together get bounded memory. */
+/* Large requests and results arrive whole, and large frames take turns. */
 #include "tests/integration/harness.h"
 
 #include <poll.h>
@@ -89,45 +89,4 @@ TEST_LOOP(an_unfinished_large_frame_gives_way_to_one_that_waits, 2)
     client_send(stalled[0], JOBS);
     for (size_t i = 0; i < COUNT_OF(stalled); i++)
         assert_json(client_next(stalled[i]), "{'id':0,'result':{}}");
-}
-
-TEST(captures_beyond_the_budget_are_cut_with_a_warning)
-{
-    /* Each is charged 22.5 MiB, so seven fit in 160 MiB. */
-    struct client *holder = open_with_framing(0);
-    for (int i = 0; i < 7; i++) {
-        client_exec(holder, WORKSPACE_WRITE,
-                    fmt("head -c 15728640 /dev/zero; touch %d; sleep 600", i), CAPTURED);
-        WAIT_FOR(exists(fmt("%d", i)));
-    }
-    const char *numbers = sh("seq 700000");
-    const struct run cut = run_with(READ_ONLY, "seq 700000", CAPTURED);
-    const size_t head = (size_t)json_integer_value(at(cut.result, "stdout_cut_at"));
-    const size_t lost = (size_t)json_integer_value(at(cut.result, "stdout_truncated"));
-    ck_assert(lost > 0 && head >= MIB / 2);
-    ck_assert_uint_eq(cut.out_length + lost, strlen(numbers));
-    ck_assert(memcmp(cut.out, numbers, head) == 0);
-    ck_assert(strcmp(cut.out + head, numbers + head + lost) == 0);
-    ck_assert_ptr_nonnull(strstr(dump(at(cut.result, "warnings")), "max_output"));
-    assert_prints(run_with(READ_ONLY, "seq 100000", CAPTURED), sh("seq 100000"));
-
-    client_close(holder);
-    WAIT_FOR(daemon_counter("finished") == 9);
-    assert_bytes(run_with(READ_ONLY, "seq 700000", CAPTURED), numbers, strlen(numbers));
-}
-
-TEST(a_client_that_holds_most_of_the_budget_is_closed)
-{
-    const json_t *job = daemon_call(
-        "exec", exec_params(WORKSPACE_WRITE,
-                            "until test -e go; do sleep 0.05; done; head -c 12000000 /dev/zero",
-                            "{'detach':true,'stream':false,'max_output':'16M'}"));
-    struct client *greedy = client_open(), *modest = client_open();
-    for (int i = 0; i < 20; i++)
-        client_request(greedy, "wait", job);
-    client_result(greedy, "jobs", NULL);
-    WAIT_FOR(daemon_counter("connections") == 3);
-    write_file("go", "");
-    WAIT_FOR(daemon_counter("connections") == 2);
-    assert_json(client_result(modest, "jobs", NULL), "{'jobs':[]}");
 }

@@ -233,3 +233,52 @@ TEST(a_sandbox_too_many_is_refused_even_while_the_others_open)
     client_result(client, "sandbox.close", at(client_response(client, 1), "result"));
     assert_ok(client_run_in(client, client_sandbox(client, READ_ONLY, NULL), "true"));
 }
+
+#define CAPTURED "{'stream':false,'max_output':'16M'}"
+
+static struct client *fill_the_budget(void)
+{
+    /* Each is charged 22.5 MiB, so seven fit in 160 MiB. */
+    struct client *holder = client_open();
+    for (int i = 0; i < 7; i++) {
+        client_exec(holder, WORKSPACE_WRITE,
+                    fmt("head -c 15728640 /dev/zero; touch %d; sleep 600", i), CAPTURED);
+        WAIT_FOR(exists(fmt("%d", i)));
+    }
+    return holder;
+}
+
+TEST(captures_beyond_the_budget_are_cut_with_a_warning)
+{
+    struct client *holder = fill_the_budget();
+    const char *numbers = sh("seq 700000");
+    const struct run cut = run_with(READ_ONLY, "seq 700000", CAPTURED);
+    const size_t head = (size_t)json_integer_value(at(cut.result, "stdout_cut_at"));
+    const size_t lost = (size_t)json_integer_value(at(cut.result, "stdout_truncated"));
+    ck_assert(lost > 0 && head >= MIB / 2);
+    ck_assert_uint_eq(cut.out_length + lost, strlen(numbers));
+    ck_assert(memcmp(cut.out, numbers, head) == 0);
+    ck_assert(strcmp(cut.out + head, numbers + head + lost) == 0);
+    ck_assert_ptr_nonnull(strstr(dump(at(cut.result, "warnings")), "max_output"));
+    assert_prints(run_with(READ_ONLY, "seq 100000", CAPTURED), sh("seq 100000"));
+
+    client_close(holder);
+    WAIT_FOR(daemon_counter("finished") == 9);
+    assert_bytes(run_with(READ_ONLY, "seq 700000", CAPTURED), numbers, strlen(numbers));
+}
+
+TEST(the_client_that_holds_most_is_closed_when_the_budget_is_spent)
+{
+    const json_t *job = daemon_call(
+        "exec", exec_params(WORKSPACE_WRITE,
+                            "head -c 1000000 /dev/zero; until test -e go; do sleep 0.05; done",
+                            "{'detach':true,'stream':false,'max_output':'16M'}"));
+    struct client *greedy = client_open();
+    for (int i = 0; i < 90; i++)
+        client_request(greedy, "wait", job);
+    client_result(greedy, "jobs", NULL);
+    struct client *holder = fill_the_budget();
+    write_file("go", "");
+    WAIT_FOR(daemon_counter("connections") == 2);
+    ck_assert_uint_eq(json_array_size(at(client_result(holder, "jobs", NULL), "jobs")), 7);
+}
