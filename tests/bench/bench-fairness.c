@@ -4,22 +4,22 @@
 #include "src/os/fd.h"
 
 #include <string.h>
+#include <sys/socket.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
 #define WAIT_TARGET_MS 20
 
 /* Reads answers without parsing them, so that the processors stay free for the daemon. */
-static void skip_frames(const struct session *session, size_t count)
+static void drain(const struct session *session, size_t least)
 {
     static char chunk[256 * KIB];
-    while (count > 0) {
-        const ssize_t got = read(session->fd, chunk, sizeof(chunk));
-        if (got <= 0)
-            fixture_fail("sbxd did not answer a large request");
-        for (char *at = chunk; (at = memchr(at, '\n', (size_t)(chunk + got - at))); at++)
-            count--;
-    }
+    size_t total = 0;
+    shutdown(session->fd, SHUT_WR);
+    for (ssize_t got; (got = read(session->fd, chunk, sizeof(chunk))) > 0;)
+        total += (size_t)got;
+    if (total < least)
+        fixture_fail("sbxd answered with %zu bytes, not at least %zu", total, least);
 }
 
 static void large_results(struct session *session)
@@ -30,7 +30,7 @@ static void large_results(struct session *session)
         json_object_update_new(params, json_pack("{s:b,s:s}", "stream", 0, "max_output", "16M"));
         session_send(session, id, "exec", params);
     }
-    skip_frames(session, 8); /* `started`, and the result */
+    drain(session, 16 * MIB * 6 * 4);
 }
 
 static void large_frame(struct session *session)
@@ -39,7 +39,7 @@ static void large_frame(struct session *session)
     for (int i = 0; i < 199000; i++)
         json_array_append_new(values, json_string("\1\1\1\1\1\1"));
     session_send(session, 1, "jobs", values);
-    skip_frames(session, 1);
+    drain(session, 1);
 }
 
 static void large_batch(struct session *session)
@@ -51,7 +51,7 @@ static void large_batch(struct session *session)
     buf_puts(&batch, "]\n");
     if (!fd_write_all(session->fd, batch.data, batch.length))
         fixture_fail("cannot send the batch");
-    skip_frames(session, 1);
+    drain(session, 512 * KIB);
 }
 
 static void large_command(struct session *session)
@@ -59,9 +59,8 @@ static void large_command(struct session *session)
     static char command[MIB] = "true #";
     memset(command + strlen(command), 1, sizeof(command) - 1 - strlen(command));
     session_send(session, 1, "plan", exec_params(fixture.workspace, json_string(command)));
-    skip_frames(session, 1);
     session_send(session, 2, "exec", exec_params(fixture.workspace, json_string(command)));
-    skip_frames(session, 2);
+    drain(session, 1);
 }
 
 static void measure(const char *name, void (*load)(struct session *session))
