@@ -21,7 +21,7 @@ int liveness_limit(struct sbx_error *error)
         return DEFAULT_S * 1000;
     char *end = NULL;
     const double seconds = strtod(text, &end);
-    if (!*end && seconds >= 0.1 && seconds <= LIMIT_MAX_S)
+    if (!*end && seconds >= 0.1 && seconds <= (double)LIMIT_MAX_S)
         return (int)(seconds * 1000);
     failure_format(error, error_name(ERROR_INVALID_PARAMS),
                    "SBX_ANSWER_TIMEOUT is \"%s\"; it must be a number of seconds from 0.1 to %d",

@@ -112,7 +112,7 @@ static bool is_in_reach(const struct facts *facts, const char *path)
     for (const struct fact *root = facts->items; root < facts->items + facts->count; root++) {
         if (root->role != FACT_WRITABLE || !path_below(path, root->path))
             continue;
-        if (lstat(root->path, &info) == 0 && info.st_dev == root->device &&
+        if (lstat(root->path, &info) == 0 && (uint64_t)info.st_dev == root->device &&
             info.st_ino == root->inode)
             return true;
         has_root = true;

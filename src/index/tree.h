@@ -48,7 +48,7 @@ struct tree;
 
 /* Returns a reference to the tree of the resolved `root`, or NULL without memory. */
 struct tree *tree_open(const char *root, enum tree_use use);
-void tree_close(struct tree **tree);
+void tree_close(struct tree **closed);
 const char *tree_root(const struct tree *tree);
 
 /* Equal readings prove that nothing happened between them, unless they are 0. */

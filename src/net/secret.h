@@ -4,7 +4,8 @@
  *     "headers":["x-api-key"]}]
  *
  * `stand_in` is random and as long as `value`; both are printable ASCII. `hosts` are patterns in
- * normal form. `headers` are lower-case names that carry it besides Authorization, and may be absent.
+ * normal form. `headers` are lower-case names that carry it besides Authorization, and may be
+ * absent.
  */
 #pragma once
 

@@ -2,8 +2,8 @@
 
 #include "src/base/json.h"
 #include "src/base/path.h"
-#include "src/policy/syntax.h"
 #include "src/policy/settings.h"
+#include "src/policy/syntax.h"
 #include "src/policy/values.h"
 
 #include <string.h>

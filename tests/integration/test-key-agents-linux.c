@@ -64,10 +64,9 @@ TEST(git_fetches_over_ssh_through_the_proxy)
                        "PidFile=none", "-o", fmt("AuthorizedKeysFile=%s/.ssh/id.pub", fx.home)));
     WAIT_FOR(unconfined(fmt("ssh-keyscan -p %d 127.0.0.1 >~/.ssh/known_hosts", port)).exit_code ==
              0);
-    const char *list =
-        fmt("GIT_SSH_COMMAND=\"ssh -o UserKnownHostsFile=$HOME/.ssh/known_hosts\" "
-            "git ls-remote ssh://127.0.0.1:%d%s/remote HEAD",
-            port, fx.outside);
+    const char *list = fmt("GIT_SSH_COMMAND=\"ssh -o UserKnownHostsFile=$HOME/.ssh/known_hosts\" "
+                           "git ls-remote ssh://127.0.0.1:%d%s/remote HEAD",
+                           port, fx.outside);
     const char *host = fmt("'network':{'allow':['127.0.0.1:%d']}", port);
     const struct run listed =
         run_with(READ_ONLY, list, fmt("{'profile':'ssh',%s,%s}", host, agent));
