@@ -42,13 +42,12 @@ static struct sbx_client *client_new(int fd, struct sbx_error *error)
     return client;
 }
 
-/* A daemon whose socket was deleted is about to listen again, so this waits for it. */
+/* A daemon that holds the lock is about to listen, perhaps again, so this waits for it. */
 static int reach(const char *path, bool start, int limit_ms, struct sbx_error *error)
 {
     const int64_t deadline = clock_now_ms() + limit_ms;
     int fd = dial(path, error);
-    for (pid_t pid; fd == DIAL_ABSENT && access(path, F_OK) != 0 && (pid = dial_lock_holder(path));
-         fd = dial(path, error)) {
+    for (pid_t pid; fd == DIAL_ABSENT && (pid = dial_lock_holder(path)); fd = dial(path, error)) {
         if (clock_until(deadline) == 0) {
             liveness_report(path, pid, limit_ms, NOTHING_SENT, error);
             return DIAL_FAILED;

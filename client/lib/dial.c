@@ -9,6 +9,7 @@
 
 #include <errno.h>
 #include <fcntl.h>
+#include <signal.h>
 #include <string.h>
 #include <sys/file.h>
 #include <sys/socket.h>
@@ -94,9 +95,8 @@ pid_t dial_lock_holder(const char *path)
     buf_printf(&name, "%s.lock", path);
     AUTO_CLOSE int fd =
         name.failed ? -1 : open(name.data, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    /* An empty file is left alone: a daemon that is starting is about to lock it. */
-    if (fd < 0 || read(fd, text, sizeof(text) - 1) <= 0 || flock(fd, LOCK_SH | LOCK_NB) == 0)
-        return 0;
-    const long pid = strtol(text, NULL, 10);
-    return pid > 0 ? (pid_t)pid : 0;
+    const pid_t pid =
+        fd >= 0 && read(fd, text, sizeof(text) - 1) > 0 ? (pid_t)strtol(text, NULL, 10) : 0;
+    /* Testing a dead daemon's lock could keep it from one that is starting. */
+    return pid > 0 && kill(pid, 0) == 0 && flock(fd, LOCK_SH | LOCK_NB) != 0 ? pid : 0;
 }
