@@ -1,6 +1,7 @@
 /* Starts the daemon's parts, and on a signal or `shutdown` waits for its work to end. */
 #include "daemon/lifecycle.h"
 
+#include "daemon/catch-up.h"
 #include "daemon/core/current-policy.h"
 #include "daemon/core/host.h"
 #include "daemon/core/log.h"
@@ -20,7 +21,6 @@
 #include "daemon/sandbox/pool.h"
 #include "daemon/sandbox/sandbox.h"
 #include "daemon/sandbox/supervisor.h"
-#include "daemon/undo/catch-up.h"
 
 #include <signal.h>
 
@@ -100,7 +100,7 @@ bool lifecycle_start(struct error *err)
     if (uv_default_loop() && daemon_state_start(begin_stopping) &&
         (deadline = timer_new(on_deadline, NULL)) && catch_stop_signals() && reload_start() &&
         reaper_start(this_host->backend.platform == PLATFORM_LINUX) && worker_start() &&
-        pool_start() && plan_caches_start() && undo_catch_up_start() && revocation_start() &&
+        pool_start() && plan_caches_start() && catch_up_start() && revocation_start() &&
         kept_start()) {
         mask_reads_start();
         return true;

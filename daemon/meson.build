@@ -2,7 +2,7 @@ subdir('network')
 subdir('proxy')
 
 sbxd_sources = files(
-  'lifecycle.c', 'main.c', 'reload.c', 'upgrade.c',
+  'catch-up.c', 'lifecycle.c', 'main.c', 'reload.c', 'upgrade.c',
   'core/audit.c', 'core/current-policy.c', 'core/host.c', 'core/log.c', 'core/service-manager.c',
   'core/state.c',
   'jobs/admit.c', 'jobs/approval.c', 'jobs/call-owner.c', 'jobs/describe.c', 'jobs/finish.c',
@@ -11,7 +11,7 @@ sbxd_sources = files(
   'jobs/detached-owner.c', 'kept/kept.c', 'kept/log.c', 'kept/store.c', 'methods/kept.c',
   'methods/diagnose.c',
   'methods/commands.c', 'methods/plan.c', 'methods/prune.c', 'methods/status.c', 'methods/table.c',
-  'methods/undo.c', 'undo/capture.c', 'undo/catch-up.c', 'undo/queue.c',
+  'methods/undo.c', 'undo/capture.c', 'undo/queue.c',
   'rpc/call.c', 'rpc/claim.c', 'rpc/connection.c', 'rpc/dispatch.c', 'rpc/listener.c',
   'rpc/path-watch.c', 'rpc/reject.c', 'rpc/reserve.c', 'rpc/send.c',
   'rpc/budget.c', 'rpc/intake.c', 'loop/offload.c',

@@ -16,6 +16,7 @@
 #include "src/os/fd.h"
 #include "src/os/file.h"
 #include "src/survey/cache.h"
+#include "src/survey/made.h"
 #include "src/survey/written.h"
 #include "src/undo/store.h"
 
@@ -28,6 +29,7 @@
 #include <time.h>
 #include <unistd.h>
 
+#define MISSING_DIR "missing-v1"
 #define PASS_EVERY_S 3600
 #define DAY_S (24 * 3600)
 #define SHORT_DAYS 14 /* for what can be made again */
@@ -108,7 +110,9 @@ static void prune_caches(struct pass *pass, const char *root)
 static void prune_made_mark(struct pass *pass, const char *mark)
 {
     char path[PATH_MAX] = "";
-    if (readlink(mark, path, sizeof(path) - 1) > 0 && is_long_missing(path, pass))
+    if (readlink(mark, path, sizeof(path) - 1) > 0 &&
+        (is_long_missing(path, pass) ||
+         (is_older(mark, SHORT_DAYS) && made_is_replaced(pass->state_dir, mark, path))))
         unlink(mark);
 }
 
@@ -169,7 +173,7 @@ static void run(struct work *work)
     for_each_entry(pass, "agents", prune_session);
     written_prune_some(pass->state_dir, is_past_undo, pass);
     prune_grants(pass);
-    for_each_entry(pass, path_name(pass->missing_dir), prune_missing_link);
+    for_each_entry(pass, MISSING_DIR, prune_missing_link);
 }
 
 static void finish(struct work *work)
@@ -186,6 +190,18 @@ static void finish(struct work *work)
     is_running = false;
 }
 
+void auto_prune_note_present(const char *workspace)
+{
+    ASSERT_ON_WORKER();
+    char hash[SHA256_HEX_SIZE];
+    AUTO_BUF struct buf link = {0};
+    if (!this_host->own.state_dir)
+        return;
+    sha256_hex(workspace, strlen(workspace), hash);
+    buf_printf(&link, "%s/" MISSING_DIR "/%s", this_host->own.state_dir, hash);
+    unlink(buf_text(&link));
+}
+
 void auto_prune_if_due(void)
 {
     ASSERT_ON_LOOP();
@@ -200,7 +216,7 @@ void auto_prune_if_due(void)
     is_running = true;
     pass = (struct pass){.work = {.run = run, .done = finish, .background = true},
                          .state_dir = state_dir,
-                         .missing_dir = path_join(state_dir, "missing-v1"),
+                         .missing_dir = path_join(state_dir, MISSING_DIR),
                          .missing = json_object()};
     sandbox_list_workspaces(&pass.busy);
     if (pass.missing_dir && pass.missing && !pass.busy.failed)

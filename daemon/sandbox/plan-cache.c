@@ -4,6 +4,7 @@
 #include "daemon/core/current-policy.h"
 #include "daemon/core/host.h"
 #include "daemon/core/state.h"
+#include "daemon/sandbox/auto-prune.h"
 #include "src/base/path.h"
 
 #include <string.h>
@@ -28,6 +29,12 @@ static bool is_surveying(const struct plan_cache *cache)
 static bool sees_changes(const struct plan_cache *cache)
 {
     return cache->coverage == COVERAGE_WATCHED;
+}
+
+/* Whether the watch has reported nothing since the last survey began. */
+static bool is_undisturbed(const struct plan_cache *cache)
+{
+    return cache->freshness == PLAN_CURRENT || cache->freshness == PLAN_PREDICTED;
 }
 
 static void free_on_worker(struct work *work)
@@ -105,7 +112,7 @@ static void read_watch(struct plan_cache *cache)
 {
     const struct watch_news news =
         is_surveying(cache) ? (struct watch_news){0} : watch_poll(cache->watch);
-    if (news.changed && cache->freshness == PLAN_CURRENT)
+    if (news.changed && is_undisturbed(cache))
         cache->freshness = PLAN_CHANGED;
     cache->has_unwatched_directory |= news.new_directory && !list_empty(&cache->listeners);
     cache->displaced += news.displaced;
@@ -199,7 +206,7 @@ struct plan *plan_caches_find(bool (*wanted)(const struct plan_cache *cache))
         if (cache->retired || !cache->plan || is_surveying(cache) || !wanted(cache))
             continue;
         read_watch(cache);
-        if (sees_changes(cache) && cache->freshness == PLAN_CURRENT)
+        if (sees_changes(cache) && is_undisturbed(cache))
             found = cache->plan;
     }
     return found;
@@ -234,11 +241,13 @@ static void run_survey(struct work *work)
         return;
     if (has_watch(cache) && !cache->watch)
         cache->watch = watch_new();
-    cache->made = plan_make(&(struct plan_input){.purpose = PLAN_TO_RUN,
+    cache->made = plan_make(&(struct plan_input){.purpose = cache->purpose,
                                                  .rules = &cache->rules,
                                                  .watch = cache->watch,
                                                  .scan = &cache->scan},
                             &cache->err);
+    if (cache->made && cache->purpose == PLAN_TO_RUN)
+        auto_prune_note_present(cache->made->facts.workspace);
 }
 
 static void serve(struct plan_cache *cache);
@@ -252,6 +261,8 @@ static void finish_survey(struct work *work)
         plan_release(&cache->plan);
         if ((cache->plan = cache->made))
             cache->plan->displaced = cache->displaced;
+        if (cache->purpose == PLAN_TO_PREDICT && cache->freshness == PLAN_CURRENT)
+            cache->freshness = PLAN_PREDICTED;
     }
     if (cache->watch && !cache->poller)
         cache->poller = poller_new(watch_descriptor(cache->watch), on_watch_readable, cache);
@@ -268,27 +279,49 @@ static void finish_survey(struct work *work)
     plan_cache_release(cache);
 }
 
+/* With `holds`, only the scan is in doubt, and the latest plan stays if that is the same. */
+static void start_survey(struct plan_cache *cache, enum plan_purpose purpose, bool holds)
+{
+    for (struct link *link; (link = list_pop(&cache->waiting));)
+        list_append(&cache->served, link);
+    cache->purpose = purpose;
+    cache->made = holds ? cache->plan : NULL;
+    cache->scan.distrust |= cache->freshness == PLAN_INVALID;
+    if (!holds)
+        cache->freshness = PLAN_CURRENT;
+    cache->state = PLAN_CACHE_SURVEYING;
+    plan_cache_hold(cache);
+    update_interest(cache);
+    cache->work = (struct work){.run = run_survey, .done = finish_survey};
+    worker_submit(&cache->work);
+}
+
 /* Answers the waiters with the latest plan if that still holds, and otherwise starts a survey. */
 static void serve(struct plan_cache *cache)
 {
     assert(!is_surveying(cache));
     read_watch(cache);
     const bool holds = cache->plan && cache->freshness == PLAN_CURRENT && sees_changes(cache);
-    if (holds && scan_state(&cache->scan) == SCAN_CURRENT) {
-        deliver(cache, &cache->waiting);
-        update_interest(cache);
+    if (!holds || scan_state(&cache->scan) != SCAN_CURRENT) {
+        start_survey(cache, PLAN_TO_RUN, holds);
         return;
     }
-    for (struct link *link; (link = list_pop(&cache->waiting));)
-        list_append(&cache->served, link);
-    cache->made = holds ? cache->plan : NULL;
-    cache->scan.distrust |= cache->freshness == PLAN_INVALID;
-    cache->freshness = PLAN_CURRENT;
-    cache->state = PLAN_CACHE_SURVEYING;
-    plan_cache_hold(cache);
+    deliver(cache, &cache->waiting);
     update_interest(cache);
-    cache->work = (struct work){.run = run_survey, .done = finish_survey};
-    worker_submit(&cache->work);
+}
+
+bool plan_cache_predict(struct plan_cache *cache, struct plan_waiter *waiter)
+{
+    if (is_surveying(cache) || !cache->plan || !sees_changes(cache) ||
+        !list_empty(&cache->listeners))
+        return false;
+    read_watch(cache);
+    if (is_undisturbed(cache) && scan_state(&cache->scan) != SCAN_CHANGED)
+        return false;
+    assert(list_empty(&cache->waiting)); /* no command may be given this plan */
+    list_append(&cache->waiting, &waiter->link);
+    start_survey(cache, PLAN_TO_PREDICT, is_undisturbed(cache));
+    return true;
 }
 
 void plan_cache_refresh(struct plan_cache *cache, struct plan_waiter *waiter)

@@ -10,6 +10,8 @@
  *
  * A CURRENT plan also needs the scan to be the same. If the index cannot prove that, the worker
  * scans again, and surveys only if the result differs.
+ *
+ * A survey for plan_cache_predict ends in PREDICTED in place of CURRENT.
  */
 #pragma once
 
@@ -23,9 +25,10 @@
 enum plan_cache_state { PLAN_CACHE_IDLE, PLAN_CACHE_SURVEYING };
 
 enum plan_freshness {
-    PLAN_CURRENT, /* the watch has reported nothing since the last survey began */
-    PLAN_CHANGED, /* the next request gets a survey */
-    PLAN_INVALID, /* which also compares the status of every directory */
+    PLAN_CURRENT,   /* the watch has reported nothing since the last survey began */
+    PLAN_PREDICTED, /* the same, but that survey was dry, so the next request gets another */
+    PLAN_CHANGED,   /* the next request gets a survey */
+    PLAN_INVALID,   /* which also compares the status of every directory */
 };
 
 /* Unless it is WATCHED, changes can go unseen, and every command gets a new survey. */
@@ -73,6 +76,7 @@ struct plan_cache {
 
     /* The worker's, while SURVEYING. */
     struct work work;
+    enum plan_purpose purpose;
     struct watch *watch;
     struct scan scan;
     struct plan *made; /* starts as `plan` if only the scan is in doubt, and else as NULL */
@@ -94,6 +98,10 @@ void plan_cache_release(struct plan_cache *cache);
 /* Gives `waiter` a plan that reflects everything that happened on the host before this call. If the
  * latest still holds, `done` is called before this returns. */
 void plan_cache_refresh(struct plan_cache *cache, struct plan_waiter *waiter);
+
+/* If the host has changed an idle workspace, starts a dry survey for `waiter` and returns true. The
+ * plan that it gives is good for building a sandbox ahead, and never for running a command. */
+bool plan_cache_predict(struct plan_cache *cache, struct plan_waiter *waiter);
 
 /* Whether something is known to have changed since `plan` was made. */
 bool plan_cache_has_changed(struct plan_cache *cache, const struct plan *plan);

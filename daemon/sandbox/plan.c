@@ -16,7 +16,7 @@ static bool choose_confinement(const struct plan_input *input, struct plan *plan
 {
     const struct backend *backend = &this_host->backend;
     const enum mode mode = input->rules->mode;
-    if (input->purpose == PLAN_TO_RUN || input->platform == PLATFORM_OTHER ||
+    if (input->purpose != PLAN_TO_SHOW || input->platform == PLATFORM_OTHER ||
         mode == MODE_DANGER_FULL_ACCESS)
         return backend_choose(backend, mode, &plan->confinement, &plan->program, err);
     const bool is_linux = input->platform == PLATFORM_LINUX;
@@ -95,7 +95,7 @@ struct plan *plan_make(const struct plan_input *input, struct error *err)
                                         .watch = input->watch,
                                         .scan = input->scan,
                                         .no_mounts = !plan_has_mounts(plan),
-                                        .dry = input->purpose == PLAN_TO_SHOW};
+                                        .dry = input->purpose != PLAN_TO_RUN};
     if (survey_run(&survey, &plan->facts, err) && list_missing(plan, err) &&
         plan_undo(input, plan, err) &&
         (!plan_has_mounts(plan) || plan_namespaces(input->rules, plan, err))) {

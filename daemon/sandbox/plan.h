@@ -22,8 +22,9 @@ struct plan {
 };
 
 enum plan_purpose {
-    PLAN_TO_RUN,  /* fails unless this host can enforce it */
-    PLAN_TO_SHOW, /* for any platform, installed or not; creates no directory */
+    PLAN_TO_RUN,     /* fails unless this host can enforce it */
+    PLAN_TO_PREDICT, /* the same, but creates and records nothing, so no command may run by it */
+    PLAN_TO_SHOW,    /* creates nothing either; for any platform, installed or not */
 };
 
 struct plan_input {

@@ -1,4 +1,5 @@
-/* Builds supervisors ahead, hands them out, and drops those that wait too long. */
+/* Builds supervisors ahead, hands them out, renews those that the host outdates, and drops those
+ * that wait too long. */
 #include "daemon/sandbox/pool.h"
 
 #include "daemon/core/current-policy.h"
@@ -7,6 +8,7 @@
 
 /* Lets the client that has just been answered finish before a build competes with it. */
 #define REFILL_DELAY_MS 1
+#define RENEWAL_PAUSE_MS 100
 
 struct entry {
     struct link link;
@@ -17,7 +19,9 @@ struct entry {
 
 static struct link wanted, built; /* the oldest first */
 static size_t count;
-static struct timer *refill, *expiry;
+static struct timer *refill, *expiry, *renewal;
+static struct plan_cache *predicted; /* being surveyed for a renewal, or NULL */
+static void (*on_renewal)(void);
 
 /* A waiting supervisor holds three descriptors, so a low limit on those leaves most of them to
  * jobs. */
@@ -74,9 +78,10 @@ static void expire(void *unused)
     }
 }
 
+static const struct supervisor_owner owner = {on_ready, on_report, on_gone};
+
 static void build(void *unused)
 {
-    static const struct supervisor_owner owner = {on_ready, on_report, on_gone};
     (void)unused;
     LIST_EACH (entry, &wanted, struct entry, link) {
         struct plan_cache *cache = entry->cache;
@@ -93,9 +98,55 @@ static void build(void *unused)
     expire(NULL);
 }
 
+/* An entry keeps its age, so a workspace that only the host uses leaves the pool in time. */
+static void on_predicted(struct plan_waiter *waiter, struct plan *plan, const struct error *err)
+{
+    (void)waiter;
+    (void)err;
+    LIST_EACH (entry, &built, struct entry, link) {
+        struct supervisor *old = entry->supervisor;
+        if (entry->cache != predicted || (plan && plan_same_sandbox(old->plan, plan)))
+            continue;
+        struct supervisor *renewed =
+            plan ? supervisor_new(predicted, plan, false, NULL, &owner, entry) : NULL;
+        if (!renewed) {
+            discard(entry);
+            continue;
+        }
+        old->owner = NULL;
+        supervisor_close(old);
+        entry->supervisor = renewed;
+    }
+    predicted = NULL;
+    on_renewal();
+}
+
+/* One workspace at a time, the one used last first. */
+static void renew(void *unused)
+{
+    static struct plan_waiter waiter = {.done = on_predicted};
+    (void)unused;
+    for (struct link *at = built.prev; !predicted && at && at != &built; at = at->prev) {
+        struct plan_cache *cache = CONTAINER_OF(at, struct entry, link)->cache;
+        if (plan_cache_predict(cache, &waiter))
+            predicted = cache;
+    }
+}
+
 bool pool_start(void)
 {
-    return (refill = timer_new(build, NULL)) && (expiry = timer_new(expire, NULL));
+    return (refill = timer_new(build, NULL)) && (expiry = timer_new(expire, NULL)) &&
+           (renewal = timer_new(renew, NULL));
+}
+
+void pool_note_change(void)
+{
+    timer_set(renewal, RENEWAL_PAUSE_MS);
+}
+
+void pool_on_renewal(void (*done)(void))
+{
+    on_renewal = done;
 }
 
 struct supervisor *pool_take(struct plan_cache *cache, const struct plan *plan)

@@ -41,7 +41,7 @@ static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 static struct link notifies;
 static int queues = -1; /* an epoll descriptor, once the thread runs */
 static uint64_t overflows, instances;
-static void (*on_backlog)(void);
+static void (*on_change)(void);
 
 static int compare_ids(const void *a, const void *b)
 {
@@ -128,6 +128,7 @@ static bool read_events(struct notify *notify)
 static void collect(struct notify *notify)
 {
     struct pollfd sources[] = {{notify->inotify, POLLIN, 0}, {notify->mounts, POLLPRI, 0}};
+    const uint64_t listings = notify->clock.listings;
     const bool lost =
         poll(sources, COUNT_OF(sources), 0) < 0 || (sources[0].revents && !read_events(notify));
     const bool mounted = sources[1].revents != 0;
@@ -137,8 +138,9 @@ static void collect(struct notify *notify)
     notify->clock.listings += lost || mounted;
     notify->clock.files += lost || mounted;
     notify->clock.backlog = notify->names >= NOTIFY_BACKLOG;
-    if (on_backlog && notify->clock.backlog && sources[0].revents)
-        on_backlog();
+    if (on_change && sources[0].revents &&
+        (notify->clock.backlog || notify->clock.listings != listings))
+        on_change();
 }
 
 static void *collect_all(void *unused)
@@ -153,9 +155,9 @@ static void *collect_all(void *unused)
     return unused;
 }
 
-void notify_on_backlog(void (*wake)(void))
+void notify_on_change(void (*wake)(void))
 {
-    on_backlog = wake;
+    on_change = wake;
 }
 
 struct notify *notify_new(void)

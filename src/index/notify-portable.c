@@ -1,7 +1,7 @@
 /* Without inotify no tree is watched, and each is compared before and after a command. */
 #include "src/index/notify.h"
 
-void notify_on_backlog(void (*wake)(void))
+void notify_on_change(void (*wake)(void))
 {
     (void)wake;
 }

@@ -45,8 +45,9 @@ enum notify_outcome {
 
 struct notify;
 
-/* Has `wake` called, on any thread, while changes come to a tree that has a backlog. */
-void notify_on_backlog(void (*wake)(void));
+/* Has `wake` called, on any thread, when a listing changes, and while changes come to a tree that
+ * has a backlog. */
+void notify_on_change(void (*wake)(void));
 
 /* NULL where changes cannot be watched. */
 struct notify *notify_new(void);

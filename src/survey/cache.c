@@ -86,7 +86,7 @@ static bool prune_one(const char *directory, const char *only, struct cache_prun
         return marker != NULL;
     file_read(marker, PATH_MAX, &text);
     const char *workspace = text.length ? text.data : directory;
-    if (pruning->may_go && text.length && !pruning->may_go(workspace, pruning->context))
+    if (pruning->may_go && !(text.length && pruning->may_go(workspace, pruning->context)))
         return true;
     const double age_ms = difftime(time(NULL), info.st_mtime) * 1000;
     if ((only && strcmp(only, workspace) != 0) || strv_contains(&pruning->recent, workspace) ||

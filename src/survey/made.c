@@ -105,6 +105,12 @@ bool made_is_recorded(const char *state_dir, const char *path)
     return mark && lstat(mark, &info) == 0;
 }
 
+bool made_is_replaced(const char *state_dir, const char *mark, const char *path)
+{
+    AUTO_FREE char *present = mark_of(state_dir, path);
+    return present && strcmp(path_name(present), path_name(mark)) != 0;
+}
+
 static bool is_in_build_directory(const struct survey *survey, const struct found *entry)
 {
     const char *state_dir = survey->input->own->state_dir;

@@ -18,6 +18,9 @@ void made_job_end(uint64_t number);
 void made_record(const char *state_dir, const char *path);
 bool made_is_recorded(const char *state_dir, const char *path);
 
+/* Whether something other than the directory that the file `mark` records is at `path` now. */
+bool made_is_replaced(const char *state_dir, const char *mark, const char *path);
+
 /* Whether the `.git` directory `entry` is recorded, or is recorded now: it was born during a job
  * that has not ended, and its checkout lies below a directory that a job made or the user named. */
 bool made_repository(const struct survey *survey, const struct found *entry);

@@ -2,6 +2,7 @@
 #include "tests/integration/harness.h"
 
 #include <stdio.h>
+#include <string.h>
 
 static void await_waiting(void)
 {
@@ -142,6 +143,47 @@ static size_t kill_daemons_children(void)
     for (const pid_t *pid = system_processes(); *pid; pid++)
         count += system_parent(*pid) == daemon_pid() && kill(*pid, SIGKILL) == 0;
     return count;
+}
+
+/* One that was not in `before`, a list of process ids between spaces, or 0. */
+static pid_t new_child_of_daemon(const char *before)
+{
+    for (const pid_t *pid = system_processes(); *pid; pid++)
+        if (system_parent(*pid) == daemon_pid() && !strstr(before, fmt(" %d ", (int)*pid)))
+            return *pid;
+    return 0;
+}
+
+static const char *list_children_of_daemon(void)
+{
+    const char *all = " ";
+    for (pid_t pid; (pid = new_child_of_daemon(all));)
+        all = fmt("%s%d ", all, (int)pid);
+    return all;
+}
+
+TEST(a_sandbox_that_the_host_outdates_is_built_again)
+{
+    sh("git init -q; mkdir -p node_modules/old ../outside/staged/new");
+    assert_ok(run(WORKSPACE_WRITE, "true"));
+    await_waiting();
+    const char *before = list_children_of_daemon();
+    sh("mv node_modules ../outside/old; mv ../outside/staged node_modules");
+    WAIT_FOR(new_child_of_daemon(before) && daemon_counter("waiting") == 1);
+    assert_prints(run(WORKSPACE_WRITE, "ls node_modules"), "new\n");
+    assert_json(daemon_status(), "{'counters':{'pool_hits':1,'pool_misses':1}}");
+    assert_denied(WORKSPACE_WRITE, "touch node_modules/new/a");
+}
+
+TEST(building_it_again_creates_nothing_on_the_host)
+{
+    sh("git init -q; mkdir node_modules");
+    assert_ok(run(WORKSPACE_WRITE, "true"));
+    await_waiting();
+    sh(fmt("rm -rf %s node_modules", fx.cache));
+    WAIT_FOR(daemon_counter("waiting") == 0);
+    ck_assert(!exists(fx.cache));
+    assert_prints(run(WORKSPACE_WRITE, "echo served"), "served\n");
 }
 
 TEST(a_waiting_sandbox_that_has_died_costs_no_request)

@@ -1,13 +1,13 @@
-/* One workspace at a time. It goes by the latest plan, and only while that still says what is
- * masked: a new survey would make granted directories again, in a tree that the host may be
- * removing. */
-#include "daemon/undo/catch-up.h"
+/* The store is updated for one workspace at a time, by the latest plan, and only while that still
+ * says what is masked. */
+#include "daemon/catch-up.h"
 
 #include "daemon/core/state.h"
 #include "daemon/sandbox/plan-cache.h"
+#include "daemon/sandbox/pool.h"
 #include "daemon/undo/queue.h"
 
-static uv_async_t backlog;
+static uv_async_t changed;
 static struct plan *plan; /* NULL unless it is at work */
 static struct undo_workspace *workspace;
 static struct undo_task task;
@@ -34,9 +34,8 @@ static bool lags(const struct plan_cache *cache)
            undo_workspace_lags(cache->plan->facts.workspace, &cache->plan->scope);
 }
 
-static void on_backlog(uv_async_t *handle)
+static void update_store(void)
 {
-    (void)handle;
     struct plan *found = plan || daemon_is_stopping() ? NULL : plan_caches_find(lags);
     if (!found || !(workspace = undo_workspace_get(found->facts.workspace)))
         return;
@@ -45,17 +44,25 @@ static void on_backlog(uv_async_t *handle)
     undo_workspace_submit(workspace, &task);
 }
 
-static void wake_loop(void)
+static void on_changed(uv_async_t *handle)
 {
-    uv_async_send(&backlog);
+    (void)handle;
+    pool_note_change();
+    update_store();
 }
 
-bool undo_catch_up_start(void)
+static void wake_loop(void)
 {
-    if (uv_async_init(uv_default_loop(), &backlog, on_backlog) != 0)
+    uv_async_send(&changed);
+}
+
+bool catch_up_start(void)
+{
+    if (uv_async_init(uv_default_loop(), &changed, on_changed) != 0)
         return false;
-    uv_unref((uv_handle_t *)&backlog);
-    notify_on_backlog(wake_loop);
+    uv_unref((uv_handle_t *)&changed);
+    notify_on_change(wake_loop);
     undo_workspaces_on_backlog(wake_loop);
+    pool_on_renewal(wake_loop);
     return true;
 }
