@@ -219,7 +219,7 @@ static void open_up(const char *directory)
 {
     struct stat info;
     if (lstat(directory, &info) == 0 && S_ISDIR(info.st_mode) && (~info.st_mode & S_IRWXU))
-        fchmodat(AT_FDCWD, directory, (info.st_mode & 07777) | S_IRWXU, AT_SYMLINK_NOFOLLOW);
+        file_open_to_owner(AT_FDCWD, directory, info.st_mode);
 }
 
 void git_check_entries(const char *common, const char *data, const struct strv *closed,

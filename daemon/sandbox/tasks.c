@@ -46,8 +46,19 @@ void placeholders_free(struct placeholders *placeholders)
     findings_free(&placeholders->evictions);
 }
 
-static struct held_placeholder *take(struct placeholders *placeholders, const struct fact *fact,
-                                     struct error *err)
+/* The length of the innermost writable directory above `path`. */
+static size_t root_length(const struct facts *facts, const char *path)
+{
+    size_t length = 0;
+    for (const struct fact *root = facts->items; root < facts->items + facts->count; root++)
+        if (root->role == FACT_WRITABLE && path_below(path, root->path) &&
+            strlen(root->path) > length)
+            length = strlen(root->path);
+    return length;
+}
+
+static struct held_placeholder *take(struct placeholders *placeholders, const struct facts *facts,
+                                     const struct fact *fact, struct error *err)
 {
     const bool setting = fact->origin == ORIGIN_SETTINGS;
     AUTO_FREE char *name = strdup(fact->path);
@@ -62,7 +73,7 @@ static struct held_placeholder *take(struct placeholders *placeholders, const st
     placeholders->held = grown;
     struct held_placeholder *held = &grown[placeholders->count];
     *held = (struct held_placeholder){.original = -1, .is_setting = setting};
-    if (!placeholder_take(this_host->own.state_dir, path,
+    if (!placeholder_take(this_host->own.state_dir, path, root_length(facts, path),
                           setting ? FACTS_IGNORE_TEXT : fact->target, &held->placeholder, err))
         return NULL;
     held->name = name;
@@ -71,11 +82,12 @@ static struct held_placeholder *take(struct placeholders *placeholders, const st
     return held;
 }
 
-static bool hold(struct placeholders *placeholders, const struct fact *fact, struct error *err)
+static bool hold(struct placeholders *placeholders, const struct facts *facts,
+                 const struct fact *fact, struct error *err)
 {
     struct held_placeholder *held = find_held(placeholders, fact);
     if (held ? !placeholder_renew(&held->placeholder, err)
-             : !(held = take(placeholders, fact, err)))
+             : !(held = take(placeholders, facts, fact, err)))
         return false;
     fd_close(&held->original);
     held->original = open(held->name, FOR_IDENTITY);
@@ -124,9 +136,8 @@ static bool is_occupied(const struct held_placeholder *held)
 {
     struct stat info;
     return lstat(held->name, &info) == 0 &&
-           !(held->is_setting
-                 ? S_ISDIR(info.st_mode) && file_holds_only(held->name, FACTS_IGNORE_FILE)
-                 : file_is_placeholder(held->name, held->placeholder.text));
+           !(held->is_setting ? file_holds_only(held->name, FACTS_IGNORE_FILE)
+                              : file_is_placeholder(held->name, held->placeholder.text));
 }
 
 /* Returns whether something stood in the place of a lost placeholder. */
@@ -134,7 +145,8 @@ static bool evict_if_lost(struct held_placeholder *held, const struct facts *fac
                           struct findings *findings)
 {
     held->is_lost = held->is_wanted && (held->is_lost || has_gone(held));
-    if (!held->is_lost || !is_occupied(held) || !is_in_reach(facts, held->name))
+    held->was_lost |= held->is_lost;
+    if (!held->was_lost || !is_occupied(held) || !is_in_reach(facts, held->name))
         return false;
     if (held->is_setting)
         evict_setting(held->name, this_host->own.state_dir, findings);
@@ -160,7 +172,7 @@ static bool make_mounts(struct mount_task *task, struct placeholders *placeholde
     for (const struct fact *fact = facts->items; fact < facts->items + facts->count; fact++)
         if (fact->role == FACT_PLACEHOLDER &&
             (task->pass != APPLY_RESTORE || !find_held(placeholders, fact)) &&
-            !hold(placeholders, fact, &task->err))
+            !hold(placeholders, facts, fact, &task->err))
             return false;
     return apply_mounts(task->namespace, mask_reads_descriptor(), &task->plan->mounts, task->pass,
                         &task->report, &task->err);

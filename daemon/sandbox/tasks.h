@@ -17,7 +17,10 @@ struct held_placeholder {
     int original; /* a descriptor of what was there, or -1 */
     bool is_setting;
     bool is_wanted; /* by the plan that was applied last */
-    bool is_lost;
+    bool is_lost;   /* the host has removed it since it was last made */
+    /* Or at any time since it was taken. A process may then have the new one open from before the
+     * mount, so nothing may fill it until those processes have ended. */
+    bool was_lost;
 };
 
 /* The placeholders that a sandbox holds. While a task runs, they belong to that task's worker. */

@@ -86,11 +86,12 @@ static void mark(const struct placeholder *placeholder)
     utimensat(AT_FDCWD, placeholder->path, times, AT_SYMLINK_NOFOLLOW);
 }
 
+/* A command can forge a mark, so one that reaches up to the root is ignored. */
 static void adopt_if_marked(struct placeholder *placeholder)
 {
     struct stat info;
     if (lstat(placeholder->path, &info) == 0 && info.st_mtim.tv_sec == MARK_V1_SECONDS &&
-        info.st_mtim.tv_nsec >= NS_PER_US)
+        (size_t)info.st_mtim.tv_nsec / NS_PER_US > placeholder->root)
         write_record(placeholder, (size_t)info.st_mtim.tv_nsec / NS_PER_US);
 }
 
@@ -151,13 +152,13 @@ bool placeholder_renew(struct placeholder *placeholder, struct error *err)
                                placeholder->path, strerror(error));
 }
 
-bool placeholder_take(const char *state_dir, const char *path, const char *text,
+bool placeholder_take(const char *state_dir, const char *path, size_t root, const char *text,
                       struct placeholder *placeholder, struct error *err)
 {
     char hash[SHA256_HEX_SIZE];
     sha256_hex(path, strlen(path), hash);
     *placeholder = (struct placeholder){
-        .path = strdup(path), .text = text ? strdup(text) : NULL, .record = -1};
+        .path = strdup(path), .text = text ? strdup(text) : NULL, .record = -1, .root = root};
     if (!placeholder->path || (text && !placeholder->text)) {
         placeholder_release(placeholder);
         return error_no_memory(err);

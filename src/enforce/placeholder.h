@@ -9,13 +9,14 @@ struct placeholder {
     char *path, *record_path;
     char *text; /* of a file; NULL for a directory */
     int record;
+    size_t root; /* the length of the part of `path` that is never removed */
     size_t made; /* the length of the path of the outermost directory that this one made, or 0 */
     bool unrecorded; /* `made` could not be written to the record */
 };
 
 /* Makes a file that holds `text`, which must be short, or for NULL an empty directory.
  * `state_dir` may be NULL. On failure there is nothing to release. */
-bool placeholder_take(const char *state_dir, const char *path, const char *text,
+bool placeholder_take(const char *state_dir, const char *path, size_t root, const char *text,
                       struct placeholder *placeholder, struct error *err);
 
 /* Makes it again if someone has removed it. */

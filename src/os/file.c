@@ -95,9 +95,15 @@ bool file_is_empty_directory(const char *path)
     return file_holds_only(path, NULL);
 }
 
+static bool is_link(const char *path)
+{
+    struct stat info;
+    return lstat(path, &info) == 0 && S_ISLNK(info.st_mode);
+}
+
 bool file_holds_only(const char *path, const char *prefix)
 {
-    DIR *listing = opendir(path);
+    DIR *listing = is_link(path) ? NULL : opendir(path);
     if (!listing)
         return false;
     const struct dirent *entry = NULL;
@@ -110,6 +116,12 @@ bool file_holds_only(const char *path, const char *prefix)
     return empty;
 }
 
+void file_open_to_owner(int parent, const char *name, mode_t mode)
+{
+    if (fchmodat(parent, name, (mode & 07777) | S_IRWXU, AT_SYMLINK_NOFOLLOW) != 0)
+        return;
+}
+
 static bool remove_at(int parent, const char *name, unsigned depth)
 {
     if (unlinkat(parent, name, 0) == 0 || errno == ENOENT)
@@ -118,7 +130,7 @@ static bool remove_at(int parent, const char *name, unsigned depth)
         errno = ELOOP;
         return false;
     }
-    fchmodat(parent, name, 0700, AT_SYMLINK_NOFOLLOW);
+    file_open_to_owner(parent, name, 0);
     AUTO_CLOSE int fd = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     DIR *listing = fd < 0 ? NULL : fdopendir(fd);
     if (!listing)
@@ -141,8 +153,8 @@ bool file_is_placeholder(const char *path, const char *text)
     AUTO_BUF struct buf held = {0};
     if (!text)
         return file_is_empty_directory(path);
-    return file_read(path, strlen(text) + 1, &held) && held.length == strlen(text) &&
-           strcmp(buf_text(&held), text) == 0;
+    return !is_link(path) && file_read(path, strlen(text) + 1, &held) &&
+           held.length == strlen(text) && strcmp(buf_text(&held), text) == 0;
 }
 
 static uint64_t nanoseconds(const struct timespec *time)

@@ -24,10 +24,12 @@ bool file_make_directories(const char *path);
 
 bool file_is_empty_directory(const char *path);
 
-/* Whether it is a directory in which every name starts with `prefix`; for NULL, an empty one. */
+/* Whether it is a directory in which every name starts with `prefix`; for NULL, an empty one. A
+ * symlink to one is not. */
 bool file_holds_only(const char *path, const char *prefix);
 
-/* Whether `path` is a file that holds just `text`, or for NULL an empty directory. */
+/* Whether `path` is a file that holds just `text`, or for NULL an empty directory. A symlink is
+ * neither. */
 bool file_is_placeholder(const char *path, const char *text);
 
 /* Removes a tree without following symlinks, read-only directories included. */
@@ -38,3 +40,7 @@ uint64_t file_stamp(const struct stat *info);
 
 /* Whether it changed within one tick of its clock, and so could again under the same stamp. */
 bool file_changed_just_now(const struct stat *info);
+
+/* Sets the mode to `mode` with all of the owner's permissions, and follows no link. A failure shows
+ * in the use that comes next. */
+void file_open_to_owner(int parent, const char *name, mode_t mode);

@@ -325,13 +325,16 @@ bool index_update(struct index *index, const struct scope *scope, enum index_mom
     walk.scope = scope;
     walk.recording = !recording && index->state == INDEX_UNREAD ? &unattended : recording;
     index->has_pending |= index->state == INDEX_UNREAD;
-    if (index->state == INDEX_UNREAD)
+    const bool is_first = index->state == INDEX_UNREAD;
+    if (is_first)
         unfinished_tidy(&index->store, root);
     compare(&walk, root, scope);
+    /* An earlier daemon, or this one before it closed the index, may have found no room. */
+    index->was_disk_low |= is_first;
     if (moment == INDEX_BEFORE && index->was_disk_low && !index->is_disk_low) {
         store_run(&index->store, "UPDATE files SET content = ? WHERE content = ?", "ii",
                   (int64_t)CONTENT_PENDING, (int64_t)CONTENT_NO_SPACE);
-        index->has_pending = true;
+        index->has_pending |= sqlite3_changes(index->store.db) > 0;
         index->was_disk_low = false;
     }
     if (store_commit(&index->store, err)) {

@@ -3,6 +3,7 @@
 #include "src/base/json.h"
 #include "src/base/path.h"
 #include "src/os/fd.h"
+#include "src/os/file.h"
 #include "src/undo/contents.h"
 #include "src/undo/history.h"
 
@@ -56,7 +57,7 @@ static int reach(struct restorer *restorer, const char *path, bool create)
         } else if (covered && restore_must_open(info.st_mode) &&
                    (json_object_get(restorer->modes, way) ||
                     defer_mode(restorer, way, info.st_mode))) {
-            fchmodat(parent, name, (info.st_mode & 07777) | S_IRWXU, AT_SYMLINK_NOFOLLOW);
+            file_open_to_owner(parent, name, info.st_mode);
         }
         inside = covered;
         directory = openat(parent, name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);

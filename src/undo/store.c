@@ -128,19 +128,24 @@ struct entry store_entry(sqlite3_stmt *rows, int column)
     return entry;
 }
 
-/* SQLite reports a read that failed with EIO as damage too, and that may not happen again. */
-static bool is_intact(struct store *store)
+/* SQLite reports a read that failed with EIO as damage too. So damage needs a check that could read
+ * the file, and that still finds it. */
+static bool confirm_damage(struct store *store)
 {
+    int read_error = 0;
     store->failure = 0;
-    return store_number(
+    const bool intact = store_number(
         store, store_query(store, "SELECT integrity_check = 'ok' FROM pragma_integrity_check", ""));
+    sqlite3_file_control(store->db, "main", SQLITE_FCNTL_LAST_ERRNO, &read_error);
+    return !intact && read_error != EIO &&
+           (!store->failure || (store->failure & 0xff) == SQLITE_CORRUPT);
 }
 
 /* Closes the store if it is damaged, and removes it, so that the next use starts again. */
 static bool report(struct store *store, struct error *err)
 {
     const int code = store->failure & 0xff;
-    const bool damaged = code == SQLITE_NOTADB || (code == SQLITE_CORRUPT && !is_intact(store));
+    const bool damaged = code == SQLITE_NOTADB || (code == SQLITE_CORRUPT && confirm_damage(store));
     error_format(err, ERROR_EXECUTION, "the undo store %s cannot be used (%s); %s",
                  store->directory, sqlite3_errstr(code),
                  damaged ? "it was removed, and starts empty" : "make room there, or try again");

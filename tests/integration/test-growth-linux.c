@@ -61,6 +61,39 @@ TEST(a_command_that_waits_for_the_removal_gains_nothing)
     ck_assert(!exists(".git"));
 }
 
+TEST(nor_does_one_that_plants_a_link_to_an_empty_directory)
+{
+    make_directory("empty");
+    const struct paused job = start_paused(
+        WORKSPACE_WRITE, "echo trying; until ln -sT empty .git 2>&-; do :; done", NULL);
+    client_type(job.client, job.id, "\n");
+    client_await(job.client, job.id, "trying");
+    sh("rmdir .git");
+    assert_change(client_finish(job.client, job.id), ".git", "evicted");
+    assert_prints(unconfined("find . -name .git"), "");
+}
+
+/* The host's write stands for one through a descriptor that was opened before the new mount. */
+TEST(a_placeholder_that_was_lost_is_not_filled_while_old_processes_run)
+{
+    struct client *client = client_open();
+    const char *sandbox = client_sandbox(client, WORKSPACE_WRITE, NULL);
+    assert_ok(client_run_in(client, sandbox, "sleep 300 >/dev/null 2>&1 &"));
+    sh("rmdir .git");
+    assert_ok(client_run_in(client, sandbox, "test -d .git"));
+    write_file(".git/config", "planted");
+    assert_change(client_run_in(client, sandbox, ":"), ".git", "evicted");
+    ck_assert(!exists(".git/config"));
+}
+
+TEST(a_forged_mark_does_not_remove_the_workspace)
+{
+    sh("mkdir -p a/b/.git; touch -d @1000000001.000001 a/b/.git");
+    assert_ok(run_with(WORKSPACE_WRITE, ":", in_directory("a/b")));
+    daemon_stop();
+    ck_assert(exists("a/b"));
+}
+
 TEST(a_new_clone_in_the_workspaces_place_is_left_alone)
 {
     make_directory("project");
@@ -121,7 +154,7 @@ TEST_IF(no_warning_outlasts_a_full_state_directory, mount_state(), "needs to mou
     assert_quiet(run(WORKSPACE_WRITE, "echo 2 >a"));
 }
 
-TEST_LOOP(undo_saves_what_it_had_no_room_for, 2)
+TEST_LOOP(undo_saves_what_it_had_no_room_for, 3)
 {
     SKIP_UNLESS(mount_state(), "needs to mount");
     assert_quiet(run(WORKSPACE_WRITE, "echo 0 >a"));
@@ -130,6 +163,10 @@ TEST_LOOP(undo_saves_what_it_had_no_room_for, 2)
         sh(fmt("rm %s/filler", fx.state)); /* which leaves room for rows, but not for contents */
     for (int round = 0; round < 2; round++)
         assert_ok(run(WORKSPACE_WRITE, "head -c 300000 /dev/urandom >a"));
+    if (_i == 2) {
+        daemon_stop();
+        daemon_start();
+    }
     free_state();
     assert_quiet(run(WORKSPACE_WRITE, "echo 2 >a"));
 }
@@ -193,6 +230,34 @@ TEST(what_is_kept_for_a_missing_workspace_goes_by_age)
     ck_assert_str_eq(kept_for("away"), "cpgwi");
     ck_assert_str_eq(kept_for("stays"), "cpgwi");
     ck_assert_str_eq(sh(fmt("ls %s/undo | wc -l", fx.state)), "1\n");
+}
+
+TEST(a_workspace_that_came_back_between_two_passes_starts_its_count_again)
+{
+    sh("mkdir away other");
+    assert_ok(run_with(WORKSPACE_WRITE, ":", in_directory("away")));
+    daemon_stop();
+    sh("mv away aside");
+    daemon_start();
+    assert_ok(run_with(WORKSPACE_WRITE, ":", in_directory("other")));
+    WAIT_FOR(exists(fmt("%s/missing-v1", fx.state)));
+    sh("mv aside away");
+    assert_ok(run_with(WORKSPACE_WRITE, ":", in_directory("away")));
+    daemon_stop();
+    sh("mv away aside");
+    prune_after(15);
+    ck_assert_int_eq(kept_for("away")[0], 'c');
+}
+
+TEST(the_mark_of_a_build_directory_goes_once_another_has_its_place)
+{
+    sh(fmt("mkdir -p other build %s %s/made; ln -s $PWD/build %s/made/v1-1-1", fx.cache, fx.state,
+           fx.state));
+    prune_after(13);
+    ck_assert_str_eq(sh(fmt("ls %s/made", fx.state)), "v1-1-1\n");
+    prune_after(15);
+    const bool has_births = *sh(fmt("find %s/written -name 'v1-*'", fx.state));
+    ck_assert_str_eq(sh(fmt("ls %s/made", fx.state)), has_births ? "" : "v1-1-1\n");
 }
 
 TEST(only_abandoned_sessions_are_pruned)

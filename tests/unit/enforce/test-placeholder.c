@@ -11,7 +11,7 @@ static struct placeholder take(const char *state, const char *name)
     struct placeholder guard;
     struct error err;
     ck_assert_msg(
-        placeholder_take(state ? in_tree(state) : NULL, in_tree(name), NULL, &guard, &err), "%s",
+        placeholder_take(state ? in_tree(state) : NULL, in_tree(name), 0, NULL, &guard, &err), "%s",
         err.text);
     ck_assert(file_is_empty_directory(name));
     return guard;
@@ -66,8 +66,8 @@ START_TEST(a_file_goes_unless_someone_has_changed_it)
     struct placeholder plain, changed;
     struct error err;
     const char *state = states[_i] ? in_tree(states[_i]) : NULL;
-    ck_assert(placeholder_take(state, in_tree("plain"), "text\n", &plain, &err));
-    ck_assert(placeholder_take(state, in_tree("changed"), "text\n", &changed, &err));
+    ck_assert(placeholder_take(state, in_tree("plain"), 0, "text\n", &plain, &err));
+    ck_assert(placeholder_take(state, in_tree("changed"), 0, "text\n", &changed, &err));
     ck_assert_str_eq(contents("plain"), "text\n");
     shell("echo more >>changed");
     ck_assert(file_is_placeholder("plain", "text\n") && !file_is_placeholder("changed", "text\n"));
@@ -102,7 +102,7 @@ START_TEST(one_that_cannot_be_made_is_an_error_with_a_remedy)
     struct placeholder guard;
     struct error err;
     shell("touch file");
-    ck_assert(!placeholder_take(in_tree("state"), in_tree("file/.git"), NULL, &guard, &err));
+    ck_assert(!placeholder_take(in_tree("state"), in_tree("file/.git"), 0, NULL, &guard, &err));
     ck_assert(strstr(err.text, in_tree("file/.git")) && strstr(err.text, "use read_only"));
     ck_assert(file_is_empty_directory("state/guards"));
 }
