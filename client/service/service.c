@@ -134,12 +134,16 @@ static json_t *ask_socket(const struct service *service, const char *method,
     return client ? ask(client, method, NULL, error) : NULL;
 }
 
-/* Fails if the daemon has work that stopping it would end. One that does not answer counts as
- * idle. */
+/* Fails if the daemon has work that stopping it would end, or refuses to say. One that does not
+ * answer counts as idle, so that a broken service can be replaced. */
 static bool check_idle(const struct service *service, struct error *err)
 {
-    struct sbx_error ignored;
-    AUTO_JSON json_t *work = service->force ? NULL : ask_socket(service, "jobs", &ignored);
+    struct sbx_error error = {0};
+    AUTO_JSON json_t *work = service->force ? NULL : ask_socket(service, "jobs", &error);
+    if (strcmp(error.code, error_name(ERROR_LIMIT)) == 0)
+        return error_set(err, ERROR_EXECUTION,
+                         "sbxd is busy (%.1500s), and this would stop it; wait, or pass --force",
+                         error.message);
     const size_t jobs = json_array_size(json_object_get(work, "jobs"));
     const size_t sandboxes = json_array_size(json_object_get(work, "sandboxes"));
     return jobs + sandboxes == 0 ||

@@ -94,6 +94,7 @@ bool call_jobs_submit(struct call *call, struct request *request, struct error *
     struct call_owner *owner = connection->context ? malloc(sizeof(*owner)) : NULL;
     if (!owner)
         return error_no_memory(err);
+    call_discharge(call); /* the queue counts it */
     *owner = (struct call_owner){
         .owner = {.ops = &ops, .group = connection->context, .peer = connection->peer},
         .call = *call};

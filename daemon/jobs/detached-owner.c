@@ -92,6 +92,7 @@ bool detached_submit(struct call *call, json_t *params, struct request *request,
     struct detached_owner *owner = malloc(sizeof(*owner));
     if (!owner)
         return error_no_memory(err);
+    call_discharge(call); /* the queue counts it */
     *owner = (struct detached_owner){
         .owner = {.ops = &ops, .group = &group, .peer = call->connection->peer, .exec = exec},
         .call = *call};

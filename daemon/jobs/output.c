@@ -22,6 +22,8 @@
 
 /* A capture may always keep this much. */
 #define CAPTURE_ASSURED (32 * KIB)
+/* A client that runs more jobs than this leaves the budget's reserve to the others. */
+#define MODEST_JOBS_MAX 8
 
 /* Shared by all streams: the loop is done with it before the next is read. */
 static char chunk[sizeof((struct output_stream){0}.held) + CHUNK];
@@ -55,8 +57,9 @@ static void add_to_capture(struct output_stream *output, const char *data, size_
 {
     struct capture *capture = &output->capture;
     const size_t growth = capture_cost(capture, length) - output->charged;
-    const size_t ceiling =
-        capture->total < REQUEST_DEFAULT_MAX_OUTPUT ? BUDGET_RESERVE : BUDGET_TIGHT;
+    const bool is_modest = capture->total < REQUEST_DEFAULT_MAX_OUTPUT &&
+                           output->owner->group->running <= MODEST_JOBS_MAX;
+    const size_t ceiling = is_modest ? BUDGET_RESERVE : BUDGET_TIGHT;
     const size_t lower = capture->total > CAPTURE_ASSURED ? capture->total : CAPTURE_ASSURED;
     if (growth > 0 && budget_used() + growth > ceiling && lower < capture->limit &&
         capture->total + length > lower) {

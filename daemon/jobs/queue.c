@@ -10,11 +10,13 @@
 /* How many sandboxes one group builds at once, so that a burst from one client leaves processors
  * for the others. */
 #define BUILDING_PER_GROUP 8
+/* A request up to this weight is never refused while it has a slot. */
+#define REQUEST_ASSURED (128 * KIB)
 #define DESCRIPTORS_PER_JOB 8
 #define DESCRIPTORS_RESERVED 24
 
 static struct link turns; /* groups that have queued jobs */
-static size_t queued, running, waiting_bytes;
+static size_t queued, running, request_bytes;
 
 static size_t slots(void)
 {
@@ -57,22 +59,21 @@ bool queue_charge(struct job *job, bool asks, struct error *err)
     const bool has_room = !asks && running + queued < slots();
     const size_t waiting =
         approval_count() + (running + queued > slots() ? running + queued - slots() : 0);
-    if (!at_once && ((!has_room && waiting >= daemon_limits()->max_queue) ||
-                     waiting_bytes + weight > QUEUE_BYTES_MAX))
+    const bool fits =
+        request_bytes + weight <= QUEUE_BYTES_MAX || (at_once && weight <= REQUEST_ASSURED);
+    if (!fits || (!at_once && !has_room && waiting >= daemon_limits()->max_queue))
         return error_set(err, ERROR_LIMIT,
                          "the queue is full (its limits are %llu jobs and %zu MiB); try again when "
                          "some have ended, or raise the policy's `daemon.max_queue`",
                          (unsigned long long)daemon_limits()->max_queue, QUEUE_BYTES_MAX / MIB);
     job->weight = weight;
-    waiting_bytes += weight;
+    request_bytes += weight;
     return true;
 }
 
 static void take_out(struct job *job)
 {
     struct job_group *group = job->owner->group;
-    waiting_bytes -= job->weight;
-    job->weight = 0;
     if (!list_linked(&job->in_queue))
         return;
     list_remove(&job->in_queue);
@@ -139,6 +140,8 @@ void queue_release(struct job *job)
 {
     struct job_group *group = job->owner->group;
     take_out(job);
+    request_bytes -= job->weight;
+    job->weight = 0;
     group->building -= job->slot == SLOT_BUILDING;
     group->running -= job->slot != SLOT_NONE;
     running -= job->slot != SLOT_NONE;

@@ -6,7 +6,9 @@
 #include "daemon/core/host.h"
 #include "daemon/jobs/job-policy.h"
 #include "daemon/jobs/last-denial.h"
+#include "daemon/loop/offload.h"
 #include "proto/params.h"
+#include "proto/rpc-writer.h"
 #include "src/base/json.h"
 #include "src/base/path.h"
 #include "src/plan/risk.h"
@@ -18,6 +20,7 @@
 #include <string.h>
 
 #define EXIT_SIGNAL_BASE 128
+#define DENIALS_WEIGHT_MAX (2 * MIB)
 
 struct diagnose_task {
     struct work work;
@@ -118,7 +121,7 @@ static bool answer(struct diagnose_task *task)
 
 static void free_task(struct diagnose_task *task)
 {
-    json_decref(task->params);
+    offload_release(task->params); /* it may be a whole frame */
     request_free(&task->request);
     job_policy_free(&task->policy);
     plan_release(&task->plan);
@@ -142,7 +145,8 @@ static bool are_denials(json_t *denials)
         if (json_unpack(json_array_get(denials, i), "{s:s, s:s, s:s}", "kind", &text, "target",
                         &text, "rule", &text) != 0)
             return false;
-    return json_is_array(denials) && json_array_size(denials) <= FINDINGS_MAX;
+    return json_is_array(denials) && json_array_size(denials) <= FINDINGS_MAX &&
+           rpc_weigh(denials) <= DENIALS_WEIGHT_MAX;
 }
 
 static const char *search_path_of(const struct job_policy *policy)
@@ -188,8 +192,7 @@ bool method_diagnose(struct call *call, json_t *params, struct error *err)
     struct diagnose_task *task = calloc(1, sizeof(*task));
     if (!task)
         return error_no_memory(err);
-    /* A copy, since the worker counts references to parts of it. */
-    task->params = json_deep_copy(params);
+    task->params = json_incref(params);
     if (!read_params(task, err)) {
         free_task(task);
         return false;

@@ -57,12 +57,20 @@ static void add_to_batch(const struct call *call, json_t *answer)
     }
 }
 
-struct call call_begin(struct connection *connection, struct batch *batch, json_t *id)
+struct call call_begin(struct connection *connection, struct batch *batch, json_t *id,
+                       size_t weight)
 {
     connection->calls++;
+    connection->requested += weight;
     if (batch)
         batch->holds++;
-    return (struct call){connection, batch, json_incref(id)};
+    return (struct call){connection, batch, json_incref(id), weight};
+}
+
+void call_discharge(struct call *call)
+{
+    call->connection->requested -= call->weight;
+    call->weight = 0;
 }
 
 /* Takes over `answer`, which is NULL for a notification. */
@@ -75,6 +83,7 @@ static void end(struct call *call, json_t *answer)
     if (call->batch)
         batch_seal(call->batch);
     json_decref(call->id);
+    call_discharge(call);
     call->connection->calls--;
     connection_recheck(call->connection);
     *call = (struct call){0};

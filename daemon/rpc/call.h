@@ -10,10 +10,15 @@ struct call {
     struct connection *connection;
     struct batch *batch; /* or NULL */
     json_t *id;          /* NULL for a notification */
+    size_t weight;       /* of its request, which is charged to the connection until the answer */
 };
 
 /* Borrows `id`. */
-struct call call_begin(struct connection *connection, struct batch *batch, json_t *id);
+struct call call_begin(struct connection *connection, struct batch *batch, json_t *id,
+                       size_t weight);
+
+/* For a request that another limit covers from here on. Call it before copying `call`. */
+void call_discharge(struct call *call);
 
 /* Takes over `result`; NULL means that memory ran out. Returns true, for a method's last line. */
 bool call_reply(struct call *call, json_t *result);

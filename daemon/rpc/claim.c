@@ -184,6 +184,9 @@ bool claim_mend(struct claim *claim, struct error *err)
         return error_set(err, ERROR_EXECUTION, "only the service manager can make it again");
     if (!directory || access(directory, F_OK) != 0)
         return error_set(err, ERROR_EXECUTION, "its directory is gone");
+    /* A client that finds neither has been told that no daemon runs. */
+    if (!has_lock(claim) && !names(claim->path, &claim->file))
+        return error_set(err, ERROR_EXECUTION, "its lock file is gone too");
     if (!dirs_socket_address(claim->path, &address, err) || !prepare_directory(claim->path, err) ||
         (!has_lock(claim) && lock(claim, err) != LISTENER_OPEN))
         return false;

@@ -27,21 +27,22 @@ static bool has_gone(const struct connection *connection)
 /* A connection that holds an intake slot may finish its frame, so that the slot comes free. */
 static bool is_paused(const struct connection *connection)
 {
+    const size_t tasks_max = budget_is_tight() ? 1 : CONNECTION_TASKS_MAX;
     const size_t unsent_max = budget_is_tight() ? CONNECTION_OUTPUT_MAX : CONNECTION_ANSWERS_MAX;
     if (connection->dispatch.parsing || connection->hooks->is_paused())
         return true;
     if (connection->intake.state != INTAKE_NONE)
         return connection->intake.state == INTAKE_WAITING;
-    return connection_unsent(connection) > unsent_max ||
-           connection->tasks >= CONNECTION_TASKS_MAX || connection->stdin_overflows > 0 ||
-           connection->batched > 2 * CONNECTION_BATCHED_MAX;
+    return connection_unsent(connection) > unsent_max || connection->tasks >= tasks_max ||
+           connection->stdin_overflows > 0 || connection->batched > 2 * CONNECTION_BATCHED_MAX;
 }
 
 static size_t memory_held(const struct connection *connection)
 {
     if (connection->fd < 0)
-        return 0;
-    return (connection->intake.state == INTAKE_HELD ? 0 : connection->reader.bytes.length) +
+        return connection->requested;
+    return connection->requested +
+           (connection->intake.state == INTAKE_HELD ? 0 : connection->reader.bytes.length) +
            connection->dispatch.weight + connection->stdin_bytes + connection->batched +
            connection_unsent(connection);
 }
@@ -54,7 +55,8 @@ static void enforce_budget(void)
         return;
     struct connection *largest = NULL;
     LIST_EACH (connection, &connections, struct connection, link)
-        if (connection->charged > (largest ? largest->charged : CONNECTION_OUTPUT_MAX))
+        if (connection->fd >= 0 &&
+            connection->charged > (largest ? largest->charged : CONNECTION_OUTPUT_MAX))
             largest = connection;
     if (!largest || largest->broken)
         return;

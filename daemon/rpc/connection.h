@@ -41,6 +41,7 @@ struct connection {
     size_t charged;      /* against the budget */
     struct link stalled; /* deferred calls that wait for room in the outbox */
     size_t calls;        /* not yet answered */
+    size_t requested;    /* bytes that those calls weigh */
     size_t batched;      /* bytes, against CONNECTION_BATCHED_MAX */
     bool at_end;         /* the client has shut its write side */
     bool exhausted;      /* and every frame has been read */

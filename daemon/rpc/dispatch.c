@@ -28,7 +28,9 @@ static void dispatch_message(struct connection *connection, struct batch *batch,
     struct rpc_call message;
     struct error err;
     const bool valid = rpc_read_call(value, &message, &err);
-    struct call call = call_begin(connection, batch, message.id);
+    const size_t weighed = batch ? 0 : connection->dispatch.weight;
+    struct call call =
+        call_begin(connection, batch, message.id, weighed ? weighed : rpc_weigh(value));
     if (!valid || !invoke(&call, &message, &err))
         call_fail(&call, &err);
 }

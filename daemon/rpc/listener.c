@@ -26,7 +26,7 @@
 static struct {
     const struct rpc_hooks *hooks;
     struct claim claim;
-    int spare; /* closed when descriptors run out, to accept one connection and reject it */
+    int spare; /* closed when descriptors run out, to accept one connection more */
     struct poller *poller;
     struct timer *back_off;
     bool held;
@@ -45,11 +45,19 @@ static bool admit(int fd, struct error *err)
     return connection_adopt(fd, pid, listener.hooks) || error_no_memory(err);
 }
 
+static bool keep_spare(void)
+{
+    if (listener.spare < 0)
+        listener.spare = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    return listener.spare >= 0;
+}
+
+/* After a back-off, a connection in the reserve that still has the spare has had its turn. */
 static void resume(void *unused)
 {
     (void)unused;
-    if (listener.spare < 0)
-        listener.spare = open("/dev/null", O_RDONLY | O_CLOEXEC);
+    if (!keep_spare())
+        reserve_clear();
     poller_want(listener.poller, UV_READABLE);
 }
 
@@ -59,11 +67,11 @@ static void reject_without_descriptors(void)
     error_format(&err, ERROR_LIMIT,
                  "the daemon has run out of descriptors; close some connections, or raise its "
                  "limit on open files");
+    reject_hurry();
     fd_close(&listener.spare);
     const int fd = fd_accept(listener.claim.socket);
     if (fd >= 0) {
-        reject_connection(fd, &err, false);
-        resume(NULL);
+        reject_connection(fd, &err);
     } else {
         poller_want(listener.poller, 0);
         timer_set(listener.back_off, BACK_OFF_MS);
@@ -76,11 +84,12 @@ static void on_connection(void *unused, int events)
     if (listener.hooks->gives_way())
         return;
     struct error err;
+    keep_spare();
     const int fd = fd_accept(listener.claim.socket);
     if (fd < 0 && errno != EAGAIN && errno != EINTR && errno != ECONNABORTED)
         reject_without_descriptors();
     else if (fd >= 0 && !admit(fd, &err))
-        reject_connection(fd, &err, true);
+        reject_connection(fd, &err);
 }
 
 static bool listen_again(struct error *err)

@@ -55,11 +55,17 @@ static void on_readable(void *context, int events)
     finish(context);
 }
 
-void reject_connection(int fd, const struct error *err, bool await_framing)
+void reject_hurry(void)
 {
-    if (await_framing && waiting == WAITING_MAX)
+    LIST_EACH (rejection, &rejections, struct rejection, link)
+        finish(rejection);
+}
+
+void reject_connection(int fd, const struct error *err)
+{
+    if (waiting == WAITING_MAX)
         finish(CONTAINER_OF(list_pop(&rejections), struct rejection, link));
-    struct rejection *rejection = await_framing ? malloc(sizeof(*rejection)) : NULL;
+    struct rejection *rejection = malloc(sizeof(*rejection));
     if (!rejection) {
         send_now(fd, err);
         return;

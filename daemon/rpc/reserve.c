@@ -19,11 +19,12 @@
 struct slot {
     int fd;
     struct stat socket;
+    uint64_t serial; /* 0 for one that was never used */
 };
 
 static struct rpc_hooks restricted;
 static struct slot slots[RESERVE_MAX];
-static size_t admitted;
+static uint64_t admitted;
 
 static bool is_served(const char *method)
 {
@@ -74,24 +75,48 @@ static bool asks_for_served(int fd)
     return method && is_served(method);
 }
 
-static void evict(const struct slot *slot)
+static bool is_open(const struct slot *slot)
 {
     struct stat now;
-    if (fstat(slot->fd, &now) == 0 && S_ISSOCK(now.st_mode) && now.st_ino == slot->socket.st_ino)
+    return slot->serial && fstat(slot->fd, &now) == 0 && S_ISSOCK(now.st_mode) &&
+           now.st_ino == slot->socket.st_ino;
+}
+
+static void evict(const struct slot *slot)
+{
+    if (is_open(slot))
         shutdown(slot->fd, SHUT_RDWR);
+}
+
+/* A free one, or else the oldest. */
+static struct slot *choose_slot(void)
+{
+    struct slot *oldest = slots;
+    for (struct slot *slot = slots; slot < slots + RESERVE_MAX; slot++) {
+        if (!is_open(slot))
+            return slot;
+        if (slot->serial < oldest->serial)
+            oldest = slot;
+    }
+    return oldest;
+}
+
+void reserve_clear(void)
+{
+    for (size_t i = 0; i < RESERVE_MAX; i++)
+        evict(&slots[i]);
 }
 
 bool reserve_admit(int fd)
 {
     uid_t uid = 0;
     pid_t pid = 0;
-    struct slot taken = {.fd = fd};
+    struct slot taken = {.fd = fd, .serial = ++admitted};
     if (!fd_peer(fd, &uid, &pid) || uid != geteuid() || !asks_for_served(fd) ||
         fstat(fd, &taken.socket) != 0 || !connection_adopt(fd, pid, &restricted))
         return false;
-    struct slot *slot = &slots[admitted % RESERVE_MAX];
-    if (admitted++ >= RESERVE_MAX)
-        evict(slot);
+    struct slot *slot = choose_slot();
+    evict(slot);
     *slot = taken;
     return true;
 }

@@ -188,6 +188,23 @@ TEST(the_queue_may_hold_256_mib)
     assert_error(client_call(client, "exec", params), "LIMIT_EXCEEDED", "256 MiB");
 }
 
+TEST(the_requests_of_running_jobs_count_too)
+{
+    struct client *client = client_open();
+    json_t *params = exec_params(FULL_ACCESS, "exec sleep 600", "{'env':{}}");
+    for (int i = 0; i < 8; i++)
+        json_object_set_new(at(params, "env"), fmt("A%d", i), json_string(repeat("x", 127 * KIB)));
+    const char *frame =
+        fmt("{\"jsonrpc\":\"2.0\",\"method\":\"exec\",\"params\":%s}\n", dump(params));
+    for (int sent = 0; int_at(client_result(client, "status", NULL), "counters.refused") == 0;
+         sent++) {
+        ck_assert_int_lt(sent, 260);
+        client_send_bytes(client, frame, strlen(frame));
+    }
+    assert_error(client_call(client, "exec", params), "LIMIT_EXCEEDED", "256 MiB");
+    assert_prints(run(READ_ONLY, "echo small"), "small\n");
+}
+
 TEST(with_no_queue_a_free_slot_is_still_used)
 {
     daemon_start_tuned("'max_jobs':1,'max_queue':0");
@@ -265,6 +282,19 @@ TEST(captures_beyond_the_budget_are_cut_with_a_warning)
     client_close(holder);
     WAIT_FOR(daemon_counter("finished") == 9);
     assert_bytes(run_with(READ_ONLY, "seq 700000", CAPTURED), numbers, strlen(numbers));
+}
+
+TEST(a_client_with_many_captures_leaves_room_for_the_others)
+{
+    struct client *holder = client_open();
+    enum { COUNT = 160 };
+    for (int i = 0; i < COUNT; i++)
+        client_exec(holder, FULL_ACCESS,
+                    fmt("head -c 1048576 /dev/zero; touch %d; exec sleep 600", i),
+                    "{'stream':false}");
+    for (int i = 0; i < COUNT; i++)
+        WAIT_FOR(exists(fmt("%d", i)));
+    assert_prints(run_with(READ_ONLY, "seq 100000", CAPTURED), sh("seq 100000"));
 }
 
 TEST(the_client_that_holds_most_is_closed_when_the_budget_is_spent)

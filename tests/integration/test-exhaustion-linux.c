@@ -113,6 +113,22 @@ TEST(without_descriptors_to_accept_it_serves_who_it_has_and_does_not_spin)
     WAIT_FOR(descriptors() <= held);
 }
 
+TEST(without_descriptors_status_and_stop_get_through)
+{
+    daemon_start_tuned(NO_POOL);
+    struct client *client = client_open();
+    settled_descriptors(client);
+    limit_daemon(RLIMIT_NOFILE, descriptors() + 2);
+    for (size_t i = 0; i < 40; i++)
+        client_open();
+    client_result(client_open(), "status", NULL); /* and it stays connected */
+    const struct run refused = program(fx.sbxctl, "exec", "true");
+    assert_exit(refused, 125);
+    assert_ok(program(fx.sbxctl, "status"));
+    assert_ok(program(fx.sbxctl, "stop"));
+    assert_ok(daemon_end(0));
+}
+
 static void allow_few_descriptors(void)
 {
     setrlimit(RLIMIT_NOFILE, &(struct rlimit){256, 256});

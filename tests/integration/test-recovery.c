@@ -50,9 +50,9 @@ TEST(a_socket_made_again_is_closed_to_an_open_sandbox)
     assert_prints(unconfined(dial), "trying\nin\n");
 }
 
-static const char *const removals[] = {"rm -r ../run", "mv ../run ../moved"};
+static const char *const removals[] = {"rm -r ../run", "mv ../run ../moved", "rm ../run/sbx/*"};
 
-TEST_EACH(without_its_directory_the_daemon_ends_with_its_sandboxes, removals)
+TEST_EACH(without_its_socket_and_lock_the_daemon_ends_with_its_sandboxes, removals)
 {
     struct client *client = client_open();
     client_sandbox(client, WORKSPACE_WRITE, "{'detached':true}");
@@ -62,7 +62,7 @@ TEST_EACH(without_its_directory_the_daemon_ends_with_its_sandboxes, removals)
     kill(daemon_pid(), SIGCONT);
     assert_ok(daemon_end(0));
     ck_assert_uint_eq(survivors("sleep 600"), 0);
-    ck_assert(!exists("../run"));
+    ck_assert(!exists(fx.socket) && exists("../run") == (_i == 2));
 }
 
 TEST(the_socket_of_a_successor_is_left_alone)
@@ -175,6 +175,17 @@ TEST(status_and_stop_get_through_the_limit_on_connections)
     ck_assert_int_eq(serving_pid(), daemon_pid());
     assert_ok(program(fx.sbxctl, "stop"));
     assert_ok(daemon_end(0));
+}
+
+TEST(connections_that_have_left_the_reserve_push_nobody_out)
+{
+    daemon_start_tuned("'max_connections':1");
+    client_result(client_open(), "status", NULL);
+    struct client *oldest = client_open();
+    client_result(oldest, "status", NULL);
+    for (int i = 0; i < 20; i++)
+        ck_assert_int_eq(serving_pid(), daemon_pid());
+    ck_assert_int_eq(int_at(client_result(oldest, "status", NULL), "pid"), daemon_pid());
 }
 
 /* A copy of the programs that the test may replace. */

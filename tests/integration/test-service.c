@@ -59,6 +59,19 @@ TEST(launchd_is_given_the_agent_and_has_it_taken_away)
                                              agent, agent, domain, plist, agent));
 }
 
+TEST(a_daemon_too_busy_to_list_its_jobs_is_not_stopped)
+{
+    write_script("../outside/launchctl", "[ \"$2\" = \"${2%/local.sbxd}\" ] || exit 113");
+    setenv("PATH", fmt("%s:%s", fx.outside, getenv("PATH")), 1);
+    daemon_start_tuned("'max_connections':1");
+    struct client *client = client_open();
+    client_result(client, "status", NULL);
+    const struct run refused = program(fx.sbxctl, "service", "install", "--manager", "launchd");
+    ck_assert_int_ne(refused.exit_code, 0);
+    assert_contains(refused.err, "--force");
+    ck_assert_int_eq(int_at(client_result(client, "status", NULL), "pid"), daemon_pid());
+}
+
 TEST(without_a_manager_nothing_changes)
 {
     const struct run refused = sbxctl("service", "install", "--manager", "systemd");
