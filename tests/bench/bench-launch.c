@@ -44,6 +44,21 @@ void bench_socket(void)
                  1.2);
 }
 
+/* The user has Claude Code, and the project has no .claude. */
+void bench_placeholder(void)
+{
+    CLEANUP(session_close) struct session session;
+    session_open(&session);
+    AUTO_FREE char *cwd = fixture_format("%s/home/unconfigured", fixture.root);
+    struct contender field[] = {
+        {"bare bash", sample_process, ARGV(TRUE), .cwd = cwd},
+        {"sbx, with a placeholder", sample_request, ARGV(TRUE), cwd, .session = &session},
+    };
+    race_run("placeholder", field, COUNT_OF(field), fixture_scale(200, 20), PACE_MS);
+    race_compare("Request to result, where a placeholder is needed ÷ bare", &field[1], &field[0],
+                 BOUND_NONE, 0);
+}
+
 #define ROTATION 32
 
 static double sample_next_workspace(const struct contender *self)

@@ -16,7 +16,7 @@ int main(int argc, char **argv)
         {"host", bench_host},           {"wrapper", bench_wrapper},
         {"handshake", bench_handshake}, {"tls", bench_tls},
         {"rotation", bench_rotation},   {"modules", bench_modules},
-        {"fairness", bench_fairness},
+        {"fairness", bench_fairness},   {"placeholder", bench_placeholder},
     };
     if (argc == 5 && strcmp(argv[1], "--fetch") == 0)
         return bench_fetch(argv + 2);

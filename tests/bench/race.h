@@ -59,6 +59,7 @@ void bench_watches(void);
 void bench_wide(void);
 void bench_host(void);
 void bench_modules(void);
+void bench_placeholder(void);
 void bench_rotation(void);
 
 /* The program's other role: the proxy rows' clients. sample_fetch runs one. */
