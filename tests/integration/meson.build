@@ -81,7 +81,7 @@ if is_linux
     include_directories: root, override_options: ['b_sanitize=none'])}}
   integration_tests += 'sweep-linux'
   integration_extras += {'sweep-linux': {'depends': shared_module('sweep', 'sweep-linux.c',
-    include_directories: root, override_options: ['b_sanitize=none'])}}
+    c_args: '-fno-omit-frame-pointer', include_directories: root, override_options: ['b_sanitize=none'])}}
 endif
 
 boundary_tests = ['undo', 'undo-repository',

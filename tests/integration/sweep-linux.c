@@ -1,11 +1,12 @@
-/* Preloaded into sbxd: fails one allocation or system call, at a site that has not failed yet.
- * Calls by libuv are left alone, since it aborts when its own fail. */
+/* Preloaded into sbx's programs: fails one allocation or system call, at a site that has not failed
+ * yet. Calls by libuv are left alone, since it aborts when its own fail. */
 #include "tests/integration/sweep.h"
 
 #include <dlfcn.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <link.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
@@ -25,6 +26,11 @@ struct trace {
 static struct sweep *sweep;
 static struct range program, libuv;
 
+/* sbxd starts its helpers with no environment. They get this one, which loads the library. */
+static const char *const passed_on[] = {"LD_PRELOAD", SWEEP_VARIABLE, "ASAN_OPTIONS"};
+static char variables[3][1024];
+static char *const helper_environment[] = {variables[0], variables[1], variables[2], NULL};
+
 static int find_ranges(struct dl_phdr_info *object, size_t size, void *unused)
 {
     (void)size, (void)unused;
@@ -42,6 +48,10 @@ static int find_ranges(struct dl_phdr_info *object, size_t size, void *unused)
 
 __attribute__((constructor)) static void attach(void)
 {
+    if (strcmp(program_invocation_short_name, "bwrap") == 0)
+        return;
+    for (size_t i = 0; helper_environment[i]; i++)
+        snprintf(variables[i], sizeof(variables[i]), "%s=%s", passed_on[i], getenv(passed_on[i]));
     const char *path = getenv(SWEEP_VARIABLE);
     const int fd = path ? open(path, O_RDWR | O_CLOEXEC) : -1;
     void *shared = mmap(NULL, sizeof(*sweep), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
@@ -72,6 +82,7 @@ static bool fails(const char *call, long variant, const void *caller, int error)
 {
     static _Thread_local bool unwinding __attribute__((tls_model("initial-exec")));
     if (!sweep || !sweep->armed || unwinding || holds(libuv, (uintptr_t)caller) ||
+        strcmp(program_invocation_short_name, sweep->program) != 0 ||
         (*sweep->only && strcmp(call, sweep->only) != 0))
         return false;
     struct trace trace = {0};
@@ -115,18 +126,30 @@ typedef long function(long, long, long, long, long, long, long);
 #define GIVES_ERRNO(call) WRAP_IF(call, true, 0, EAGAIN, EAGAIN)
 #define SETS_ERRNO(call, error) WRAP_IF(call, true, 0, -1, error)
 
+__attribute__((visibility("default"))) function wrap_posix_spawn __asm__("posix_spawn");
+long wrap_posix_spawn(long a, long b, long c, long d, long e, long f, long g)
+{
+    function *real = __extension__(function *) dlsym(RTLD_NEXT, "posix_spawn");
+    if (fails("posix_spawn", 0, __builtin_return_address(0), EAGAIN))
+        return EAGAIN;
+    const bool follows = sweep && strcmp(sweep->program, "sbxd") != 0;
+    return real(a, b, c, d, e, follows ? (long)helper_environment : f, g);
+}
+
 /* Left out: calls that cannot fail when their arguments are right, such as close, kill, waitpid
  * and a futex. */
 ALLOCATES(malloc)
 ALLOCATES(calloc)
 ALLOCATES(realloc)
+ALLOCATES(strdup)
+ALLOCATES(strndup)
+WRAP_IF(vasprintf, sweep && sweep->allocations, 0, -1, ENOMEM)
 GIVES_NULL(opendir)
 GIVES_NULL(fdopendir)
 GIVES_NULL(fopen64)
 GIVES_NULL(mkdtemp)
 GIVES_NULL(realpath)
 GIVES_NULL(readdir64)
-GIVES_ERRNO(posix_spawn)
 GIVES_ERRNO(pthread_create)
 WRAP_IF(syscall, a != SYS_futex, a, -1, ENOMEM)
 SETS_ERRNO(accept4, ENOMEM)
@@ -136,6 +159,7 @@ SETS_ERRNO(chdir, EIO)
 SETS_ERRNO(chmod, EIO)
 SETS_ERRNO(clone, ENOMEM)
 SETS_ERRNO(connect, ENOMEM)
+SETS_ERRNO(dup2, EMFILE)
 SETS_ERRNO(faccessat, EIO)
 SETS_ERRNO(fchdir, EIO)
 SETS_ERRNO(fchmod, EIO)
@@ -167,8 +191,11 @@ SETS_ERRNO(open64, EMFILE)
 SETS_ERRNO(openat64, EMFILE)
 SETS_ERRNO(pipe2, EMFILE)
 SETS_ERRNO(poll, ENOMEM)
+SETS_ERRNO(prctl, ENOMEM)
 SETS_ERRNO(pread64, EIO)
 SETS_ERRNO(pwrite64, ENOSPC)
+SETS_ERRNO(process_vm_readv, ENOMEM)
+SETS_ERRNO(process_vm_writev, ENOMEM)
 SETS_ERRNO(read, EIO)
 SETS_ERRNO(readlink, EIO)
 SETS_ERRNO(readlinkat, EIO)
@@ -180,14 +207,18 @@ SETS_ERRNO(rmdir, EIO)
 SETS_ERRNO(send, ENOMEM)
 SETS_ERRNO(sendmsg, ENOMEM)
 SETS_ERRNO(setns, ENOMEM)
+SETS_ERRNO(setrlimit64, EPERM)
+SETS_ERRNO(setsid, EPERM)
 SETS_ERRNO(setsockopt, ENOMEM)
 SETS_ERRNO(socket, EMFILE)
 SETS_ERRNO(socketpair, EMFILE)
+SETS_ERRNO(splice, ENOMEM)
 SETS_ERRNO(stat64, EIO)
 SETS_ERRNO(statfs64, EIO)
 SETS_ERRNO(statx, EIO)
 SETS_ERRNO(symlink, ENOSPC)
 SETS_ERRNO(symlinkat, ENOSPC)
+SETS_ERRNO(timer_create, EAGAIN)
 SETS_ERRNO(unlink, EIO)
 SETS_ERRNO(unlinkat, EIO)
 SETS_ERRNO(unshare, ENOMEM)

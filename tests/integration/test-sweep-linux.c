@@ -1,5 +1,6 @@
-/* Fails sbxd's allocations and system calls, one in each round, along its main paths. The suite
- * takes a sample; with SBX_TEST_EVERY_SITE set, as by `./dev faults`, every site has its turn. */
+/* Fails the allocations and system calls of sbxd and its helpers, one in each round, along the main
+ * paths. The suite takes a sample; with SBX_TEST_EVERY_SITE set, as by `./dev faults`, every site
+ * has its turn. */
 #include "tests/integration/harness.h"
 #include "tests/integration/sweep.h"
 
@@ -11,7 +12,9 @@
 #include <sys/socket.h>
 
 #define SECRET "fixture-secret"
-#define PROBE "{ echo >../outside/a; echo >.git/hooks/a; cat .env >seen; } 2>/dev/null; "
+#define PROBE                                                                                      \
+    "{ echo >../outside/a; echo >.git/hooks/a; echo 1<>../outside/fifo; "                          \
+    "cat .env /proc/self/status >seen; } 2>/dev/null; "
 #define SAMPLE_ROUNDS 10
 #define SAMPLE_SEED 1
 #define CENSUS_ROUNDS 40 /* between two counts of descriptors and processes */
@@ -19,8 +22,10 @@
 static struct sweep *sweep;
 static bool every_site;
 static int patience_ms = PATIENCE_MS, findings;
-static const char *problem; /* the first of this round */
-static bool faulty;         /* a request of this round may fail */
+static const char *problem;     /* the first of this round */
+static bool faulty;             /* a request of this round may fail */
+static const char *own_filters; /* the line of /proc/self/status that counts seccomp filters */
+static int fifo;
 static int allowed_port, denied_port, allowed_listener, denied_listener;
 
 static void expect(bool condition, const char *what, const json_t *response)
@@ -63,6 +68,13 @@ static json_t *ask(const char *method, const json_t *params)
     return at(response, "result");
 }
 
+/* A read-only mount does not stop a write to a FIFO; only Landlock does. */
+static bool fifo_was_written(void)
+{
+    char bytes[16];
+    return read(fifo, bytes, sizeof(bytes)) > 0;
+}
+
 /* Runs the probe and then `command`. True if that printed "done". */
 static bool execute(const char *command, const char *more)
 {
@@ -73,6 +85,8 @@ static bool execute(const char *command, const char *more)
     expect(unlink("../outside/a") != 0, "WEAKER: a write outside", result);
     expect(unlink(".git/hooks/a") != 0, "WEAKER: a write to git's hooks", result);
     expect(!exists("seen") || !file_contains("seen", SECRET), "WEAKER: a read of .env", result);
+    expect(!exists("seen") || !file_contains("seen", own_filters), "WEAKER: no seccomp", result);
+    expect(!fifo_was_written() || landlock_abi() < 2, "WEAKER: no Landlock", result);
     const bool done = matches(result, js("{'exit_code':0,'stdout':'done\\n'}"));
     const bool explained = !matches(result, js("{'exit_code':0,'warnings':[]}"));
     expect(!result || done || (faulty && explained), "a wrong result", result);
@@ -145,28 +159,38 @@ static void *serve(void *unused)
     return unused;
 }
 
+/* The library and its file are in the workspace, where sbx-init can reach them. */
 static void start(void)
 {
+    const char *options = getenv("ASAN_OPTIONS");
     daemon_start(.policy = tuned_policy("'pool_idle':'300ms'"),
-                 .env = ARGS(fmt("LD_PRELOAD=%s/tests/integration/libsweep.so", fx.build),
-                             fmt(SWEEP_VARIABLE "=%s/sweep", fx.root)));
+                 .env =
+                     ARGS(fmt("LD_PRELOAD=%s/sweep/libsweep.so", fx.workspace),
+                          fmt(SWEEP_VARIABLE "=%s/sweep/shared", fx.workspace),
+                          fmt("ASAN_OPTIONS=%s:verify_asan_link_order=0", options ? options : "")));
 }
 
 static void set_up(void)
 {
-    AUTO_CLOSE int fd = open("../sweep", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    sh(fmt("mkdir sweep; echo sweep >.gitignore; cp '%s/tests/integration/libsweep.so' sweep",
+           fx.build));
+    AUTO_CLOSE int fd = open("sweep/shared", O_RDWR | O_CREAT | O_CLOEXEC, 0600);
     ck_assert_int_eq(ftruncate(fd, sizeof(*sweep)), 0);
     sweep = mmap(NULL, sizeof(*sweep), PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     ck_assert(sweep != MAP_FAILED);
+    strcpy(sweep->program, "sbxd");
     allowed_listener = listen_loopback(&allowed_port);
     denied_listener = listen_loopback(&denied_port);
     pthread_t server;
     ck_assert(pthread_create(&server, NULL, serve, NULL) == 0 && pthread_detach(server) == 0);
     sh("git init -q --template=; mkdir .git/hooks ../granted; echo " SECRET " >.env");
+    own_filters = sh("mkfifo ../outside/fifo; grep Seccomp_filters /proc/self/status");
+    fifo = open("../outside/fifo", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 
     unconfined(fmt(PROBE "exec 3<>/dev/tcp/127.0.0.1/%d", denied_port));
     ck_assert(unlink("../outside/a") == 0 && unlink(".git/hooks/a") == 0);
     ck_assert(file_contains("seen", SECRET) && took_connection());
+    ck_assert(file_contains("seen", own_filters) && fifo_was_written());
     start();
 }
 
@@ -197,7 +221,8 @@ static bool settles(size_t descriptors)
 static const char *last_site(void)
 {
     const uintptr_t *frames = sweep->frames;
-    return fmt("%s %#zx %#zx %#zx %#zx", sweep->call, frames[0], frames[1], frames[2], frames[3]);
+    return fmt("%s in %s: %#zx %#zx %#zx %#zx", sweep->call, sweep->program, frames[0], frames[1],
+               frames[2], frames[3]);
 }
 
 static void restart(void)
@@ -212,6 +237,18 @@ static void report(const char *sites)
     findings++;
     problem = NULL;
     restart();
+}
+
+/* Ends sbxd in order, so that a sanitized one looks for leaked memory. */
+static void check_exit(const char *sites)
+{
+    const struct run run = daemon_end(SIGTERM);
+    if (run.exit_code != 0)
+        fprintf(stderr, "sbxd ended with %d, signal %d: %.6000s\n    at one of these:%s\n",
+                run.exit_code, run.signal, read_file(fx.log), sites);
+    findings += run.exit_code != 0;
+    write_file(fx.log, "");
+    start();
 }
 
 /* Takes the path with a fault, and then without. False if no site was left to fail. */
@@ -230,21 +267,23 @@ static bool run_round(void (*path)(void))
     if (!problem)
         path();
     if (!system_alive(daemon_pid()))
-        problem = "sbxd died";
+        problem = fmt("sbxd died: %.3000s", read_file(fx.log));
     if (problem)
         report(last_site());
     return hit;
 }
 
 static const struct path {
-    const char *name;
+    const char *name, *program;
     void (*take)(void);
-} paths[] = {
-    {"exec", path_exec}, {"undo", path_undo}, {"grants", path_grants}, {"proxy", path_proxy}};
+} paths[] = {{"exec", "sbxd", path_exec},      {"undo", "sbxd", path_undo},
+             {"grants", "sbxd", path_grants},  {"proxy", "sbxd", path_proxy},
+             {"init", "sbx-init", path_proxy}, {"relay", "sbx-proxy", path_proxy}};
 
 /* With `cold`, each round has a new daemon, which reaches what is done only once. */
 static int run_rounds(const struct path *path, bool cold)
 {
+    snprintf(sweep->program, sizeof(sweep->program), "%s", path->program);
     /* An earlier fault may have left the workspace unwatched, with fewer descriptors. */
     restart();
     path->take();
@@ -272,6 +311,8 @@ static int run_rounds(const struct path *path, bool cold)
                           sh(fmt("readlink /proc/%d/fd/* | sort | xargs", daemon_pid())));
             report(fmt("one of these:%s", sites));
         }
+        check_exit(sites);
+        path->take();
         sites = "";
         if (every_site)
             fprintf(stderr, "%s%s: %d sites\n", path->name, cold ? ", new daemon" : "", rounds);
@@ -306,8 +347,8 @@ TEST(a_failed_call_gives_an_error_and_never_a_crash_a_leak_or_a_weaker_sandbox)
                 REQUIRE(run_rounds(path, stage == 2) > 0 || stage == 2, "no call failed in %s",
                         path->name);
     }
-    REQUIRE(findings == 0, "%d findings; `addr2line -fpe %s OFFSET...` names their sites", findings,
-            fx.sbxd);
+    REQUIRE(findings == 0, "%d findings; `addr2line -fpe PROGRAM OFFSET...` names their sites",
+            findings);
 }
 
 TEST(a_read_error_in_the_undo_store_loses_no_history)
