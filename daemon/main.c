@@ -11,6 +11,7 @@
 #include "daemon/rpc/listener.h"
 #include "daemon/trust/bundles.h"
 #include "daemon/upgrade.h"
+#include "src/base/json.h"
 #include "src/base/path.h"
 #include "src/enforce/placeholder.h"
 #include "src/os/dirs.h"
@@ -258,6 +259,7 @@ int main(int argc, char **argv)
     if (status >= 0)
         return status;
     prepare_process();
+    json_count_failures();
     if (flags.log && !open_log(flags.log, &err))
         return fail(&err, EXIT_FAILURE);
     log_start();

@@ -53,8 +53,10 @@ static json_t *load(const char *path, struct error *err)
                             : strerror(errno));
         return NULL;
     }
-    return remembered_parse(&(struct field_source){
+    const unsigned failures = json_failures();
+    AUTO_JSON json_t *workspaces = remembered_parse(&(struct field_source){
         .err = err, .file = path, .text = buf_text(&text), .length = text.length});
+    return json_failures() == failures || error_no_memory(err) ? json_incref(workspaces) : NULL;
 }
 
 void grants_file_read(struct grants_reading *out)
@@ -68,6 +70,9 @@ void grants_file_read(struct grants_reading *out)
     out->serial = ++serial;
     out->stamp = stamp_of(path);
     out->workspaces = load(path, &out->err);
+    /* The cause may pass while the file stays the same. */
+    if (!out->workspaces)
+        out->stamp = 0;
     pthread_mutex_unlock(&order);
 }
 
@@ -130,10 +135,13 @@ bool grants_file_edit(bool (*edit)(json_t *workspaces, void *context, struct err
     if (lock < 0)
         return fail_to_write(path, err);
     AUTO_JSON json_t *workspaces = load(path, err);
-    if (!workspaces)
-        return error_set(err, ERROR_EXECUTION, "%s (nothing was changed; mend or remove that file)",
-                         err->text);
-    const bool ok = edit(workspaces, context, err) && save(path, workspaces, err);
+    if (!workspaces && err->code != ERROR_LIMIT)
+        error_format(err, ERROR_EXECUTION, "%s (nothing was changed; mend or remove that file)",
+                     err->text);
+    const unsigned failures = json_failures();
+    const bool ok = workspaces && edit(workspaces, context, err) &&
+                    (json_failures() == failures || error_no_memory(err)) &&
+                    save(path, workspaces, err);
     /* A child that was forked meanwhile may still have the descriptor. */
     flock(lock, LOCK_UN);
     return ok;

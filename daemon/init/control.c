@@ -8,6 +8,7 @@
 #include <pthread.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/socket.h>
 #include <unistd.h>
 
 static bool read_exactly(char *data, size_t length)
@@ -83,14 +84,14 @@ void control_send(enum control_type type, uint32_t command, const void *payload,
         memcpy(message + sizeof(header), payload, length);
     length += sizeof(header);
 
-    /* A failure means that the daemon is gone, which the main loop sees as end of file. */
     pthread_mutex_lock(&lock);
     ssize_t sent = 0;
     /* macOS does not wait for room for descriptors, even on a blocking socket. */
     while ((sent = fd_send(CONTROL_FD, message, length, fds, count)) < 0 && errno == EMSGSIZE)
         poll(&(struct pollfd){.fd = CONTROL_FD, .events = POLLOUT}, 1, -1);
-    if (sent > 0)
-        fd_write_all(CONTROL_FD, message + sent, length - (size_t)sent);
+    /* The daemon would wait for a lost report, so both sides are given end of file. */
+    if (sent <= 0 || !fd_write_all(CONTROL_FD, message + sent, length - (size_t)sent))
+        shutdown(CONTROL_FD, SHUT_RDWR);
     pthread_mutex_unlock(&lock);
 }
 

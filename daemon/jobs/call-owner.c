@@ -53,11 +53,6 @@ static void take_pipes(struct job_owner *owner, const int *fds, size_t count)
     outbox_attach(connection_outbox(connection_of(owner)), fds, count);
 }
 
-static void output_lost(struct job_owner *owner)
-{
-    connection_send(connection_of(owner), NULL);
-}
-
 static void free_owner(struct call_owner *owner)
 {
     free(owner->id_text);
@@ -82,7 +77,6 @@ static const struct job_owner_ops ops = {.is_listening = is_listening,
                                          .notify = notify,
                                          .output = output,
                                          .take_pipes = take_pipes,
-                                         .output_lost = output_lost,
                                          .succeed = succeed,
                                          .fail = fail};
 

@@ -31,11 +31,6 @@ static void output(struct job_owner *owner, enum stream stream, const char *data
     (void)owner, (void)stream, (void)data, (void)length;
 }
 
-static void output_lost(struct job_owner *owner)
-{
-    (void)owner;
-}
-
 /* Takes over `about`, which has a member `job`. */
 static void answer_with_name(struct job_owner *owner, json_t *about)
 {
@@ -68,7 +63,6 @@ static const struct job_owner_ops ops = {.is_listening = is_listening,
                                          .is_congested = is_congested,
                                          .notify = notify,
                                          .output = output,
-                                         .output_lost = output_lost,
                                          .succeed = succeed,
                                          .fail = fail};
 

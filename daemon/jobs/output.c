@@ -142,6 +142,15 @@ static void send_rest(struct output_stream *output)
     deferred_schedule(output->drained);
 }
 
+/* A terminal reports its end as an error. */
+static ssize_t read_output(struct output_stream *output, char *into, size_t size)
+{
+    const ssize_t got = read(output->fd, into, size);
+    output->lost |=
+        got < 0 && errno != EAGAIN && errno != EINTR && !(errno == EIO && output->is_terminal);
+    return got;
+}
+
 static void pump(void *context, int events)
 {
     (void)events;
@@ -151,7 +160,7 @@ static void pump(void *context, int events)
         return;
     }
     poller_want(output->poller, UV_READABLE);
-    const ssize_t got = read(output->fd, chunk + output->held_count, CHUNK);
+    const ssize_t got = read_output(output, chunk + output->held_count, CHUNK);
     if (got < 0 && (errno == EAGAIN || errno == EINTR))
         return;
     if (got <= 0) {
@@ -193,8 +202,8 @@ static bool take_rest(struct output_stream *output)
 {
     int waiting = 0;
     ioctl(output->fd, FIONREAD, &waiting);
-    for (size_t left = isatty(output->fd) ? TERMINAL_REST : (size_t)waiting + 1; left > 0;) {
-        const ssize_t got = read(output->fd, chunk, min_size(left, CHUNK));
+    for (size_t left = output->is_terminal ? TERMINAL_REST : (size_t)waiting + 1; left > 0;) {
+        const ssize_t got = read_output(output, chunk, min_size(left, CHUNK));
         if (got <= 0)
             return got == 0 || errno != EAGAIN;
         buf_append(&output->rest, chunk, (size_t)got);
@@ -210,9 +219,7 @@ int output_stream_finish(struct output_stream *output)
     stop_reading(output);
     if (take_rest(output))
         fd_close(&output->fd);
-
-    if (output->rest.failed)
-        output->owner->ops->output_lost(output->owner);
+    output->lost |= output->rest.failed;
     send_rest(output);
     return fd_take(&output->fd);
 }

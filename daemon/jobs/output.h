@@ -10,11 +10,13 @@ struct output_stream {
     struct job_owner *owner;
     enum stream stream;
     bool captured; /* keep it for the result, instead of passing it on as it comes */
+    bool is_terminal;
     struct capture capture;
     struct deferred_call *drained; /* scheduled when output_stream_is_done becomes true */
 
     size_t charged; /* for the capture, against the budget */
     bool lowered;   /* the budget had no room for all of its limit */
+    bool lost;      /* some could not be read, or kept in memory */
     int fd;
     struct poller *poller;
     struct deferred_call resume;

@@ -39,8 +39,6 @@ struct job_owner_ops {
     /* In place of `output`, just before "started": takes over our ends of the command's stdout,
      * stderr and perhaps stdin. Only while it is listening. */
     void (*take_pipes)(struct job_owner *owner, const int *fds, size_t count);
-    /* Some output was dropped for lack of memory, so the result must not pass for complete. */
-    void (*output_lost)(struct job_owner *owner);
 
     /* Exactly one of these is the last call. `succeed` takes over `result`, which is NULL if memory
      * ran out. */

@@ -150,6 +150,7 @@ static bool open_output(struct job *job, enum stream stream, int fd)
     job->outputs[stream] = (struct output_stream){.owner = job->owner,
                                                   .stream = stream,
                                                   .captured = !job->request.stream,
+                                                  .is_terminal = job->request.tty.rows > 0,
                                                   .capture.limit = job->request.max_output,
                                                   .drained = &job->step};
     return output_stream_open(&job->outputs[stream], fd);

@@ -151,6 +151,7 @@ static bool add_to_file(json_t *workspaces, void *context, struct error *err)
 
 bool grant_change_allow(struct grant_change *change, const struct facts *facts)
 {
+    const unsigned failures = json_failures();
     change->directories = json_object();
     if (!pin(change, change->workspace))
         return false;
@@ -159,6 +160,8 @@ bool grant_change_allow(struct grant_change *change, const struct facts *facts)
             remembered_add(change->changed, at.grant);
         else if (!add_path(change, facts, at.grant))
             return false;
+    if (json_failures() != failures || change->risks.failed)
+        return error_no_memory(&change->err);
     if (change->unseen && change->risks.count > 0)
         return error_set(&change->err, ERROR_POLICY_DENIED,
                          "the latest denial's grant has to be named with its flags, as the hint "

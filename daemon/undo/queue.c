@@ -140,6 +140,8 @@ static void run(struct work *work)
     workspace->needs_pruning = index->store.db && !index->has_pending &&
                                (difftime(time(NULL), workspace->pruned_at) > PRUNE_EVERY_S ||
                                 store_size(&index->store) > workspace->pruned_size + growth);
+    /* A size that could not be read must not fail the next task. */
+    index->store.failure = 0;
 }
 
 static void copy_settings(struct undo_workspace *workspace)

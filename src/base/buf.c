@@ -54,21 +54,27 @@ void buf_putc(struct buf *buf, char byte)
     buf_append(buf, &byte, 1);
 }
 
-void buf_printf(struct buf *buf, const char *format, ...)
+void buf_vprintf(struct buf *buf, const char *format, va_list args)
 {
-    va_list args;
-    va_start(args, format);
-    const int length = vsnprintf(NULL, 0, format, args);
-    va_end(args);
+    va_list copy;
+    va_copy(copy, args);
+    const int length = vsnprintf(NULL, 0, format, copy);
+    va_end(copy);
     char *room = length < 0 ? NULL : buf_reserve(buf, (size_t)length);
     if (!room) {
         buf->failed = true;
         return;
     }
-    va_start(args, format);
     vsnprintf(room, (size_t)length + 1, format, args);
-    va_end(args);
     buf_commit(buf, (size_t)length);
+}
+
+void buf_printf(struct buf *buf, const char *format, ...)
+{
+    va_list args;
+    va_start(args, format);
+    buf_vprintf(buf, format, args);
+    va_end(args);
 }
 
 void buf_consume(struct buf *buf, size_t length)

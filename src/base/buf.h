@@ -4,6 +4,7 @@
 
 #include "src/base/macro.h"
 
+#include <stdarg.h>
 #include <stdbool.h>
 
 struct buf {
@@ -22,6 +23,7 @@ void buf_append(struct buf *buf, const void *data, size_t length);
 void buf_puts(struct buf *buf, const char *text);
 void buf_putc(struct buf *buf, char byte);
 void buf_printf(struct buf *buf, const char *format, ...) PRINTF_LIKE(2, 3);
+void buf_vprintf(struct buf *buf, const char *format, va_list args) PRINTF_LIKE(2, 0);
 
 /* Removes the first `length` bytes. */
 void buf_consume(struct buf *buf, size_t length);

@@ -13,6 +13,12 @@ static inline void json_release(json_t **value)
     json_decref(*value);
 }
 
+/* When memory runs out, jansson leaves a value out and goes on. Code that must not act on a partial
+ * document compares json_failures, which counts this thread's failed allocations, before and after
+ * it. A program that relies on that calls json_count_failures first. */
+void json_count_failures(void);
+unsigned json_failures(void);
+
 /* A JSON string from any bytes: paths and tool output need not be UTF-8. NULL gives null. */
 static inline json_t *json_text(const char *text)
 {

@@ -1,8 +1,9 @@
 /* A growable list of owned strings. */
 #include "src/base/strv.h"
 
+#include "src/base/buf.h"
+
 #include <stdarg.h>
-#include <stdio.h>
 #include <string.h>
 
 static bool make_room(struct strv *list)
@@ -36,12 +37,13 @@ void strv_add(struct strv *list, const char *text)
 
 void strv_addf(struct strv *list, const char *format, ...)
 {
-    char *text = NULL;
+    /* Not vasprintf: before glibc 2.37 it can write past its buffer when memory runs out. */
+    struct buf text = {0};
     va_list args;
     va_start(args, format);
-    const int length = vasprintf(&text, format, args);
+    buf_vprintf(&text, format, args);
     va_end(args);
-    strv_adopt(list, length < 0 ? NULL : text);
+    strv_adopt(list, buf_take(&text));
 }
 
 void strv_add_unique(struct strv *list, const char *text)

@@ -134,6 +134,14 @@ static void add_rules(struct builder *builder, const struct kernel *kernel, bool
     restrict_splicing(builder);
 }
 
+/* libseccomp probes the kernel once, and would keep the result of a probe that failed for lack of
+ * memory. kernel_probe has decided already, so it is told the level that has every action. */
+static scmp_filter_ctx new_filter(uint32_t default_action)
+{
+    seccomp_api_set(5);
+    return seccomp_init(default_action);
+}
+
 static int export_program(scmp_filter_ctx filter, struct buf *out)
 {
     AUTO_CLOSE int fd = memfd_create("filter", MFD_CLOEXEC);
@@ -161,7 +169,7 @@ static bool finish(const struct builder *builder, struct buf *out, struct error 
 bool kernel_filter(const struct kernel *kernel, bool nested_userns, bool explain, bool proxied,
                    struct buf *out, struct error *err)
 {
-    struct builder builder = {.filter = seccomp_init(SCMP_ACT_ALLOW)};
+    struct builder builder = {.filter = new_filter(SCMP_ACT_ALLOW)};
     if (!builder.filter)
         return error_no_memory(err);
     /* The filter knows only the native ABI, so i386, x32 and arm32 calls all get this. */
@@ -200,7 +208,7 @@ bool kernel_proxy_filter(struct buf *out, struct error *err)
                        {SYS_fcntl, 1, LOW_32, F_SETFD},  {SYS_fcntl, 1, LOW_32, F_SETPIPE_SZ},
                        {SYS_ioctl, 1, LOW_32, FIONBIO},  {SYS_ioctl, 1, LOW_32, FIONREAD},
                        {SYS_ioctl, 1, LOW_32, TIOCOUTQ}};
-    struct builder builder = {.filter = seccomp_init(SCMP_ACT_ERRNO(EPERM))};
+    struct builder builder = {.filter = new_filter(SCMP_ACT_ERRNO(EPERM))};
     if (!builder.filter)
         return error_no_memory(err);
     /* By name, since not every architecture has them all. */

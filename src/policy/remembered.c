@@ -86,7 +86,8 @@ json_t *remembered_from_request(const struct request *request)
     AUTO_STRV struct strv ports = {0};
     for (size_t i = 0; i < network->publish_count; i++)
         strv_addf(&ports, "%u:%u", network->publish[i].outside, network->publish[i].inside);
-    json_t *set = json_object();
+    const unsigned failures = json_failures();
+    AUTO_JSON json_t *set = json_object();
     add_list(set, GRANT_PROFILE, &request->profiles);
     add_list(set, GRANT_WRITE, &request->allow_write);
     add_list(set, GRANT_READ, &request->allow_read);
@@ -94,7 +95,7 @@ json_t *remembered_from_request(const struct request *request)
         remembered_add(set, (struct grant){GRANT_FULL_NETWORK, "full"});
     add_list(set, GRANT_HOST, &network->allow);
     add_list(set, GRANT_PUBLISH, &ports);
-    return set;
+    return ports.failed || json_failures() != failures ? NULL : json_incref(set);
 }
 
 json_t *remembered_to_params(const json_t *set)

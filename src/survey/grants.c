@@ -5,6 +5,7 @@
 #include "src/plan/layout.h"
 #include "src/survey/cache.h"
 
+#include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -88,6 +89,7 @@ bool survey_remembered_holds(struct survey *survey, const char *given)
     AUTO_FREE char *path = rebase(survey, given);
     const char *fault = NULL;
     struct error err;
+    errno = 0;
     if (!path || !resolve_path(survey->watch, NULL, path, &found, &err))
         fault = "cannot be reached; revoke it";
     else if (!found_is_direct(&found))
@@ -96,6 +98,8 @@ bool survey_remembered_holds(struct survey *survey, const char *given)
         fault = "no longer exists; revoke it, or create it and allow it again";
     else if (is_replaced(survey->rules, found.path, true))
         fault = "is not where it was granted: a directory was replaced; allow it again";
+    if (fault && (errno == ENOMEM || errno == EIO))
+        watch_distrust(survey->watch);
     if (fault)
         warn_skipped(survey, path ? path : given, fault);
     return !fault;

@@ -208,9 +208,11 @@ static bool walk_path(struct watch *watch, const struct found *from, const struc
     if (!found.given || !found.path || walk.done.failed || found.hops.failed ||
         found.targets.failed)
         error = ENOMEM;
-    if (error)
+    if (error) {
         error_format(err, ERROR_EXECUTION, "cannot examine %s: %s; nothing ran", here(&walk),
                      strerror(error));
+        watch_distrust(watch);
+    }
     free(walk.rest);
     buf_free(&walk.done);
     found_free(out);

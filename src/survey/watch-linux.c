@@ -75,6 +75,12 @@ bool watch_is_unreliable(const struct watch *watch)
     return !watch || watch->unreliable;
 }
 
+void watch_distrust(struct watch *watch)
+{
+    if (watch)
+        watch->unreliable = true;
+}
+
 void watch_begin(struct watch *watch)
 {
     if (!watch)

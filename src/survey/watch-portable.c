@@ -35,6 +35,11 @@ bool watch_is_unreliable(const struct watch *watch)
     return true;
 }
 
+void watch_distrust(struct watch *watch)
+{
+    (void)watch;
+}
+
 void watch_entry(struct watch *watch, const char *directory, const char *name)
 {
     (void)watch, (void)directory, (void)name;

@@ -24,6 +24,9 @@ void watch_end(struct watch *watch);
 /* Whether some change could go unnoticed, as on a network file system. */
 bool watch_is_unreliable(const struct watch *watch);
 
+/* Makes it unreliable until the next survey. For an error that may pass without any change. */
+void watch_distrust(struct watch *watch);
+
 /* One entry of a directory, whether or not it exists. */
 #define WATCH_ANY_ENTRY "/"
 void watch_entry(struct watch *watch, const char *directory, const char *name);

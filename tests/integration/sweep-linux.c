@@ -89,6 +89,9 @@ static bool fails(const char *call, long variant, const void *caller, int error)
     unwinding = true;
     _Unwind_Backtrace(add_frame, &trace);
     unwinding = false;
+    /* A sanitizer's own set-up of a thread. */
+    if (trace.count == 0)
+        return false;
 
     uint64_t site = (uint64_t)variant;
     for (const char *letter = call; *letter; letter++)
@@ -143,7 +146,6 @@ ALLOCATES(calloc)
 ALLOCATES(realloc)
 ALLOCATES(strdup)
 ALLOCATES(strndup)
-WRAP_IF(vasprintf, sweep && sweep->allocations, 0, -1, ENOMEM)
 GIVES_NULL(opendir)
 GIVES_NULL(fdopendir)
 GIVES_NULL(fopen64)

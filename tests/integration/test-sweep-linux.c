@@ -163,6 +163,7 @@ static void *serve(void *unused)
 static void start(void)
 {
     const char *options = getenv("ASAN_OPTIONS");
+    write_file(fx.log, "");
     daemon_start(.policy = tuned_policy("'pool_idle':'300ms'"),
                  .env =
                      ARGS(fmt("LD_PRELOAD=%s/sweep/libsweep.so", fx.workspace),
@@ -247,7 +248,6 @@ static void check_exit(const char *sites)
         fprintf(stderr, "sbxd ended with %d, signal %d: %.6000s\n    at one of these:%s\n",
                 run.exit_code, run.signal, read_file(fx.log), sites);
     findings += run.exit_code != 0;
-    write_file(fx.log, "");
     start();
 }
 
