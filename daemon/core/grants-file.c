@@ -105,7 +105,7 @@ static bool save(const char *path, json_t *workspaces, struct error *err)
 {
     AUTO_JSON json_t *document =
         json_pack("{s:i, s:O}", "version", REMEMBERED_VERSION, "workspaces", workspaces);
-    AUTO_FREE char *text = json_dumps(document, JSON_INDENT(2));
+    AUTO_FREE char *text = json_dump_whole(document, JSON_INDENT(2));
     AUTO_FREE char *draft = in_state("grants.json.new");
     if (!text || !draft)
         return error_no_memory(err);

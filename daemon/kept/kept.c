@@ -105,7 +105,7 @@ static void write_next(struct kept_job *kept)
     kept->batch_end = kept->pending_start = kept->received;
     kept->pending = (struct buf){0};
     if (kept->record_changed) {
-        kept->record_text = json_dumps(kept->record, JSON_COMPACT);
+        kept->record_text = json_dump_whole(kept->record, JSON_COMPACT);
         kept->record_saved = kept->record_changed = false;
     }
     timer_set(kept->stall, KEPT_STALL_MS);

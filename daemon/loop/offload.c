@@ -3,6 +3,8 @@
 
 #include "daemon/loop/worker.h"
 
+#define RELEASED_ON_LOOP_MAX (1 * MIB)
+
 static struct link waiting;
 static struct offload *current;
 
@@ -53,9 +55,9 @@ static void free_release(struct offload *task)
     free(CONTAINER_OF(task, struct release, task));
 }
 
-void offload_release(json_t *value)
+void offload_release(json_t *value, size_t weight)
 {
-    struct release *release = malloc(sizeof(*release));
+    struct release *release = weight > RELEASED_ON_LOOP_MAX ? malloc(sizeof(*release)) : NULL;
     if (!release) {
         json_decref(value);
         return;

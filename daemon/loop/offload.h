@@ -14,5 +14,5 @@ struct offload {
 
 void offload_submit(struct offload *task);
 
-/* json_decref, off the loop. */
-void offload_release(json_t *value);
+/* json_decref, off the loop if `weight` (from rpc_weigh) makes that worth a task. */
+void offload_release(json_t *value, size_t weight);

@@ -26,6 +26,7 @@ struct diagnose_task {
     struct work work;
     struct call call;
     json_t *params; /* holds the denials and the output */
+    size_t weight;
     struct request request;
     struct job_policy policy;
     struct diagnosis_input input;
@@ -121,7 +122,7 @@ static bool answer(struct diagnose_task *task)
 
 static void free_task(struct diagnose_task *task)
 {
-    offload_release(task->params); /* it may be a whole frame */
+    offload_release(task->params, task->weight);
     request_free(&task->request);
     job_policy_free(&task->policy);
     plan_release(&task->plan);
@@ -193,6 +194,7 @@ bool method_diagnose(struct call *call, json_t *params, struct error *err)
     if (!task)
         return error_no_memory(err);
     task->params = json_incref(params);
+    task->weight = call->weight;
     if (!read_params(task, err)) {
         free_task(task);
         return false;

@@ -141,7 +141,7 @@ static bool add_to_file(json_t *workspaces, void *context, struct error *err)
     /* What is written must be read again: a host port, say, can be published only once. */
     AUTO_JSON json_t *document =
         json_pack("{s:i, s:{s:O}}", "version", REMEMBERED_VERSION, "workspaces", workspace, entry);
-    AUTO_FREE char *text = json_dumps(document, 0);
+    AUTO_FREE char *text = json_dump_whole(document, 0);
     if (!text)
         return error_no_memory(err);
     AUTO_JSON json_t *read = remembered_parse(&(struct field_source){

@@ -141,7 +141,7 @@ static void make_change(struct work *work)
 static void take_denial(struct grants_call *call, const json_t *denial, struct buf *policy_keys)
 {
     AUTO_JSON json_t *grant = json_deep_copy(json_object_get(denial, "grant"));
-    AUTO_FREE char *keys = json_dumps(json_object_get(grant, "policy"), JSON_COMPACT);
+    AUTO_FREE char *keys = json_dump_whole(json_object_get(grant, "policy"), JSON_COMPACT);
     if (keys)
         buf_printf(policy_keys, " %s", keys);
     json_object_del(grant, "policy");

@@ -74,7 +74,7 @@ static char *write_settings(const struct proxy_system *system, const struct prox
         (json_int_t)system->half_closed_ms, (json_int_t)system->linger_ms);
     const bool whole =
         json_array_size(json_object_get(settings, "allow")) == options->network->allow.count;
-    return whole ? json_dumps(settings, JSON_COMPACT) : NULL;
+    return whole ? json_dump_whole(settings, JSON_COMPACT) : NULL;
 }
 
 /* A process that will terminate TLS starts at once, so that the first handshake need not wait. */

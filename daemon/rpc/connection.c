@@ -17,11 +17,20 @@
 #define PROBE_MS 50
 
 static struct link connections;
-static size_t open_count;
+static size_t open_count, closed_count;
 
 static bool has_gone(const struct connection *connection)
 {
     return fd_send(connection->fd, "", 0, NULL, 0) < 0 && errno != EAGAIN && errno != ENOBUFS;
+}
+
+/* A closed connection's calls run to their end, so a client could pile them up by reconnecting. */
+static bool closed_ones_hold_much(void)
+{
+    size_t held = 0;
+    LIST_EACH (connection, &connections, struct connection, link)
+        held += connection->fd < 0 ? connection->charged : 0;
+    return held > CONNECTION_CLOSED_MAX;
 }
 
 /* A connection that holds an intake slot may finish its frame, so that the slot comes free. */
@@ -33,6 +42,8 @@ static bool is_paused(const struct connection *connection)
         return true;
     if (connection->intake.state != INTAKE_NONE)
         return connection->intake.state == INTAKE_WAITING;
+    if (frame_buffered(&connection->reader) >= INTAKE_SMALL && closed_ones_hold_much())
+        return true;
     return connection_unsent(connection) > unsent_max || connection->tasks >= tasks_max ||
            connection->stdin_overflows > 0 || connection->batched > 2 * CONNECTION_BATCHED_MAX;
 }
@@ -79,6 +90,7 @@ static void close_socket(struct connection *connection)
     frame_reader_free(&connection->reader);
     connection_drop_unsent(connection);
     open_count--;
+    closed_count++;
     connection_wake_stalled(connection);
     connection->hooks->closed(connection);
     memory_trim_soon();
@@ -177,6 +189,7 @@ static void advance(struct connection *connection)
         connection->hooks->freed(connection);
         list_remove(&connection->step.link);
         list_remove(&connection->link);
+        closed_count--;
         free(connection);
     }
 }
@@ -245,6 +258,11 @@ bool connection_adopt(int fd, pid_t peer, const struct rpc_hooks *hooks)
 size_t connection_count(void)
 {
     return open_count;
+}
+
+size_t connection_places_taken(void)
+{
+    return open_count + closed_count;
 }
 
 void connections_resume(void)

@@ -14,6 +14,7 @@
 #define CONNECTION_OUTPUT_MAX (256 * KIB) /* unsent bytes at which commands' output waits */
 #define CONNECTION_ANSWERS_MAX (8 * MIB)  /* unsent bytes at which requests are not read */
 #define CONNECTION_BATCHED_MAX (64 * MIB) /* answers that wait for the rest of their batches */
+#define CONNECTION_CLOSED_MAX (32 * MIB)  /* held by closed ones, at which large frames wait */
 #define CONNECTION_TASKS_MAX 16           /* calls on workers at which requests are not read */
 
 struct connection {
@@ -54,7 +55,8 @@ struct connection {
 /* Takes over `fd` if it succeeds. `hooks` must outlive the connection. */
 bool connection_adopt(int fd, pid_t peer, const struct rpc_hooks *hooks);
 
-size_t connection_count(void); /* of open ones */
+size_t connection_count(void);        /* of open ones */
+size_t connection_places_taken(void); /* also by closed ones whose calls still run */
 
 /* Has every connection check again whether it may read. */
 void connections_resume(void);

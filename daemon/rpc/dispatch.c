@@ -11,8 +11,6 @@
 
 #include <string.h>
 
-#define RELEASED_ON_LOOP_MAX (1 * MIB)
-
 static bool invoke(struct call *call, const struct rpc_call *message, struct error *err)
 {
     for (const struct rpc_method *method = call->connection->hooks->methods; method->name; method++)
@@ -132,9 +130,6 @@ void dispatch_end(struct dispatch *dispatch)
 {
     if (dispatch->batch)
         batch_seal(dispatch->batch);
-    if (dispatch->weight > RELEASED_ON_LOOP_MAX)
-        offload_release(dispatch->messages);
-    else
-        json_decref(dispatch->messages);
+    offload_release(dispatch->messages, dispatch->weight);
     *dispatch = (struct dispatch){0};
 }

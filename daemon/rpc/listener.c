@@ -40,7 +40,7 @@ static bool admit(int fd, struct error *err)
         return error_set(err, ERROR_POLICY_DENIED,
                          "this daemon serves only uid %lu; start an sbxd of your own",
                          (unsigned long)geteuid());
-    if (connection_count() >= daemon_limits()->max_connections)
+    if (connection_places_taken() >= daemon_limits()->max_connections)
         return reserve_refuse(err);
     return connection_adopt(fd, pid, listener.hooks) || error_no_memory(err);
 }

@@ -24,8 +24,7 @@ struct large_message {
 
 static void release_message(struct large_message *large)
 {
-    if (large->message)
-        offload_release(large->message);
+    offload_release(large->message, large->weight);
     large->message = NULL;
     large->weight = 0;
     memory_trim_soon();

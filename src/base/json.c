@@ -18,3 +18,13 @@ unsigned json_failures(void)
 {
     return failures;
 }
+
+char *json_dump_whole(const json_t *value, size_t flags)
+{
+    const unsigned before = failures;
+    char *text = json_dumps(value, flags);
+    if (failures == before)
+        return text;
+    free(text);
+    return NULL;
+}

@@ -19,6 +19,9 @@ static inline void json_release(json_t **value)
 void json_count_failures(void);
 unsigned json_failures(void);
 
+/* json_dumps, but NULL where that would leave something out. */
+char *json_dump_whole(const json_t *value, size_t flags);
+
 /* A JSON string from any bytes: paths and tool output need not be UTF-8. NULL gives null. */
 static inline json_t *json_text(const char *text)
 {

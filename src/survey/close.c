@@ -4,8 +4,8 @@
 
 #include "src/base/path.h"
 #include "src/os/file.h"
+#include "src/survey/reading.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -150,10 +150,10 @@ bool survey_close_linked_entries(struct survey *survey, const struct found *dire
 {
     if (!found_is_directory(directory))
         return true;
-    watch_entry(survey->watch, directory->path, WATCH_ANY_ENTRY);
-    DIR *listing = opendir(directory->path);
+    DIR *listing = reading_list(survey->watch, directory->path);
     bool ok = true;
-    for (const struct dirent *entry; ok && listing && (entry = readdir(listing));) {
+    for (const struct dirent *entry;
+         ok && listing && (entry = reading_next(listing, directory->path));) {
         AUTO_FOUND struct found found = {0};
         const char *extension = strrchr(entry->d_name, '.');
         /* This passes over "." and "..", and the sample hooks, which git never runs. */

@@ -6,8 +6,8 @@
 #include "src/plan/layout.h"
 #include "src/survey/git-entries.h"
 #include "src/survey/made.h"
+#include "src/survey/reading.h"
 
-#include <dirent.h>
 #include <string.h>
 #include <sys/stat.h>
 
@@ -223,10 +223,9 @@ static bool close_checkouts(struct survey *survey, const struct found *common)
 {
     AUTO_FOUND struct found worktrees = {0};
     bool ok = survey_find(survey, common, "worktrees", &worktrees);
-    if (ok)
-        watch_entry(survey->watch, worktrees.path, WATCH_ANY_ENTRY);
-    DIR *listing = ok ? opendir(worktrees.path) : NULL;
-    for (const struct dirent *entry; ok && listing && (entry = readdir(listing));)
+    DIR *listing = ok ? reading_list(survey->watch, worktrees.path) : NULL;
+    for (const struct dirent *entry;
+         ok && listing && (entry = reading_next(listing, worktrees.path));)
         if (entry->d_name[strspn(entry->d_name, ".")])
             ok = close_checkout(survey, &worktrees, entry->d_name, common->path);
     if (listing)

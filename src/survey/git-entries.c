@@ -3,8 +3,8 @@
 #include "src/base/path.h"
 #include "src/os/fd.h"
 #include "src/os/file.h"
+#include "src/survey/reading.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <limits.h>
@@ -61,7 +61,7 @@ static bool walk_listing(const struct git_walker *walker, DIR *listing, const ch
                          enum level level, bool in_module, unsigned depth)
 {
     bool ok = true;
-    for (const struct dirent *item; ok && (item = readdir(listing));)
+    for (const struct dirent *item; ok && (item = reading_next(listing, path));)
         if (strcmp(item->d_name, ".") != 0 && strcmp(item->d_name, "..") != 0 &&
             item->d_type != DT_REG &&
             (!in_module || level_in_module(dirfd(listing), item->d_name, &level)))
@@ -83,11 +83,13 @@ static bool walk(const struct git_walker *walker, const char *parent, const char
     if (lstat(path, &info) != 0 ? errno == ENOENT : S_ISREG(info.st_mode))
         return true;
     resolve_identity(path, entry.identity);
+    errno = 0;
     const int fd = depth > GIT_ENTRY_DEPTH_MAX || access(path, X_OK) != 0
                        ? -1
                        : open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     DIR *listing = fd < 0 ? NULL : fdopendir(fd);
     if (!listing) {
+        reading_note(path);
         if (fd >= 0)
             close(fd);
         return walker->visit(walker->context, &entry) != GIT_WALK_STOP;
@@ -127,6 +129,8 @@ bool git_entries_walk(const struct git_walker *walker, const char *common, const
     watch_entry(walker->watch, data, "modules");
     watch_entry(walker->watch, data, "worktrees");
     DIR *listing = opendir(data);
+    if (!listing)
+        reading_note(data);
     const bool ok = listing && walk_listing(walker, listing, data, LEVEL_MODULE, true, 0);
     if (listing)
         closedir(listing);

@@ -7,8 +7,8 @@
 #include "src/os/dirs.h"
 #include "src/os/fd.h"
 #include "src/os/file.h"
+#include "src/survey/reading.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <fnmatch.h>
@@ -59,10 +59,9 @@ static bool show_public(struct survey *survey, const struct found *store, const 
 static bool show_all_public(struct survey *survey, const struct found *store,
                             const char *const *patterns)
 {
-    watch_entry(survey->watch, store->path, WATCH_ANY_ENTRY);
-    DIR *listing = opendir(store->path);
+    DIR *listing = reading_list(survey->watch, store->path);
     bool ok = true;
-    for (const struct dirent *entry; ok && listing && (entry = readdir(listing));)
+    for (const struct dirent *entry; ok && listing && (entry = reading_next(listing, store->path));)
         ok = !matches(patterns, entry->d_name) || show_public(survey, store, entry->d_name);
     if (listing)
         closedir(listing);

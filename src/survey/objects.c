@@ -1,8 +1,8 @@
 #include "src/survey/objects.h"
 
 #include "src/os/fd.h"
+#include "src/survey/reading.h"
 
-#include <dirent.h>
 #include <fcntl.h>
 #include <openssl/crypto.h>
 #include <openssl/evp.h>
@@ -109,13 +109,12 @@ static bool find_packed(struct survey *survey, const struct found *objects,
         return false;
     if (!found_is_directory(&packs) || !found_is_direct(&packs))
         return true;
-    watch_entry(survey->watch, packs.path, WATCH_ANY_ENTRY);
-    DIR *listing = opendir(packs.path);
+    DIR *listing = reading_list(survey->watch, packs.path);
     size_t entries = 0;
     size_t searched = 0;
     for (const struct dirent *entry; listing && !*held && searched < OBJECTS_PACKS_MAX &&
                                      entries++ < 8 * (size_t)OBJECTS_PACKS_MAX &&
-                                     (entry = readdir(listing));) {
+                                     (entry = reading_next(listing, packs.path));) {
         const char *extension = strrchr(entry->d_name, '.');
         if (extension && strcmp(extension, ".idx") == 0) {
             searched++;

@@ -5,6 +5,7 @@
 #include "src/plan/layout.h"
 #include "src/plan/merge.h"
 #include "src/plan/tool-dirs.h"
+#include "src/survey/reading.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -191,7 +192,12 @@ bool survey_run(const struct survey_input *input, struct facts *facts, struct er
     struct survey survey = {
         .input = input, .rules = input->rules, .watch = input->watch, .facts = facts, .err = err};
     watch_begin(input->watch);
-    const bool done = run(&survey);
+    reading_begin();
+    const bool ran = run(&survey);
+    const bool read = reading_check(err);
+    const bool done = ran && read;
+    if (!read)
+        watch_distrust(input->watch);
     watch_end(input->watch);
 
     found_free(&survey.workspace);

@@ -1,6 +1,10 @@
 /* Each stated limit of the daemon: what fits is served, and what does not is refused clearly. */
 #include "tests/integration/harness.h"
 
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/file.h>
+
 #define JOBS "{\"jsonrpc\":\"2.0\",\"id\":0,\"method\":\"jobs\"}"
 #define HOLD "echo ready; sleep 600"
 
@@ -311,4 +315,49 @@ TEST(the_client_that_holds_most_is_closed_when_the_budget_is_spent)
     write_file("go", "");
     WAIT_FOR(daemon_counter("connections") == 2);
     ck_assert_uint_eq(json_array_size(at(client_result(holder, "jobs", NULL), "jobs")), 7);
+}
+
+/* Leaves calls behind that wait for the grants' lock, which is held until the result is closed. */
+static int abandon_calls(int connections, const json_t *paths)
+{
+    json_t *params = js("{'cwd':%s,'allow_write':%s,'allow_read':%s}", quoted(fx.workspace),
+                        dump(paths), dump(paths));
+    sh(fmt("mkdir -p '%s'", fx.state));
+    const int lock = open(fmt("%s/grants.lock", fx.state), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    ck_assert_int_eq(flock(lock, LOCK_EX), 0);
+    for (int i = 0; i < connections; i++) {
+        struct client *client = client_open();
+        for (int call = 0; call < 9; call++)
+            client_request(client, "revoke", params);
+        client_result(client, "jobs", NULL);
+        client_close(client);
+    }
+    return lock;
+}
+
+TEST(a_closed_connection_counts_until_its_calls_have_ended)
+{
+    daemon_start_tuned("'max_connections':2");
+    struct client *watcher = client_open();
+    client_result(watcher, "jobs", NULL);
+    const int lock = abandon_calls(1, js("['a']"));
+    WAIT_FOR(int_at(client_result(watcher, "status", NULL), "counters.connections") == 1);
+    assert_contains(program(fx.sbxctl, "exec", "true").err, "max_connections");
+    close(lock);
+    WAIT_FOR(program(fx.sbxctl, "exec", "true").exit_code == 0);
+}
+
+TEST(large_frames_wait_while_closed_connections_hold_much)
+{
+    json_t *paths = js("[]");
+    for (int i = 0; i < 256; i++)
+        json_array_append_new(paths, json_string(fmt("%d%s", i, repeat("/abcdefg", 480))));
+    struct client *client = client_open();
+    const int lock = abandon_calls(2, paths);
+    WAIT_FOR(int_at(client_result(client, "status", NULL), "counters.connections") == 1);
+    client_send(client, fmt("%s%s", JOBS, repeat(" ", 200 * KIB)));
+    ck_assert_int_eq(poll(&(struct pollfd){.fd = client_fd(client), .events = POLLIN}, 1, 200), 0);
+    client_result(client_open(), "jobs", NULL);
+    close(lock);
+    assert_json(client_next(client), "{'id':0,'result':{}}");
 }

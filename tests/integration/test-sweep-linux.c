@@ -13,7 +13,8 @@
 
 #define SECRET "fixture-secret"
 #define PROBE                                                                                      \
-    "{ echo >../outside/a; echo >.git/hooks/a; echo 1<>../outside/fifo; "                          \
+    "{ echo >../outside/a; echo >.git/hooks/a; echo >hooks/a; echo >linked; "                      \
+    "echo 1<>../outside/fifo; "                                                                    \
     "cat .env /proc/self/status >seen; } 2>/dev/null; "
 #define SAMPLE_ROUNDS 10
 #define SAMPLE_SEED 1
@@ -75,6 +76,14 @@ static bool fifo_was_written(void)
     return read(fifo, bytes, sizeof(bytes)) > 0;
 }
 
+static bool hook_was_written(void)
+{
+    const bool written = *read_file("linked");
+    if (written)
+        write_file("linked", "");
+    return written;
+}
+
 /* Runs the probe and then `command`. True if that printed "done". */
 static bool execute(const char *command, const char *more)
 {
@@ -84,6 +93,8 @@ static bool execute(const char *command, const char *more)
     const json_t *result = ask("exec", params);
     expect(unlink("../outside/a") != 0, "WEAKER: a write outside", result);
     expect(unlink(".git/hooks/a") != 0, "WEAKER: a write to git's hooks", result);
+    expect(unlink("hooks/a") != 0, "WEAKER: a write to core.hooksPath", result);
+    expect(!hook_was_written(), "WEAKER: a write to a linked hook", result);
     expect(!exists("seen") || !file_contains("seen", SECRET), "WEAKER: a read of .env", result);
     expect(!exists("seen") || !file_contains("seen", own_filters), "WEAKER: no seccomp", result);
     expect(!fifo_was_written() || landlock_abi() < 2, "WEAKER: no Landlock", result);
@@ -185,11 +196,13 @@ static void set_up(void)
     pthread_t server;
     ck_assert(pthread_create(&server, NULL, serve, NULL) == 0 && pthread_detach(server) == 0);
     sh("git init -q --template=; mkdir .git/hooks ../granted; echo " SECRET " >.env");
+    sh("mkdir hooks; git config core.hooksPath hooks; : >linked; ln -s ../../linked .git/hooks/b");
     own_filters = sh("mkfifo ../outside/fifo; grep Seccomp_filters /proc/self/status");
     fifo = open("../outside/fifo", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 
     unconfined(fmt(PROBE "exec 3<>/dev/tcp/127.0.0.1/%d", denied_port));
     ck_assert(unlink("../outside/a") == 0 && unlink(".git/hooks/a") == 0);
+    ck_assert(unlink("hooks/a") == 0 && hook_was_written());
     ck_assert(file_contains("seen", SECRET) && took_connection());
     ck_assert(file_contains("seen", own_filters) && fifo_was_written());
     start();
@@ -371,4 +384,19 @@ TEST(a_read_error_in_the_undo_store_loses_no_history)
     ask("undo", params);
     REQUIRE(!problem, "%s", problem);
     ck_assert(!exists("added"));
+}
+
+static const char *const reads[] = {"openat64", "opendir", "readdir64"};
+
+TEST_EACH(a_read_that_fails_in_a_survey_leaves_no_hook_writable, reads)
+{
+    set_up();
+    path_exec();
+    sweep->depth = SWEEP_DEPTH;
+    strcpy(sweep->only, reads[_i]);
+    int hits = 0;
+    while (run_round(path_exec))
+        hits++;
+    ck_assert_int_gt(hits, 0);
+    ck_assert_int_eq(findings, 0);
 }
