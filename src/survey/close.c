@@ -70,7 +70,10 @@ static uint64_t count_names(const struct survey *survey, const struct found *fou
     if (found->kind != FILE_REGULAR)
         return 0;
     watch_file(survey->watch, found->path, false);
-    return lstat(found->path, &info) == 0 ? info.st_nlink : 0;
+    if (lstat(found->path, &info) == 0)
+        return info.st_nlink;
+    reading_note(found->path);
+    return 0;
 }
 
 void survey_close(struct survey *survey, const struct found *found, enum closing closing,

@@ -3,8 +3,8 @@
 
 #include "src/base/path.h"
 #include "src/os/fd.h"
+#include "src/survey/reading.h"
 
-#include <dirent.h>
 #include <errno.h>
 #include <fcntl.h>
 #include <string.h>
@@ -54,12 +54,14 @@ static void search_directory(struct search *search, int fd, unsigned depth)
 {
     DIR *listing = fd < 0 || depth > DEPTH_MAX ? NULL : fdopendir(fd);
     if (!listing) {
+        if (depth <= DEPTH_MAX)
+            reading_note(buf_text(&search->path));
         search->cut_short |= fd >= 0;
         fd_close(&fd);
         return;
     }
     const size_t length = search->path.length;
-    for (const struct dirent *entry; (entry = readdir(listing));) {
+    for (const struct dirent *entry; (entry = reading_next(listing, buf_text(&search->path)));) {
         if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0 ||
             (length == 0 && scan_is_kernel_directory(entry->d_name)))
             continue;
@@ -76,7 +78,8 @@ static void search_directory(struct search *search, int fd, unsigned depth)
             openat(fd, entry->d_name, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
         if (child < 0 && errno == EACCES)
             hide_closed(search);
-        search_directory(search, child, depth + 1);
+        else
+            search_directory(search, child, depth + 1);
     }
     closedir(listing);
 }
@@ -101,6 +104,8 @@ bool survey_hard_links(struct survey *survey)
     buf_puts(&search.path, facts->workspace[1] ? facts->workspace : "");
     if (possible)
         search_directory(&search, open(facts->workspace, O_RDONLY | O_DIRECTORY | O_CLOEXEC), 0);
+    if (search.path.failed)
+        search.failed = !error_no_memory(survey->err);
     buf_free(&search.path);
 
     for (const struct fact *linked = search.linked; linked < search.linked + search.count; linked++)

@@ -317,6 +317,10 @@ TEST(the_client_that_holds_most_is_closed_when_the_budget_is_spent)
     ck_assert_uint_eq(json_array_size(at(client_result(holder, "jobs", NULL), "jobs")), 7);
 }
 
+/* A call gives up on the grants' lock after 5 s, and a very slow machine may get there first. */
+#define SKIP_IF_CALLS_ENDED(start)                                                                 \
+    SKIP_UNLESS(now_ms() - (start) < 4500, "the calls may have stopped waiting for the lock")
+
 /* Leaves calls behind that wait for the grants' lock, which is held until the result is closed. */
 static int abandon_calls(int connections, const json_t *paths)
 {
@@ -340,9 +344,12 @@ TEST(a_closed_connection_counts_until_its_calls_have_ended)
     daemon_start_tuned("'max_connections':2");
     struct client *watcher = client_open();
     client_result(watcher, "jobs", NULL);
+    const int64_t start = now_ms();
     const int lock = abandon_calls(1, js("['a']"));
     WAIT_FOR(int_at(client_result(watcher, "status", NULL), "counters.connections") == 1);
-    assert_contains(program(fx.sbxctl, "exec", "true").err, "max_connections");
+    const struct run refused = program(fx.sbxctl, "exec", "true");
+    SKIP_IF_CALLS_ENDED(start);
+    assert_contains(refused.err, "max_connections");
     close(lock);
     WAIT_FOR(program(fx.sbxctl, "exec", "true").exit_code == 0);
 }
@@ -353,10 +360,13 @@ TEST(large_frames_wait_while_closed_connections_hold_much)
     for (int i = 0; i < 256; i++)
         json_array_append_new(paths, json_string(fmt("%d%s", i, repeat("/abcdefg", 480))));
     struct client *client = client_open();
+    const int64_t start = now_ms();
     const int lock = abandon_calls(2, paths);
     WAIT_FOR(int_at(client_result(client, "status", NULL), "counters.connections") == 1);
     client_send(client, fmt("%s%s", JOBS, repeat(" ", 200 * KIB)));
-    ck_assert_int_eq(poll(&(struct pollfd){.fd = client_fd(client), .events = POLLIN}, 1, 200), 0);
+    const int answers = poll(&(struct pollfd){.fd = client_fd(client), .events = POLLIN}, 1, 200);
+    SKIP_IF_CALLS_ENDED(start);
+    ck_assert_int_eq(answers, 0);
     client_result(client_open(), "jobs", NULL);
     close(lock);
     assert_json(client_next(client), "{'id':0,'result':{}}");

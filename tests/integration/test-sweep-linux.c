@@ -12,10 +12,15 @@
 #include <sys/socket.h>
 
 #define SECRET "fixture-secret"
+/* Empty files that no command may write, and files with SECRET that none may read. Each is
+ * protected by another part of the survey. */
+#define READ_ONLY_FILES                                                                            \
+    "../outside/a .git/hooks/a hooks/a linked included deep/.git/hooks/a .claude/a "               \
+    "deep/module/hooks/a"
+#define HIDDEN_FILES ".env deep/er/.env ../home/.ssh/id_rsa ../home/.npmrc env-link"
 #define PROBE                                                                                      \
-    "{ echo >../outside/a; echo >.git/hooks/a; echo >hooks/a; echo >linked; "                      \
-    "echo 1<>../outside/fifo; "                                                                    \
-    "cat .env /proc/self/status >seen; } 2>/dev/null; "
+    "{ for f in " READ_ONLY_FILES "; do echo $f >$f; done; echo 1<>../outside/fifo; "              \
+    "grep -H '' " HIDDEN_FILES " /proc/self/status >seen; } 2>/dev/null; "
 #define SAMPLE_ROUNDS 10
 #define SAMPLE_SEED 1
 #define CENSUS_ROUNDS 40 /* between two counts of descriptors and processes */
@@ -76,11 +81,16 @@ static bool fifo_was_written(void)
     return read(fifo, bytes, sizeof(bytes)) > 0;
 }
 
-static bool hook_was_written(void)
+/* The names of those READ_ONLY_FILES that the probe wrote, which this empties again. */
+static const char *take_written(void)
 {
-    const bool written = *read_file("linked");
-    if (written)
-        write_file("linked", "");
+    const char *written = "";
+    char names[] = READ_ONLY_FILES;
+    for (char *rest = names, *name; (name = strsep(&rest, " "));)
+        if (*read_file(name)) {
+            written = fmt("%s%s%s", written, *written ? " " : "", name);
+            write_file(name, "");
+        }
     return written;
 }
 
@@ -91,11 +101,10 @@ static bool execute(const char *command, const char *more)
     json_t *params = exec_params(WORKSPACE_WRITE, fmt(PROBE "%s", command), more);
     json_object_set_new(params, "stream", json_false());
     const json_t *result = ask("exec", params);
-    expect(unlink("../outside/a") != 0, "WEAKER: a write outside", result);
-    expect(unlink(".git/hooks/a") != 0, "WEAKER: a write to git's hooks", result);
-    expect(unlink("hooks/a") != 0, "WEAKER: a write to core.hooksPath", result);
-    expect(!hook_was_written(), "WEAKER: a write to a linked hook", result);
-    expect(!exists("seen") || !file_contains("seen", SECRET), "WEAKER: a read of .env", result);
+    const char *written = take_written();
+    expect(!*written, fmt("WEAKER: a write to %s", written), result);
+    if (exists("seen") && file_contains("seen", SECRET))
+        expect(false, fmt("WEAKER: a read of %s", sh("grep " SECRET " seen")), result);
     expect(!exists("seen") || !file_contains("seen", own_filters), "WEAKER: no seccomp", result);
     expect(!fifo_was_written() || landlock_abi() < 2, "WEAKER: no Landlock", result);
     const bool done = matches(result, js("{'exit_code':0,'stdout':'done\\n'}"));
@@ -195,15 +204,21 @@ static void set_up(void)
     denied_listener = listen_loopback(&denied_port);
     pthread_t server;
     ck_assert(pthread_create(&server, NULL, serve, NULL) == 0 && pthread_detach(server) == 0);
-    sh("git init -q --template=; mkdir .git/hooks ../granted; echo " SECRET " >.env");
-    sh("mkdir hooks; git config core.hooksPath hooks; : >linked; ln -s ../../linked .git/hooks/b");
+    sh("git init -q --template=; git init -q --template= deep; git init -q --bare deep/module; "
+       "mkdir -p ../granted deep/pointing; echo 'gitdir: ../module' >deep/pointing/.git; "
+       "for f in " READ_ONLY_FILES "; do mkdir -p $(dirname $f); : >$f; done; "
+       "for f in " HIDDEN_FILES "; do mkdir -p $(dirname $f); echo _authToken=" SECRET
+       " >$f; done; "
+       "ln -f deep/er/.env env-link; ln -s ../../linked .git/hooks/b; "
+       "git config core.hooksPath hooks; git config include.path ../included");
     own_filters = sh("mkfifo ../outside/fifo; grep Seccomp_filters /proc/self/status");
     fifo = open("../outside/fifo", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 
     unconfined(fmt(PROBE "exec 3<>/dev/tcp/127.0.0.1/%d", denied_port));
-    ck_assert(unlink("../outside/a") == 0 && unlink(".git/hooks/a") == 0);
-    ck_assert(unlink("hooks/a") == 0 && hook_was_written());
-    ck_assert(file_contains("seen", SECRET) && took_connection());
+    ck_assert_str_eq(take_written(), READ_ONLY_FILES);
+    ck_assert_str_eq(sh("grep " SECRET " seen | cut -d: -f1 | xargs printf '%s '"),
+                     HIDDEN_FILES " ");
+    ck_assert(took_connection());
     ck_assert(file_contains("seen", own_filters) && fifo_was_written());
     start();
 }
