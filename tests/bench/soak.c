@@ -102,6 +102,7 @@ static void soak_idle(void)
     clock_pause(seconds * 1000);
     const long wakeups = census_wakeups() - before;
     report_memory("The daemon's memory when idle, after two jobs", "VmRSS", 6);
+    report_memory("The same without pages of files, which processes share", "RssAnon", 6);
     AUTO_FREE char *measure =
         fixture_format("Its wake-ups in %u s, once the pool has expired", seconds);
     AUTO_FREE char *result = fixture_format("%ld", wakeups);
