@@ -408,7 +408,7 @@ TEST_EACH(a_read_that_fails_in_a_survey_leaves_no_hook_writable, reads)
     set_up();
     path_exec();
     sweep->depth = SWEEP_DEPTH;
-    strcpy(sweep->only, reads[_i]);
+    snprintf(sweep->only, sizeof(sweep->only), "%s", reads[_i]);
     int hits = 0;
     while (run_round(path_exec))
         hits++;
