@@ -65,8 +65,24 @@ static bool clear_if_unused(int record, const char *record_path)
     return true;
 }
 
-static void write_record(struct placeholder *placeholder, size_t made)
+/* Of two lengths of what was made, the one that reaches further up. 0 stands for nothing. */
+static size_t outermost(size_t a, size_t b)
 {
+    return a == 0 || (b != 0 && b < a) ? b : a;
+}
+
+static size_t recorded_length(int record)
+{
+    char head[16] = {0};
+    return record >= 0 && pread(record, head, sizeof(head) - 1, 0) > 0 ? strtoul(head, NULL, 10)
+                                                                       : 0;
+}
+
+/* A record only ever widens: a parent that is there already may be another user's work. */
+static void write_record(struct placeholder *placeholder, size_t length)
+{
+    const size_t made =
+        outermost(length, outermost(placeholder->made, recorded_length(placeholder->record)));
     AUTO_BUF struct buf text = {0};
     buf_printf(&text, "%04zu %s", made, placeholder->path);
     if (placeholder->text) {

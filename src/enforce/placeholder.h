@@ -9,8 +9,8 @@ struct placeholder {
     char *path, *record_path;
     char *text; /* of a file; NULL for a directory */
     int record;
-    size_t root; /* the length of the part of `path` that is never removed */
-    size_t made; /* the length of the path of the outermost directory that this one made, or 0 */
+    size_t root;     /* the length of the part of `path` that is never removed */
+    size_t made;     /* the length of the path of the outermost directory that sbx made, or 0 */
     bool unrecorded; /* `made` could not be written to the record */
 };
 

@@ -61,6 +61,27 @@ START_TEST(it_is_made_again_after_someone_removes_it)
     ck_assert(!exists(".git"));
 }
 
+/* The second user finds what it would if it came while the first was halfway through. */
+START_TEST(a_parent_that_one_user_made_goes_when_another_made_the_rest)
+{
+    struct placeholder guards[2] = {take("state", "a/b")};
+    ck_assert(rmdir("a/b") == 0);
+    guards[1] = take("state", "a/b");
+    placeholder_release(&guards[_i]);
+    placeholder_release(&guards[1 - _i]);
+    ck_assert(!exists("a"));
+}
+
+START_TEST(a_parent_goes_though_only_the_rest_was_made_again)
+{
+    struct error err;
+    shell("touch file");
+    struct placeholder guard = take(states[_i], "a/b");
+    ck_assert(rmdir("a/b") == 0 && placeholder_renew(&guard, &err));
+    placeholder_release(&guard);
+    ck_assert(!exists("a"));
+}
+
 START_TEST(a_file_goes_unless_someone_has_changed_it)
 {
     struct placeholder plain, changed;
@@ -114,6 +135,9 @@ void unit_register(TCase *tests)
     tcase_add_loop_test(tests, what_has_been_filled_stays, 0, 2);
     tcase_add_loop_test(tests, the_last_one_out_removes_it, 0, 2);
     tcase_add_test(tests, it_is_made_again_after_someone_removes_it);
+    tcase_add_loop_test(tests, a_parent_that_one_user_made_goes_when_another_made_the_rest, 0, 2);
+    tcase_add_loop_test(tests, a_parent_goes_though_only_the_rest_was_made_again, 0,
+                        COUNT_OF(states));
     tcase_add_loop_test(tests, a_file_goes_unless_someone_has_changed_it, 0, 2);
     tcase_add_test(tests, a_sweep_or_the_next_user_clears_what_a_crash_left);
     tcase_add_test(tests, one_that_cannot_be_made_is_an_error_with_a_remedy);
