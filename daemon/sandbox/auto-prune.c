@@ -72,18 +72,28 @@ static void for_each_entry(struct pass *pass, const char *name,
     closedir(listing);
 }
 
+/* The link whose age says how long `path` has been missing. NULL if memory runs out. */
+static char *missing_link(const char *state_dir, const char *path)
+{
+    char hash[SHA256_HEX_SIZE];
+    struct buf link = {0};
+    sha256_hex(path, strlen(path), hash);
+    buf_printf(&link, "%s/" MISSING_DIR "/%s", state_dir, hash);
+    return buf_take(&link);
+}
+
 static bool is_long_missing(const char *path, void *context)
 {
     struct pass *pass = context;
     struct stat info;
-    char hash[SHA256_HEX_SIZE];
     if (lstat(path, &info) == 0 || (errno != ENOENT && errno != ENOTDIR) ||
         strv_contains(&pass->busy, path))
         return false;
-    sha256_hex(path, strlen(path), hash);
-    json_object_set_new(pass->missing, hash, json_true());
-    AUTO_FREE char *link = path_join(pass->missing_dir, hash);
-    return link && file_make_directories(pass->missing_dir) && symlink(path, link) != 0 &&
+    AUTO_FREE char *link = missing_link(pass->state_dir, path);
+    if (!link)
+        return false;
+    json_object_set_new(pass->missing, path_name(link), json_true());
+    return file_make_directories(pass->missing_dir) && symlink(path, link) != 0 &&
            is_older(link, pass->days);
 }
 
@@ -193,13 +203,10 @@ static void finish(struct work *work)
 void auto_prune_note_present(const char *workspace)
 {
     ASSERT_ON_WORKER();
-    char hash[SHA256_HEX_SIZE];
-    AUTO_BUF struct buf link = {0};
-    if (!this_host->own.state_dir)
-        return;
-    sha256_hex(workspace, strlen(workspace), hash);
-    buf_printf(&link, "%s/" MISSING_DIR "/%s", this_host->own.state_dir, hash);
-    unlink(buf_text(&link));
+    const char *state_dir = this_host->own.state_dir;
+    AUTO_FREE char *link = state_dir ? missing_link(state_dir, workspace) : NULL;
+    if (link)
+        unlink(link);
 }
 
 void auto_prune_if_due(void)

@@ -49,27 +49,28 @@ TEST(a_repository_planted_after_that_is_evicted_at_once)
     assert_prints(unconfined("cat sbx-evicted-*/config"), "planted");
 }
 
-TEST(a_command_that_waits_for_the_removal_gains_nothing)
+/* A command repeats `plant` until the host's removal of the placeholder lets it succeed. */
+static void assert_evicted_after_removal(const char *plant)
 {
-    write_file("staged/config", "planted");
-    const struct paused job = start_paused(
-        WORKSPACE_WRITE, "echo trying; until mv -T staged .git 2>&-; do :; done", NULL);
+    const struct paused job =
+        start_paused(WORKSPACE_WRITE, fmt("echo trying; until %s 2>&-; do :; done", plant), NULL);
     client_type(job.client, job.id, "\n");
     client_await(job.client, job.id, "trying");
     sh("rmdir .git");
     assert_change(client_finish(job.client, job.id), ".git", "evicted");
+}
+
+TEST(a_command_that_waits_for_the_removal_gains_nothing)
+{
+    write_file("staged/config", "planted");
+    assert_evicted_after_removal("mv -T staged .git");
     ck_assert(!exists(".git"));
 }
 
 TEST(nor_does_one_that_plants_a_link_to_an_empty_directory)
 {
     make_directory("empty");
-    const struct paused job = start_paused(
-        WORKSPACE_WRITE, "echo trying; until ln -sT empty .git 2>&-; do :; done", NULL);
-    client_type(job.client, job.id, "\n");
-    client_await(job.client, job.id, "trying");
-    sh("rmdir .git");
-    assert_change(client_finish(job.client, job.id), ".git", "evicted");
+    assert_evicted_after_removal("ln -sT empty .git");
     assert_prints(unconfined("find . -name .git"), "");
 }
 
