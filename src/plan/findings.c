@@ -9,14 +9,16 @@
 
 #include <string.h>
 
+#define MORE_WARNINGS "there were more warnings than are listed"
+
 /* Takes over `item`. False when the list is full. */
-static bool add_once(json_t **list, json_t *item)
+static bool add_once(json_t **list, json_t *item, size_t limit)
 {
     AUTO_JSON json_t *owned = item;
     for (size_t i = 0; i < json_array_size(*list); i++)
         if (json_equal(json_array_get(*list, i), owned))
             return true;
-    if (json_array_size(*list) >= FINDINGS_MAX)
+    if (json_array_size(*list) >= limit)
         return false;
     if (!*list)
         *list = json_array();
@@ -24,10 +26,32 @@ static bool add_once(json_t **list, json_t *item)
     return true;
 }
 
+static json_t *new_warning(const char *code, const char *message)
+{
+    return json_pack("{s:s, s:o}", "code", code, "message", json_text(message));
+}
+
+void findings_truncated(struct findings *findings, const char *fixed_message)
+{
+    add_once(&findings->warnings, new_warning("truncated", fixed_message), SIZE_MAX);
+}
+
+/* Takes over `warning`. */
+static void add_warning(struct findings *findings, json_t *warning)
+{
+    if (!add_once(&findings->warnings, warning, FINDINGS_MAX))
+        findings_truncated(findings, MORE_WARNINGS);
+}
+
+static void add_change(struct findings *findings, json_t *change)
+{
+    if (!add_once(&findings->changes, change, FINDINGS_MAX))
+        findings_truncated(findings, "there were more changes than are listed");
+}
+
 void findings_warn(struct findings *findings, const char *code, const char *message)
 {
-    add_once(&findings->warnings,
-             json_pack("{s:s, s:o}", "code", code, "message", json_text(message)));
+    add_warning(findings, new_warning(code, message));
 }
 
 void findings_add_warnings(struct findings *findings, const struct facts *facts)
@@ -40,6 +64,8 @@ void findings_add_warnings(struct findings *findings, const struct facts *facts)
         if (code)
             findings_warn(findings, code, warning + length + 1);
     }
+    if (facts->warnings.count > FINDINGS_MAX / 2)
+        findings_truncated(findings, MORE_WARNINGS);
 }
 
 /* Remembers `text`, and returns whether it was known. */
@@ -75,8 +101,8 @@ void findings_mark_repeats(struct findings *findings, const char *workspace, jso
 
 void findings_add_denial(struct findings *findings, json_t *denial)
 {
-    if (!add_once(&findings->denials, denial))
-        findings_warn(findings, "truncated", "there were more denials than are listed");
+    if (!add_once(&findings->denials, denial, FINDINGS_MAX))
+        findings_truncated(findings, "there were more denials than are listed");
 }
 
 void findings_deny(struct findings *findings, const char *kind, const char *target,
@@ -206,10 +232,8 @@ void findings_deny_read(struct findings *findings, const struct facts *facts,
 void findings_change(struct findings *findings, const char *path, const char *change,
                      const char *moved_to)
 {
-    if (!add_once(&findings->changes,
-                  json_pack("{s:o, s:s, s:o*}", "path", json_text(path), "change", change,
-                            "moved_to", moved_to ? json_text(moved_to) : NULL)))
-        findings_warn(findings, "truncated", "there were more changes than are listed");
+    add_change(findings, json_pack("{s:o, s:s, s:o*}", "path", json_text(path), "change", change,
+                                   "moved_to", moved_to ? json_text(moved_to) : NULL));
 }
 
 /* The user's own logins come and go all day; they matter only where a command can write. */
@@ -276,9 +300,9 @@ void findings_compare(struct findings *findings, const struct facts *before,
 void findings_merge(struct findings *findings, const struct findings *more)
 {
     for (size_t i = 0; i < json_array_size(more->changes); i++)
-        add_once(&findings->changes, json_incref(json_array_get(more->changes, i)));
+        add_change(findings, json_incref(json_array_get(more->changes, i)));
     for (size_t i = 0; i < json_array_size(more->warnings); i++)
-        add_once(&findings->warnings, json_incref(json_array_get(more->warnings, i)));
+        add_warning(findings, json_incref(json_array_get(more->warnings, i)));
 }
 
 json_t *findings_list(json_t *list)

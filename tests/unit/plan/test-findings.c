@@ -123,6 +123,8 @@ START_TEST(a_full_list_warns_even_after_many_warnings_of_the_survey)
     findings_add_warnings(&findings, &facts);
     expect_json(json_array_get(findings.warnings, 0), "{'code':'unreadable','message':'number 0'}");
     const size_t before = json_array_size(findings.warnings);
+    expect_json(json_array_get(findings.warnings, before - 1),
+                "{'code':'truncated','message':'there were more warnings than are listed'}");
     for (size_t i = 0; i <= FINDINGS_MAX; i++) {
         ck_assert_uint_eq(json_array_size(findings.warnings), before);
         if (_i)
@@ -132,6 +134,30 @@ START_TEST(a_full_list_warns_even_after_many_warnings_of_the_survey)
     }
     ck_assert_uint_eq(json_array_size(_i ? findings.changes : findings.denials), FINDINGS_MAX);
     expect_json(json_object_get(json_array_get(findings.warnings, before), "code"), "'truncated'");
+}
+
+START_TEST(dropped_warnings_and_changes_are_reported_and_truncation_always_fits)
+{
+    AUTO_FINDINGS struct findings findings = {0};
+    AUTO_FINDINGS struct findings more = {0};
+    for (int i = 0; i < FINDINGS_MAX; i++) {
+        char text[16];
+        snprintf(text, sizeof(text), "/%d", i);
+        findings_warn(&findings, "symlink", text);
+        findings_change(&findings, text, "appeared", NULL);
+    }
+    ck_assert_uint_eq(json_array_size(findings.warnings), FINDINGS_MAX);
+    findings_warn(&more, "symlink", "/more");
+    findings_change(&more, "/more", "appeared", NULL);
+    findings_merge(&findings, &more);
+    findings_truncated(&findings, "output is missing");
+    static const char *const expected[] = {"'there were more changes than are listed'",
+                                           "'there were more warnings than are listed'",
+                                           "'output is missing'"};
+    ck_assert_uint_eq(json_array_size(findings.warnings), FINDINGS_MAX + COUNT_OF(expected));
+    for (size_t i = 0; i < COUNT_OF(expected); i++)
+        expect_json(json_object_get(json_array_get(findings.warnings, FINDINGS_MAX + i), "message"),
+                    expected[i]);
 }
 
 static const struct {
@@ -221,6 +247,7 @@ void unit_register(TCase *tests)
     tcase_add_loop_test(tests, a_refused_address_names_its_rule_and_grant, 0, COUNT_OF(dialled));
     tcase_add_test(tests, a_denial_is_listed_once_and_can_be_taken_back);
     tcase_add_loop_test(tests, a_full_list_warns_even_after_many_warnings_of_the_survey, 0, 2);
+    tcase_add_test(tests, dropped_warnings_and_changes_are_reported_and_truncation_always_fits);
     tcase_add_loop_test(tests, two_surveys_give_the_changes_between_them, 0, COUNT_OF(comparisons));
     tcase_add_test(tests, only_the_same_depth_warning_is_a_repeat_and_few_are_remembered);
     tcase_add_test(tests, merging_repeats_nothing);
