@@ -22,6 +22,8 @@
 #include "daemon/sandbox/sandbox.h"
 #include "daemon/sandbox/supervisor.h"
 
+#include <openssl/crypto.h>
+#include <openssl/evp.h>
 #include <signal.h>
 
 #ifdef __GLIBC__
@@ -88,6 +90,15 @@ static bool catch_stop_signals(void)
     return true;
 }
 
+/* libcrypto sets itself up on first use, and crashes later if that failed, so the first use is
+ * here. It must not free its state at exit, while a worker may still be hashing. */
+static bool start_libcrypto(void)
+{
+    unsigned char hash[EVP_MAX_MD_SIZE];
+    return OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL) &&
+           EVP_Digest("", 0, hash, NULL, EVP_sha256(), NULL);
+}
+
 bool lifecycle_start(struct error *err)
 {
 #ifdef __GLIBC__
@@ -97,6 +108,10 @@ bool lifecycle_start(struct error *err)
     mallopt(M_TRIM_THRESHOLD, 4 * MIB);
 #endif
 
+    if (!start_libcrypto())
+        return error_set(err, ERROR_EXECUTION,
+                         "OpenSSL cannot compute SHA-256; check its configuration and "
+                         "OPENSSL_CONF with `openssl sha256 /dev/null`");
     if (uv_default_loop() && daemon_state_start(begin_stopping) &&
         (deadline = timer_new(on_deadline, NULL)) && catch_stop_signals() && reload_start() &&
         reaper_start(this_host->backend.platform == PLATFORM_LINUX) && worker_start() &&

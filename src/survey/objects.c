@@ -4,7 +4,6 @@
 #include "src/survey/reading.h"
 
 #include <fcntl.h>
-#include <openssl/crypto.h>
 #include <openssl/evp.h>
 #include <stdio.h>
 #include <string.h>
@@ -26,12 +25,6 @@ static bool hash(const EVP_MD *algorithm, const void *header, size_t header_size
                       EVP_DigestFinal_ex(context, id->bytes, &id->size);
     EVP_MD_CTX_free(context);
     return done;
-}
-
-/* Without this, libcrypto frees its state at exit, while a worker may still be hashing. */
-static void prepare_libcrypto(void)
-{
-    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
 }
 
 static uint32_t big_endian(const void *data)
@@ -130,7 +123,6 @@ static bool find_packed(struct survey *survey, const struct found *objects,
 bool objects_git_holds(struct survey *survey, const struct found *objects,
                        const struct buf *content, bool *held)
 {
-    prepare_libcrypto();
     const EVP_MD *const algorithms[] = {EVP_sha1(), EVP_sha256()};
     struct object_id ids[COUNT_OF(algorithms)];
     size_t count = 0;
@@ -208,7 +200,6 @@ bool objects_mercurial_holds(struct survey *survey, const struct found *store, c
         entries[count++] = log.data + at;
         at += ENTRY + (is_inline ? (uint64_t)big_endian(log.data + at + DATA_LENGTH) : 0);
     }
-    prepare_libcrypto();
     for (size_t age = 0; age < min_size(count, OBJECTS_REVISIONS_MAX) && !*held; age++)
         *held = is_revision(entries, count - 1 - age, content);
     return survey_spend(survey, log.length / KIB);
