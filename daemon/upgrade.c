@@ -1,6 +1,7 @@
 /* Looks at sbxd's file whenever a client comes to an idle daemon. */
 #include "daemon/upgrade.h"
 
+#include "daemon/core/current-policy.h"
 #include "daemon/core/log.h"
 #include "daemon/core/state.h"
 #include "daemon/jobs/open-sandbox.h"
@@ -34,9 +35,25 @@ static bool is_replaced(void)
            access(program, X_OK) == 0;
 }
 
+/* A successor that finds no policy file takes the defaults, which may be looser. */
+static bool would_lose_policy(void)
+{
+    static bool lost;
+    const bool was_lost = lost;
+    const char *file = current_policy_file();
+    lost = file && access(file, F_OK) != 0;
+    if (lost && !was_lost)
+        log_line(LOG_WARNING,
+                 "not giving way to the new %s, since %s is gone; put it back, or run `sbxctl "
+                 "stop` to take the defaults",
+                 program, file);
+    return lost;
+}
+
 bool upgrade_if_due(void)
 {
-    if (connection_count() > 0 || !table_empty() || open_sandbox_count() > 0 || !is_replaced())
+    if (connection_count() > 0 || !table_empty() || open_sandbox_count() > 0 || !is_replaced() ||
+        would_lose_policy())
         return false;
     log_line(LOG_INFO, "%s has been replaced; giving way to the new one", program);
     listener_hold();

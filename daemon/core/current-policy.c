@@ -18,6 +18,12 @@ const struct policy *current_policy(void)
     return current.policy;
 }
 
+const char *current_policy_file(void)
+{
+    ASSERT_ON_LOOP();
+    return current.from_file ? current.path : NULL;
+}
+
 uint64_t current_policy_generation(void)
 {
     ASSERT_ON_LOOP();

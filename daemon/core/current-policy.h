@@ -8,6 +8,9 @@
 
 const struct policy *current_policy(void);
 
+/* The file that it was read from, or NULL for the defaults. */
+const char *current_policy_file(void);
+
 /* Rises each time that the policy is replaced. */
 uint64_t current_policy_generation(void);
 
