@@ -116,9 +116,10 @@ json_t *rpc_error(json_t *id, const struct error *err)
 {
     AUTO_JSON json_t *message = json_text(err->text);
     return envelope("id", id ? id : json_null(), "error",
-                    json_pack("{s:i, s:O, s:{s:s, s:o*}}", "code", error_number(err->code),
+                    json_pack("{s:i, s:O, s:{s:s, s:o*, s:o*}}", "code", error_number(err->code),
                               "message", message, "data", "code", error_name(err->code), "outdated",
-                              err->outdated ? json_true() : NULL));
+                              err->outdated ? json_true() : NULL, "stopping",
+                              err->stopping ? json_true() : NULL));
 }
 
 json_t *rpc_notification(const char *method, json_t *params)

@@ -9,6 +9,7 @@
 #include "client/ctl/show-files.h"
 #include "client/ctl/terminal.h"
 #include "client/ctl/verbs.h"
+#include "client/lib/connect.h"
 #include "src/os/dirs.h"
 
 #include <fcntl.h>
@@ -161,12 +162,9 @@ static void show_name(struct buf *out, const json_t *result)
     buf_putc(out, '\n');
 }
 
-static int detach(const struct args *args, struct sbx_client *client, const json_t *params)
+static int report_detached(const struct args *args, struct sbx_client *client, const json_t *result)
 {
     struct sbx_error error;
-    AUTO_JSON json_t *result = ctl_call(client, "exec", params, &error);
-    if (!result)
-        return ctl_fail(args, &error);
     const char *job = ctl_text(result, "job");
     AUTO_JSON json_t *waiting =
         args_has(args, "quiet") ? NULL : ctl_call(client, "approvals", NULL, &error);
@@ -184,18 +182,29 @@ static int run(const struct args *args)
     AUTO_JSON json_t *params = options_job(args, &err);
     if (!params || !exec_add_streams(args, params, &err))
         return ctl_refuse(args, &err);
-    struct session_outcome outcome;
-    AUTO_CLIENT struct sbx_client *client =
-        ctl_connect(args, !args_has(args, "in"), &outcome.error);
-    if (!client)
-        return ctl_fail(args, &outcome.error);
-    if (args_has(args, "detach"))
-        return detach(args, client, params);
-    session_run(client, params, !args_has(args, "json") && !args_has(args, "quiet"), &outcome);
-    const int status = exec_report(args, params, &outcome);
-    json_decref(outcome.result);
-    json_decref(outcome.diagnosis);
-    return status;
+    for (int attempts = 1;; attempts++) {
+        struct session_outcome outcome = {0};
+        AUTO_CLIENT struct sbx_client *client =
+            ctl_connect(args, !args_has(args, "in"), &outcome.error);
+        if (!client)
+            return ctl_fail(args, &outcome.error);
+        const bool detached = args_has(args, "detach");
+        if (detached) {
+            outcome.result = ctl_call(client, "exec", params, &outcome.error);
+            outcome.failed = !outcome.result;
+        } else {
+            session_run(client, params, !args_has(args, "json") && !args_has(args, "quiet"),
+                        &outcome);
+        }
+        if (outcome.failed && outcome.ended_by.number == 0 && connect_may_retry(client, attempts))
+            continue;
+        const int status = detached && outcome.result
+                               ? report_detached(args, client, outcome.result)
+                               : exec_report(args, params, &outcome);
+        json_decref(outcome.result);
+        json_decref(outcome.diagnosis);
+        return status;
+    }
 }
 
 const struct verb verb_exec = {

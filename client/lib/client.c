@@ -49,6 +49,8 @@ size_t sbx_flush(struct sbx_client *client)
             fd_send(client->fd, client->unsent.data + client->sent, sbx_unsent(client), NULL, 0);
         if (sent < 0 && errno != EPIPE && errno != ECONNRESET && errno != ENOTCONN)
             break;
+        if (client->delivery == DELIVERY_NONE)
+            client->delivery = sent < 0 ? DELIVERY_REFUSED : DELIVERY_POSSIBLE;
         /* A failed send is not reported here. The daemon may have sent a reason before it closed,
          * so the next read reports the loss. */
         client->sent = sent < 0 ? client->unsent.length : client->sent + (size_t)sent;

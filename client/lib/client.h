@@ -21,12 +21,20 @@ struct pending {
     size_t pipe_count; /* descriptors that come with its `started` frame */
 };
 
+/* What became of the requests since the daemon's greeting. */
+enum delivery {
+    DELIVERY_NONE,     /* no byte has gone yet */
+    DELIVERY_POSSIBLE, /* the daemon may have acted on one */
+    DELIVERY_REFUSED, /* it had gone before the first byte, or was stopping and refused the first */
+};
+
 struct sbx_client {
     int fd;
     int64_t last_id;
     struct link pending;
     struct liveness liveness;
 
+    enum delivery delivery;
     struct buf unsent;
     size_t sent; /* bytes at the front of `unsent` that have gone */
 

@@ -84,6 +84,7 @@ struct sbx_client *connect_watched(const char *path, bool start, struct sbx_erro
         struct sbx_client *client = client_new(reach(socket, start, limit_ms, &cause), &cause);
         const int greeted = client ? greet(client, socket, limit_ms, &cause) : 0;
         if (greeted > 0) {
+            client->delivery = DELIVERY_NONE;
             client->liveness.socket = socket;
             client->liveness.limit_ms = limit_ms;
             socket = NULL;
@@ -96,6 +97,11 @@ struct sbx_client *connect_watched(const char *path, bool start, struct sbx_erro
     }
     failure_format(error, cause.code, "%s", cause.message);
     return NULL;
+}
+
+bool connect_may_retry(const struct sbx_client *client, int attempts)
+{
+    return client->delivery == DELIVERY_REFUSED && attempts < ATTEMPTS;
 }
 
 struct sbx_client *sbx_connect(const char *path, unsigned flags, struct sbx_error *error)

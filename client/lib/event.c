@@ -113,7 +113,10 @@ static bool decode_answer(struct sbx_client *client, const json_t *message, stru
         return true;
     struct pending *pending = find_pending(client, event->id);
     if (failure) {
-        const char *code = text_at(json_object_get(failure, "data"), "code");
+        const json_t *data = json_object_get(failure, "data");
+        const char *code = text_at(data, "code");
+        if (event->id == 1 && json_is_true(json_object_get(data, "stopping")))
+            client->delivery = DELIVERY_REFUSED;
         /* An error without an id, such as "too many connections", is about the connection. */
         failure_format(pending ? &client->event_error : error,
                        *code ? code : error_name(ERROR_NONE), "%s", text_at(failure, "message"));

@@ -43,6 +43,15 @@ bool daemon_is_stopping(void)
     return stopping;
 }
 
+bool daemon_check_running(struct error *err)
+{
+    if (!stopping)
+        return true;
+    error_format(err, ERROR_EXECUTION, "the daemon is stopping, so nothing ran; connect again");
+    err->stopping = true;
+    return false;
+}
+
 void memory_trim_soon(void)
 {
     timer_set(trim_timer, TRIM_DELAY_MS);

@@ -62,10 +62,7 @@ static struct job *make(struct job_owner *owner, bool kept)
 
 static bool route(struct job *job, struct error *err)
 {
-    if (daemon_is_stopping())
-        return error_set(err, ERROR_EXECUTION,
-                         "the daemon is stopping, so nothing ran; connect again");
-    if (!approval_check(job, err))
+    if (!daemon_check_running(err) || !approval_check(job, err))
         return false;
     const bool asks = approval_is_needed(job);
     if (!queue_charge(job, asks, err))

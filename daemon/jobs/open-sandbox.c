@@ -244,8 +244,8 @@ static void begin_opening(struct open_sandbox *open_sandbox)
 
 static bool check_room(struct error *err)
 {
-    if (daemon_is_stopping())
-        return error_set(err, ERROR_EXECUTION, "the daemon is stopping; connect again");
+    if (!daemon_check_running(err))
+        return false;
     return count < daemon_limits()->max_sandboxes ||
            error_set(err, ERROR_LIMIT,
                      "the daemon has its limit of %zu open sandboxes; close one, or raise the "

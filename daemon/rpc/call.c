@@ -112,6 +112,7 @@ void call_fail(struct call *call, const struct error *err)
     text_escape(&text, err->text);
     error_format(&shown, err->code, "%s", buf_text(&text));
     shown.outdated = err->outdated;
+    shown.stopping = err->stopping;
     end(call, call->id ? rpc_error(call->id, &shown) : NULL);
 }
 

@@ -22,6 +22,7 @@ struct error {
     enum error_code code;
     char text[1536];
     bool outdated; /* the open sandbox will take no more commands */
+    bool stopping; /* the daemon is stopping, and started nothing for this request */
 };
 
 /* Fills `err`, truncating the text. The arguments may point into `err`. */

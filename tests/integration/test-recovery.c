@@ -146,6 +146,74 @@ TEST(a_command_that_reached_a_dying_daemon_runs_once)
     }
 }
 
+static void read_request(int peer)
+{
+    char byte = 0;
+    while (byte != '\n')
+        WAIT_FOR(read(peer, &byte, 1) == 1);
+}
+
+static void send_line(int peer, const char *text)
+{
+    ck_assert_int_gt(dprintf(peer, "{\"jsonrpc\":\"2.0\",%s}\n", text), 0);
+}
+
+/* What a daemon that has answered the ping does next. */
+static const struct {
+    const char *flag;
+    bool reads;
+    const char *data; /* of the error that it answers with */
+    bool is_retried;
+} last_acts[] = {
+    {"-q", false, NULL, true},
+    {"--detach", false, NULL, true},
+    {"-q", true, "\"stopping\":true", true},
+    {"--detach", true, "\"stopping\":true", true},
+    {"-q", true, "\"code\":\"EXECUTION_ERROR\"", false},
+    {"-q", true, NULL, false},
+    {"--detach", true, NULL, false},
+};
+
+TEST_EACH(after_the_ping_a_command_is_sent_again_only_if_it_never_began, last_acts)
+{
+    const int mock = listen_unix(fx.socket);
+    struct process *job =
+        spawn(.argv = ARGS(fx.sbxctl, "exec", last_acts[_i].flag, "-c", "echo ran >>log"));
+    int peer = -1;
+    WAIT_FOR(peer >= 0 || (peer = fd_accept(mock)) >= 0);
+    close(mock);
+    read_request(peer);
+    if (!last_acts[_i].reads)
+        kill(process_pid(job), SIGSTOP);
+    send_line(peer, "\"id\":-1,\"result\":{}");
+    if (last_acts[_i].reads)
+        read_request(peer);
+    if (last_acts[_i].data)
+        send_line(peer, fmt("\"id\":1,\"error\":{\"data\":{%s}}", last_acts[_i].data));
+    close(peer);
+    kill(process_pid(job), SIGCONT);
+    assert_exit(process_finish(job), last_acts[_i].is_retried ? 0 : 125);
+    if (last_acts[_i].is_retried)
+        WAIT_FOR(exists("log") && strcmp(read_file("log"), "ran\n") == 0);
+    else
+        ck_assert(!exists("log"));
+}
+
+TEST(a_stopping_daemon_says_that_a_retry_is_safe)
+{
+    daemon_start_tuned("'kill_grace':'60s'");
+    struct client *client = client_open();
+    client_exec_ready(client, WORKSPACE_WRITE, fmt("trap '' TERM; %s", HOLD), NULL);
+    kill(daemon_pid(), SIGTERM);
+    WAIT_FOR(!exists(fx.socket));
+    assert_json(
+        client_finish(client, client_exec(client, WORKSPACE_WRITE, "touch ran", NULL)).error,
+        "{'data':{'code':'EXECUTION_ERROR','stopping':true}}");
+    write_file("go", "");
+    assert_ok(daemon_end(0));
+    ck_assert(!exists("ran"));
+}
+
 TEST(a_command_that_may_have_started_is_not_repeated)
 {
     daemon_start();
@@ -222,6 +290,30 @@ TEST(the_next_command_gets_the_new_daemon_with_the_same_flags)
     assert_contains(text_at(daemon_status(), "policy.path"), "named.json");
     ck_assert_str_eq(read_file("upgraded"), "\n");
     assert_exit(program(fx.sbxd), 3);
+}
+
+TEST(an_upgrade_waits_for_a_missing_policy_file)
+{
+    daemon_start(.program = install(), .policy = "{'version':1}",
+                 .args = ARGS("--log", fmt("%s/log", fx.outside)));
+    clients_release();
+    sh(fmt("mv '%s' ../outside/away", fx.policy));
+    upgrade();
+    WAIT_FOR(next_command_upgrades() ||
+             strstr(read_file("../outside/log"), "is gone; put it back"));
+    ck_assert(!exists("upgraded"));
+    sh(fmt("mv ../outside/away '%s'", fx.policy));
+    WAIT_FOR(next_command_upgrades());
+}
+
+TEST(a_broken_openssl_stops_the_start)
+{
+    write_file("openssl.cnf", "openssl_conf=a\n[a]\nproviders=b\n[b]\nnull=c\n[c]\nactivate=1\n");
+    SKIP_UNLESS(unconfined("OPENSSL_CONF=openssl.cnf openssl sha256 /dev/null").exit_code != 0,
+                "this OpenSSL has no providers");
+    const struct run refused = unconfined(fmt("OPENSSL_CONF=openssl.cnf '%s'", fx.sbxd));
+    assert_exit(refused, 1);
+    assert_contains(refused.err, "OpenSSL cannot compute SHA-256");
 }
 
 TEST_LOOP(an_upgrade_waits_for_open_sandboxes_and_detached_jobs, 2)
