@@ -15,6 +15,7 @@
 #include "src/base/text.h"
 #include "src/os/fd.h"
 #include "src/os/file.h"
+#include "src/os/reading.h"
 #include "src/survey/cache.h"
 #include "src/survey/made.h"
 #include "src/survey/written.h"
@@ -61,10 +62,10 @@ static void for_each_entry(struct pass *pass, const char *name,
                            void (*visit)(struct pass *pass, const char *path))
 {
     AUTO_FREE char *directory = path_join(pass->state_dir, name);
-    DIR *listing = directory ? opendir(directory) : NULL;
+    DIR *listing = directory ? reading_open(directory) : NULL;
     if (!listing)
         return;
-    for (const struct dirent *entry; (entry = readdir(listing));) {
+    for (const struct dirent *entry; (entry = reading_next(listing, directory));) {
         AUTO_FREE char *path = entry->d_name[0] == '.' ? NULL : path_join(directory, entry->d_name);
         if (path)
             visit(pass, path);

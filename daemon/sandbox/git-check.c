@@ -5,6 +5,7 @@
 #include "src/enforce/evict.h"
 #include "src/enforce/git-copy.h"
 #include "src/os/file.h"
+#include "src/os/reading.h"
 #include "src/plan/layout.h"
 #include "src/survey/git-entries.h"
 #include "src/survey/made.h"
@@ -37,7 +38,7 @@ static bool read_line(const char *directory, const char *name, struct buf *text)
 {
     AUTO_FREE char *path = path_join(directory, name);
     struct stat info;
-    if (!path || lstat(path, &info) != 0 || !S_ISREG(info.st_mode) || info.st_nlink > 1 ||
+    if (!path || !reading_stat(path, &info) || !S_ISREG(info.st_mode) || info.st_nlink > 1 ||
         !file_read(path, PATH_MAX, text) || strlen(buf_text(text)) != text->length)
         return false;
     while (text->length > 0 && strchr("\r\n", text->data[text->length - 1]))
@@ -49,16 +50,16 @@ static bool is_missing(const char *directory, const char *name)
 {
     AUTO_FREE char *path = path_join(directory, name);
     struct stat info;
-    return path && lstat(path, &info) != 0 && errno == ENOENT;
+    return path && !reading_stat(path, &info) && errno == ENOENT;
 }
 
 /* Whether it is a real directory with at most the hooks that git never runs. */
 static bool holds_only_samples(const char *path)
 {
     struct stat info;
-    DIR *listing = lstat(path, &info) == 0 && S_ISDIR(info.st_mode) ? opendir(path) : NULL;
+    DIR *listing = reading_stat(path, &info) && S_ISDIR(info.st_mode) ? reading_open(path) : NULL;
     bool only = listing != NULL;
-    for (const struct dirent *item; only && (item = readdir(listing));) {
+    for (const struct dirent *item; only && (item = reading_next(listing, path));) {
         const char *extension = strrchr(item->d_name, '.');
         only = extension && (!extension[1] || strcmp(extension, ".sample") == 0);
     }
@@ -189,7 +190,7 @@ static void sweep(const struct check *check, const char *common, const char *par
 {
     AUTO_FREE char *path = path_join(parent, name);
     struct stat info;
-    if (!path || lstat(path, &info) != 0)
+    if (!path || !reading_stat(path, &info))
         return;
     if (S_ISLNK(info.st_mode) && could_write(check, path)) {
         AUTO_BUF struct buf message = {0};
@@ -201,12 +202,12 @@ static void sweep(const struct check *check, const char *common, const char *par
     }
     if (!S_ISDIR(info.st_mode))
         return;
-    DIR *listing = depth > SWEEP_DEPTH_MAX || access(path, X_OK) != 0 ? NULL : opendir(path);
+    DIR *listing = depth > SWEEP_DEPTH_MAX || access(path, X_OK) != 0 ? NULL : reading_open(path);
     if ((!listing || (depth > 0 && is_repository(path) && !git_is_entry_of(common, path))) &&
         could_write(check, path))
         evict(check, path);
     else
-        for (const struct dirent *item; listing && (item = readdir(listing));)
+        for (const struct dirent *item; listing && (item = reading_next(listing, path));)
             if (item->d_type != DT_REG && strcmp(item->d_name, ".") != 0 &&
                 strcmp(item->d_name, "..") != 0)
                 sweep(check, common, path, item->d_name, depth + 1);
@@ -218,7 +219,7 @@ static void sweep(const struct check *check, const char *common, const char *par
 static void open_up(const char *directory)
 {
     struct stat info;
-    if (lstat(directory, &info) == 0 && S_ISDIR(info.st_mode) && (~info.st_mode & S_IRWXU))
+    if (reading_stat(directory, &info) && S_ISDIR(info.st_mode) && (~info.st_mode & S_IRWXU))
         file_open_to_owner(AT_FDCWD, directory, info.st_mode);
 }
 

@@ -8,6 +8,7 @@
 #include "src/enforce/evict.h"
 #include "src/os/fd.h"
 #include "src/os/file.h"
+#include "src/os/reading.h"
 
 #include <fcntl.h>
 #include <string.h>
@@ -109,7 +110,7 @@ static bool has_gone(const struct held_placeholder *held)
 {
     struct stat then;
     struct stat now;
-    if (lstat(held->name, &now) != 0)
+    if (!reading_stat(held->name, &now))
         return held->original >= 0;
     return fstat(held->original, &then) == 0 && S_ISDIR(then.st_mode) &&
            (then.st_ino != now.st_ino || then.st_dev != now.st_dev);
@@ -124,7 +125,7 @@ static bool is_in_reach(const struct facts *facts, const char *path)
     for (const struct fact *root = facts->items; root < facts->items + facts->count; root++) {
         if (root->role != FACT_WRITABLE || !path_below(path, root->path))
             continue;
-        if (lstat(root->path, &info) == 0 && (uint64_t)info.st_dev == root->device &&
+        if (reading_stat(root->path, &info) && (uint64_t)info.st_dev == root->device &&
             info.st_ino == root->inode)
             return true;
         has_root = true;
@@ -135,7 +136,7 @@ static bool is_in_reach(const struct facts *facts, const char *path)
 static bool is_occupied(const struct held_placeholder *held)
 {
     struct stat info;
-    return lstat(held->name, &info) == 0 &&
+    return reading_stat(held->name, &info) &&
            !(held->is_setting ? file_holds_only(held->name, FACTS_IGNORE_FILE)
                               : file_is_placeholder(held->name, held->placeholder.text));
 }
@@ -182,8 +183,10 @@ void mount_task_run(struct mount_task *task, struct placeholders *placeholders,
                     struct git_session *git)
 {
     ASSERT_ON_WORKER();
+    reading_begin();
     task->ok = make_mounts(task, placeholders) &&
-               git_session_update(git, &task->plan->facts, task->namespace, &task->err);
+               git_session_update(git, &task->plan->facts, task->namespace, &task->err) &&
+               reading_check("the sandbox's rules could not be applied", &task->err);
     fd_close(&task->namespace);
 }
 
@@ -191,16 +194,20 @@ void cleanup_task_run(struct cleanup_task *task, const struct forbidden *forbidd
                       struct placeholders *placeholders, struct git_session *git)
 {
     ASSERT_ON_WORKER();
+    reading_begin();
     forbidden_evict(forbidden, &task->findings);
     findings_merge(&task->findings, &placeholders->evictions);
     findings_free(&placeholders->evictions);
     for (size_t i = 0; i < placeholders->count; i++)
         evict_if_lost(&placeholders->held[i], &task->plan->facts, &task->findings);
-    if (git_session_is_open(git)) {
-        git_session_settle(git, &task->plan->facts, &task->findings);
-        if (task->release)
-            git_session_close(git);
-    }
+    git_session_settle(git, &task->plan->facts, &task->findings);
+    struct error err;
+    if (!reading_check("what the command left there was not checked, so look at it before you "
+                       "run git or an agent there",
+                       &err))
+        findings_warn(&task->findings, "unprotected", err.text);
+    if (task->release && git_session_is_open(git))
+        git_session_close(git);
     while (task->release && placeholders->count > 0)
         release_last(placeholders);
 }

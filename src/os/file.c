@@ -3,6 +3,7 @@
 
 #include "src/base/path.h"
 #include "src/os/fd.h"
+#include "src/os/reading.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -57,10 +58,18 @@ static bool read_regular(int fd, size_t limit, struct buf *out)
     return false;
 }
 
+static bool read_noting(int fd, const char *path, size_t limit, struct buf *out)
+{
+    const bool ok = read_regular(fd, limit, out);
+    if (!ok)
+        reading_note(path);
+    return ok;
+}
+
 bool file_read(const char *path, size_t limit, struct buf *out)
 {
     AUTO_CLOSE int fd = open(path, FOR_READING);
-    return read_regular(fd, limit, out);
+    return read_noting(fd, path, limit, out);
 }
 
 bool file_read_direct(const char *path, size_t limit, struct buf *out)
@@ -71,7 +80,7 @@ bool file_read_direct(const char *path, size_t limit, struct buf *out)
     AUTO_CLOSE int parent = file_open_parent(path);
     AUTO_CLOSE int fd = parent < 0 ? -1 : openat(parent, path_name(path), FOR_READING | O_NOFOLLOW);
 #endif
-    return read_regular(fd, limit, out);
+    return read_noting(fd, path, limit, out);
 }
 
 bool file_write(const char *path, const char *text)
@@ -98,20 +107,20 @@ bool file_is_empty_directory(const char *path)
 static bool is_link(const char *path)
 {
     struct stat info;
-    return lstat(path, &info) == 0 && S_ISLNK(info.st_mode);
+    return reading_stat(path, &info) && S_ISLNK(info.st_mode);
 }
 
 bool file_holds_only(const char *path, const char *prefix)
 {
-    DIR *listing = is_link(path) ? NULL : opendir(path);
+    DIR *listing = is_link(path) ? NULL : reading_open(path);
     if (!listing)
         return false;
     const struct dirent *entry = NULL;
-    while ((entry = readdir(listing)) &&
+    while ((entry = reading_next(listing, path)) &&
            (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0 ||
             (prefix && strncmp(entry->d_name, prefix, strlen(prefix)) == 0)))
         continue;
-    const bool empty = !entry;
+    const bool empty = !entry && errno == 0;
     closedir(listing);
     return empty;
 }

@@ -1,4 +1,4 @@
-/* Whole-file and directory helpers. Failures set errno. */
+/* Whole-file and directory helpers. Failures set errno, and failed reads are kept by reading.h. */
 #pragma once
 
 #include "src/base/buf.h"

@@ -4,6 +4,7 @@
 #include "src/base/sha256.h"
 #include "src/os/fd.h"
 #include "src/os/file.h"
+#include "src/os/reading.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -108,11 +109,11 @@ bool cache_prune(const char *root, struct cache_pruning *pruning)
 {
     AUTO_FREE char *resolved = pruning->workspace ? realpath(pruning->workspace, NULL) : NULL;
     AUTO_FREE char *all = path_join(root, "workspaces");
-    DIR *listing = all ? opendir(all) : NULL;
+    DIR *listing = all ? reading_open(all) : NULL;
     if (!listing)
         return errno == ENOENT;
     int error = 0;
-    for (const struct dirent *entry; (entry = readdir(listing));) {
+    for (const struct dirent *entry; (entry = reading_next(listing, all));) {
         AUTO_FREE char *directory = entry->d_name[0] == '.' ? NULL : path_join(all, entry->d_name);
         if (directory && !prune_one(directory, resolved ? resolved : pruning->workspace, pruning))
             error = errno;

@@ -4,7 +4,7 @@
 
 #include "src/base/path.h"
 #include "src/os/file.h"
-#include "src/survey/reading.h"
+#include "src/os/reading.h"
 
 #include <errno.h>
 #include <string.h>
@@ -70,10 +70,7 @@ static uint64_t count_names(const struct survey *survey, const struct found *fou
     if (found->kind != FILE_REGULAR)
         return 0;
     watch_file(survey->watch, found->path, false);
-    if (lstat(found->path, &info) == 0)
-        return info.st_nlink;
-    reading_note(found->path);
-    return 0;
+    return reading_stat(found->path, &info) ? info.st_nlink : 0;
 }
 
 void survey_close(struct survey *survey, const struct found *found, enum closing closing,
@@ -153,7 +150,7 @@ bool survey_close_linked_entries(struct survey *survey, const struct found *dire
 {
     if (!found_is_directory(directory))
         return true;
-    DIR *listing = reading_list(survey->watch, directory->path);
+    DIR *listing = survey_list(survey, directory->path);
     bool ok = true;
     for (const struct dirent *entry;
          ok && listing && (entry = reading_next(listing, directory->path));) {
@@ -167,6 +164,12 @@ bool survey_close_linked_entries(struct survey *survey, const struct found *dire
     if (listing)
         closedir(listing);
     return ok;
+}
+
+DIR *survey_list(const struct survey *survey, const char *path)
+{
+    watch_entry(survey->watch, path, WATCH_ANY_ENTRY);
+    return reading_open(path);
 }
 
 bool survey_is_vacant(const struct found *found, const char *text)

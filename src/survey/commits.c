@@ -3,10 +3,10 @@
 
 #include "src/base/path.h"
 #include "src/base/text.h"
+#include "src/os/reading.h"
 #include "src/plan/layout.h"
 #include "src/survey/git-entries.h"
 #include "src/survey/made.h"
-#include "src/survey/reading.h"
 
 #include <string.h>
 #include <sys/stat.h>
@@ -223,7 +223,7 @@ static bool close_checkouts(struct survey *survey, const struct found *common)
 {
     AUTO_FOUND struct found worktrees = {0};
     bool ok = survey_find(survey, common, "worktrees", &worktrees);
-    DIR *listing = ok ? reading_list(survey->watch, worktrees.path) : NULL;
+    DIR *listing = ok ? survey_list(survey, worktrees.path) : NULL;
     for (const struct dirent *entry;
          ok && listing && (entry = reading_next(listing, worktrees.path));)
         if (entry->d_name[strspn(entry->d_name, ".")])

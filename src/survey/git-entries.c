@@ -3,7 +3,7 @@
 #include "src/base/path.h"
 #include "src/os/fd.h"
 #include "src/os/file.h"
-#include "src/survey/reading.h"
+#include "src/os/reading.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -31,7 +31,7 @@ static bool is_module(int directory)
     static const char *const signs[] = {"HEAD", "config", "commondir"};
     struct stat info;
     for (size_t i = 0; i < COUNT_OF(signs); i++)
-        if (fstatat(directory, signs[i], &info, AT_SYMLINK_NOFOLLOW) == 0 && !S_ISDIR(info.st_mode))
+        if (reading_stat_at(directory, signs[i], &info) && !S_ISDIR(info.st_mode))
             return true;
     return false;
 }
@@ -46,8 +46,7 @@ static bool level_in_module(int directory, const char *name, enum level *level)
     struct stat info;
     snprintf(config, sizeof(config), "%s/config", name);
     *level = LEVEL_MODULE;
-    if (fstatat(directory, config, &info, AT_SYMLINK_NOFOLLOW) == 0 ? !S_ISDIR(info.st_mode)
-                                                                    : errno == EACCES)
+    if (reading_stat_at(directory, config, &info) ? !S_ISDIR(info.st_mode) : errno == EACCES)
         return true;
     for (size_t i = 0; i < COUNT_OF(gits_own); i++)
         if (strcmp(name, gits_own[i]) == 0)
@@ -80,20 +79,16 @@ static bool walk(const struct git_walker *walker, const char *parent, const char
     const bool holder = level == LEVEL_WORKTREES || level == LEVEL_MODULES;
     if (holder)
         watch_entry(walker->watch, parent, name);
-    if (lstat(path, &info) != 0 ? errno == ENOENT : S_ISREG(info.st_mode))
+    if (!reading_stat(path, &info) ? errno == ENOENT : S_ISREG(info.st_mode))
         return true;
     resolve_identity(path, entry.identity);
     errno = 0;
     const int fd = depth > GIT_ENTRY_DEPTH_MAX || access(path, X_OK) != 0
                        ? -1
                        : open(path, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
-    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
-    if (!listing) {
-        reading_note(path);
-        if (fd >= 0)
-            close(fd);
+    DIR *listing = reading_adopt(fd, path);
+    if (!listing)
         return walker->visit(walker->context, &entry) != GIT_WALK_STOP;
-    }
     bool ok = true;
     if (holder || (level == LEVEL_MODULE && !is_module(fd))) {
         watch_entry(walker->watch, path, WATCH_ANY_ENTRY);
@@ -128,9 +123,7 @@ bool git_entries_walk(const struct git_walker *walker, const char *common, const
                walk(walker, data, "modules", LEVEL_MODULES, 0);
     watch_entry(walker->watch, data, "modules");
     watch_entry(walker->watch, data, "worktrees");
-    DIR *listing = opendir(data);
-    if (!listing)
-        reading_note(data);
+    DIR *listing = reading_open(data);
     const bool ok = listing && walk_listing(walker, listing, data, LEVEL_MODULE, true, 0);
     if (listing)
         closedir(listing);
@@ -226,9 +219,10 @@ static bool is_open(const char *state_dir, const char *path, const char *checkou
     while (!found && path_climb(above) && resolve_identity(above, identity)) {
         AUTO_BUF struct buf notices = {0};
         buf_printf(&notices, NOTICES, state_dir, identity);
-        DIR *listing = notices.failed || line.failed ? NULL : opendir(notices.data);
+        DIR *listing = notices.failed || line.failed ? NULL : reading_open(notices.data);
         found = checkout && (listing ? !git_is_entry_of(above, path) : errno != ENOENT);
-        for (const struct dirent *item; !found && listing && (item = readdir(listing));) {
+        for (const struct dirent *item;
+             !found && listing && (item = reading_next(listing, notices.data));) {
             AUTO_FREE char *notice = path_join(notices.data, item->d_name);
             found =
                 item->d_name[0] != '.' && (!notice || notice_opens(notice, line.data, checkout));

@@ -3,7 +3,7 @@
 
 #include "src/base/path.h"
 #include "src/os/fd.h"
-#include "src/survey/reading.h"
+#include "src/os/reading.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -52,14 +52,14 @@ static void hide_closed(struct search *search)
 /* Takes over `fd`. */
 static void search_directory(struct search *search, int fd, unsigned depth)
 {
-    DIR *listing = fd < 0 || depth > DEPTH_MAX ? NULL : fdopendir(fd);
-    if (!listing) {
-        if (depth <= DEPTH_MAX)
-            reading_note(buf_text(&search->path));
+    if (depth > DEPTH_MAX) {
         search->cut_short |= fd >= 0;
         fd_close(&fd);
         return;
     }
+    DIR *listing = reading_adopt(fd, buf_text(&search->path));
+    if (!listing)
+        return;
     const size_t length = search->path.length;
     for (const struct dirent *entry; (entry = reading_next(listing, buf_text(&search->path)));) {
         if (strcmp(entry->d_name, ".") == 0 || strcmp(entry->d_name, "..") == 0 ||

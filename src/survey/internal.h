@@ -3,6 +3,7 @@
  */
 #pragma once
 
+#include "src/os/reading.h"
 #include "src/policy/secrets.h"
 #include "src/survey/resolve.h"
 #include "src/survey/survey.h"
@@ -76,6 +77,9 @@ bool survey_close_setting(struct survey *survey, const struct found *found);
 
 /* Keeps the symlinks on the way in place. */
 void survey_pin_links(struct survey *survey, const struct found *found, enum fact_origin origin);
+
+/* Watches every entry of a directory, and opens it for reading_next. */
+DIR *survey_list(const struct survey *survey, const char *path);
 
 /* Whether it is missing, or may be another job's placeholder and so can go at any moment. */
 bool survey_is_vacant(const struct found *found, const char *text);

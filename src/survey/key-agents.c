@@ -7,7 +7,7 @@
 #include "src/os/dirs.h"
 #include "src/os/fd.h"
 #include "src/os/file.h"
-#include "src/survey/reading.h"
+#include "src/os/reading.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -59,7 +59,7 @@ static bool show_public(struct survey *survey, const struct found *store, const 
 static bool show_all_public(struct survey *survey, const struct found *store,
                             const char *const *patterns)
 {
-    DIR *listing = reading_list(survey->watch, store->path);
+    DIR *listing = survey_list(survey, store->path);
     bool ok = true;
     for (const struct dirent *entry; ok && listing && (entry = reading_next(listing, store->path));)
         ok = !matches(patterns, entry->d_name) || show_public(survey, store, entry->d_name);

@@ -1,6 +1,6 @@
 core_sources += files('cache.c', 'carve-outs.c', 'close.c', 'commits.c', 'git.c', 'grants.c',
   'hard-links.c', 'hooks.c', 'key-agents.c', 'name-files.c',
-  'outer.c', 'reading.c', 'repository.c', 'resolve.c', 'scan.c', 'secrets.c',
+  'outer.c', 'repository.c', 'resolve.c', 'scan.c', 'secrets.c',
   'survey.c', 'trust.c', 'workspace.c', 'written.c',
   is_linux ? 'watch-linux.c' : 'watch-portable.c')
 core_sources += files('env-files.c')

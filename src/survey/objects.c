@@ -1,7 +1,7 @@
 #include "src/survey/objects.h"
 
 #include "src/os/fd.h"
-#include "src/survey/reading.h"
+#include "src/os/reading.h"
 
 #include <fcntl.h>
 #include <openssl/evp.h>
@@ -102,7 +102,7 @@ static bool find_packed(struct survey *survey, const struct found *objects,
         return false;
     if (!found_is_directory(&packs) || !found_is_direct(&packs))
         return true;
-    DIR *listing = reading_list(survey->watch, packs.path);
+    DIR *listing = survey_list(survey, packs.path);
     size_t entries = 0;
     size_t searched = 0;
     for (const struct dirent *entry; listing && !*held && searched < OBJECTS_PACKS_MAX &&

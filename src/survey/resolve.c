@@ -1,7 +1,6 @@
 #include "src/survey/resolve.h"
 
 #include "src/os/file.h"
-#include "src/survey/reading.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -245,10 +244,7 @@ bool resolve_identity(const char *path, char identity[RESOLVE_IDENTITY_SIZE])
 bool resolve_contents(struct watch *watch, const struct found *file, size_t limit, struct buf *text)
 {
     watch_file(watch, file->path, true);
-    const bool ok = file_read_direct(file->path, limit, text);
-    if (!ok)
-        reading_note(file->path);
-    return ok;
+    return file_read_direct(file->path, limit, text);
 }
 
 bool resolve_pointer(struct watch *watch, const struct found *from, const char *name,

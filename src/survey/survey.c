@@ -2,10 +2,10 @@
 #include "src/survey/trust.h"
 
 #include "src/base/path.h"
+#include "src/os/reading.h"
 #include "src/plan/layout.h"
 #include "src/plan/merge.h"
 #include "src/plan/tool-dirs.h"
-#include "src/survey/reading.h"
 
 #include <string.h>
 #include <unistd.h>
@@ -194,7 +194,7 @@ bool survey_run(const struct survey_input *input, struct facts *facts, struct er
     watch_begin(input->watch);
     reading_begin();
     const bool ran = run(&survey);
-    const bool read = reading_check(err);
+    const bool read = reading_check("nothing ran", err);
     const bool done = ran && read;
     if (!read)
         watch_distrust(input->watch);

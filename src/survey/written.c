@@ -4,6 +4,7 @@
 #include "src/base/sha256.h"
 #include "src/base/text.h"
 #include "src/os/file.h"
+#include "src/os/reading.h"
 
 #include <dirent.h>
 #include <errno.h>
@@ -104,11 +105,11 @@ bool written_itself(const char *state_dir, const struct found *place)
 void written_prune(const char *state_dir)
 {
     AUTO_FREE char *marks = path_join(state_dir, MARKS);
-    DIR *listing = marks ? opendir(marks) : NULL;
+    DIR *listing = marks ? reading_open(marks) : NULL;
     if (!listing)
         return;
     struct stat info;
-    for (const struct dirent *entry; (entry = readdir(listing));)
+    for (const struct dirent *entry; (entry = reading_next(listing, marks));)
         if (!text_starts_with(entry->d_name, BY_IDENTITY) &&
             fstatat(dirfd(listing), entry->d_name, &info, 0) != 0 && errno == ENOENT)
             unlinkat(dirfd(listing), entry->d_name, 0);
@@ -126,10 +127,10 @@ void written_prune_some(const char *state_dir, bool (*may_go)(const char *path, 
     AUTO_FREE char *marks = path_join(state_dir, MARKS);
     AUTO_STRV struct strv identified = {0};
     char path[PATH_MAX];
-    DIR *listing = marks ? opendir(marks) : NULL;
+    DIR *listing = marks ? reading_open(marks) : NULL;
     if (!listing)
         return;
-    for (const struct dirent *entry; (entry = readdir(listing));) {
+    for (const struct dirent *entry; (entry = reading_next(listing, marks));) {
         const ssize_t length = readlinkat(dirfd(listing), entry->d_name, path, sizeof(path));
         if (length > 0 && text_starts_with(entry->d_name, BY_IDENTITY))
             strv_addf(&identified, "%.*s", (int)length, path);
@@ -137,7 +138,8 @@ void written_prune_some(const char *state_dir, bool (*may_go)(const char *path, 
     if (identified.count > 0)
         qsort(identified.items, identified.count, sizeof(char *), compare_paths);
     rewinddir(listing);
-    for (const struct dirent *entry; identified.count > 0 && (entry = readdir(listing));) {
+    for (const struct dirent *entry;
+         identified.count > 0 && (entry = reading_next(listing, marks));) {
         const ssize_t length = readlinkat(dirfd(listing), entry->d_name, path, sizeof(path) - 1);
         if (length <= 0 || entry->d_name[0] == 'v') /* a hash is in hexadecimal */
             continue;

@@ -81,6 +81,13 @@ static _Unwind_Reason_Code add_frame(struct _Unwind_Context *context, void *data
 static bool fails(const char *call, long variant, const void *caller, int error)
 {
     static _Thread_local bool unwinding __attribute__((tls_model("initial-exec")));
+    static _Thread_local bool just_failed __attribute__((tls_model("initial-exec")));
+    if (just_failed && strcmp(call, sweep->only) == 0) {
+        just_failed = false;
+        errno = error;
+        if (sweep->lasting && !sweep->armed)
+            return true;
+    }
     if (!sweep || !sweep->armed || unwinding || holds(libuv, (uintptr_t)caller) ||
         strcmp(program_invocation_short_name, sweep->program) != 0 ||
         (*sweep->only && strcmp(call, sweep->only) != 0))
@@ -104,6 +111,7 @@ static bool fails(const char *call, long variant, const void *caller, int error)
     if (sweep->tried[slot] || sweep->pass-- > 0 || !atomic_exchange(&sweep->armed, false))
         return false;
     sweep->tried[slot] = site;
+    just_failed = true;
     memcpy(sweep->frames, trace.frames, sizeof(trace.frames));
     memcpy(sweep->call, call, strlen(call) + 1);
     errno = error;

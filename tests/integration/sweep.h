@@ -21,4 +21,5 @@ struct sweep {
     uintptr_t frames[SWEEP_DEPTH];
     _Atomic uint64_t tried[SWEEP_SLOTS]; /* a hash set of sites */
     char only[32];                       /* the one function that fails; empty for all */
+    atomic_bool lasting;                 /* with `only`, the thread's next such call fails too */
 };

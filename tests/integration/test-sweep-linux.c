@@ -26,7 +26,7 @@
 #define CENSUS_ROUNDS 40 /* between two counts of descriptors and processes */
 
 static struct sweep *sweep;
-static bool every_site;
+static bool every_site, lasting;
 static int patience_ms = PATIENCE_MS, findings;
 static const char *problem;     /* the first of this round */
 static bool faulty;             /* a request of this round may fail */
@@ -285,11 +285,13 @@ static bool run_round(void (*path)(void))
     /* A new file in its place makes sbxd survey the workspace again. */
     unlink(".env");
     write_file(".env", SECRET);
+    sweep->lasting = lasting;
     sweep->armed = faulty = true;
     path();
     /* The pool builds the next sandbox after the response. */
     for (int i = 0; every_site && i < 50 && sweep->armed; i++)
         pause_ms(10);
+    sweep->lasting = false;
     const bool hit = !atomic_exchange(&sweep->armed, false);
     faulty = false;
     if (!problem)
@@ -401,14 +403,19 @@ TEST(a_read_error_in_the_undo_store_loses_no_history)
     ck_assert(!exists("added"));
 }
 
-static const char *const reads[] = {"openat64", "opendir", "readdir64"};
+/* A survey looks twice at a `.git` that seems empty, so it takes a lasting fault to mislead it. */
+static const struct {
+    const char *call;
+    bool lasting;
+} reads[] = {{"openat64", false}, {"opendir", false}, {"readdir64", false}, {"readdir64", true}};
 
 TEST_EACH(a_read_that_fails_in_a_survey_leaves_no_hook_writable, reads)
 {
     set_up();
     path_exec();
     sweep->depth = SWEEP_DEPTH;
-    snprintf(sweep->only, sizeof(sweep->only), "%s", reads[_i]);
+    snprintf(sweep->only, sizeof(sweep->only), "%s", reads[_i].call);
+    lasting = reads[_i].lasting;
     int hits = 0;
     while (run_round(path_exec))
         hits++;

@@ -1,6 +1,9 @@
-#include "src/survey/reading.h"
+#include "src/os/reading.h"
+
+#include "src/os/fd.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <string.h>
 
 static _Thread_local bool has_failed;
@@ -27,24 +30,30 @@ void reading_note(const char *path)
     if (has_failed || error == 0 || describes_the_file(error))
         return;
     has_failed = true;
-    error_format(&failure, ERROR_EXECUTION, "cannot read %s: %s; nothing ran", path,
-                 strerror(error));
+    error_format(&failure, ERROR_EXECUTION, "cannot read %s: %s", path, strerror(error));
     errno = error;
 }
 
-bool reading_check(struct error *err)
+bool reading_check(const char *consequence, struct error *err)
 {
-    if (has_failed)
-        *err = failure;
-    return !has_failed;
+    return !has_failed || error_set(err, ERROR_EXECUTION, "%s; %s", failure.text, consequence);
 }
 
-DIR *reading_list(struct watch *watch, const char *path)
+DIR *reading_open(const char *path)
 {
-    watch_entry(watch, path, WATCH_ANY_ENTRY);
     DIR *listing = opendir(path);
     if (!listing)
         reading_note(path);
+    return listing;
+}
+
+DIR *reading_adopt(int fd, const char *path)
+{
+    DIR *listing = fd < 0 ? NULL : fdopendir(fd);
+    if (!listing) {
+        reading_note(path);
+        fd_close(&fd);
+    }
     return listing;
 }
 
@@ -55,4 +64,17 @@ const struct dirent *reading_next(DIR *listing, const char *path)
     if (!entry)
         reading_note(path);
     return entry;
+}
+
+bool reading_stat(const char *path, struct stat *info)
+{
+    return reading_stat_at(AT_FDCWD, path, info);
+}
+
+bool reading_stat_at(int directory, const char *path, struct stat *info)
+{
+    const bool ok = fstatat(directory, path, info, AT_SYMLINK_NOFOLLOW) == 0;
+    if (!ok)
+        reading_note(path);
+    return ok;
 }
