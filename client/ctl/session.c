@@ -503,6 +503,9 @@ void session_run_with(struct sbx_client *client, const json_t *params,
     terminal_restore();
     drop_output(&session);
     forwarder_free(&session.forwarder);
+    /* The caller may try again, and a signal must be able to stop that. */
+    if (outcome->failed && outcome->ended_by.number == 0)
+        signals_release();
     outcome->report = session.marked.report.length > 0 ? buf_take(&session.marked.report) : NULL;
     buf_free(&session.marked.report);
     buf_free(&session.marked.held);

@@ -8,6 +8,7 @@
 #include <unistd.h>
 
 static int ends[2] = {-1, -1};
+static const int *listed;
 
 static void on_signal(int number, siginfo_t *info, void *context)
 {
@@ -25,7 +26,7 @@ int signals_catch(const int *numbers)
     if (!fd_pipe(ends) || !fd_set_nonblocking(ends[0]) || !fd_set_nonblocking(ends[1]))
         return -1;
     const struct sigaction action = {.sa_sigaction = on_signal, .sa_flags = SA_SIGINFO};
-    for (; *numbers; numbers++) {
+    for (listed = numbers; *numbers; numbers++) {
         struct sigaction before;
         if (sigaction(*numbers, NULL, &before) == 0 && before.sa_handler != SIG_IGN)
             sigaction(*numbers, &action, NULL);
@@ -40,6 +41,19 @@ bool signals_next(struct caught_signal *caught)
         return false;
     *caught = (struct caught_signal){.number = record[0], .from_terminal = record[1]};
     return true;
+}
+
+void signals_release(void)
+{
+    for (; listed && *listed; listed++) {
+        struct sigaction now;
+        if (sigaction(*listed, NULL, &now) == 0 && now.sa_handler != SIG_IGN)
+            signal(*listed, SIG_DFL);
+    }
+    for (struct caught_signal caught; signals_next(&caught);)
+        raise(caught.number);
+    fd_close(&ends[0]);
+    fd_close(&ends[1]);
 }
 
 void signals_raise_default(int number)

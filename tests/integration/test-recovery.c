@@ -130,12 +130,18 @@ TEST(a_bad_limit_is_named)
     assert_contains(refused.err, "SBX_ANSWER_TIMEOUT is \"soon\"");
 }
 
+static int accept_client(int listener)
+{
+    int peer = -1;
+    WAIT_FOR(peer >= 0 || (peer = fd_accept(listener)) >= 0);
+    return peer;
+}
+
 TEST(a_command_that_reached_a_dying_daemon_runs_once)
 {
     const int dying = listen_unix(fx.socket);
     struct process *job = spawn(.argv = ARGS(fx.sbxctl, "exec", "-c", "echo ran >>log"));
-    int peer = -1;
-    WAIT_FOR(peer >= 0 || (peer = fd_accept(dying)) >= 0);
+    const int peer = accept_client(dying);
     close(dying);
     close(peer);
     assert_ok(process_finish(job));
@@ -179,8 +185,7 @@ TEST_EACH(after_the_ping_a_command_is_sent_again_only_if_it_never_began, last_ac
     const int mock = listen_unix(fx.socket);
     struct process *job =
         spawn(.argv = ARGS(fx.sbxctl, "exec", last_acts[_i].flag, "-c", "echo ran >>log"));
-    int peer = -1;
-    WAIT_FOR(peer >= 0 || (peer = fd_accept(mock)) >= 0);
+    const int peer = accept_client(mock);
     close(mock);
     read_request(peer);
     if (!last_acts[_i].reads)
@@ -197,6 +202,21 @@ TEST_EACH(after_the_ping_a_command_is_sent_again_only_if_it_never_began, last_ac
         WAIT_FOR(exists("log") && strcmp(read_file("log"), "ran\n") == 0);
     else
         ck_assert(!exists("log"));
+}
+
+TEST(a_signal_between_two_attempts_ends_the_client)
+{
+    const int mock = listen_unix(fx.socket);
+    struct process *job = spawn(.argv = ARGS(fx.sbxctl, "exec", "true"));
+    AUTO_CLOSE int first = accept_client(mock);
+    read_request(first);
+    send_line(first, "\"id\":-1,\"result\":{}");
+    read_request(first);
+    send_line(first, "\"id\":1,\"error\":{\"data\":{\"stopping\":true}}");
+    AUTO_CLOSE int second = accept_client(mock);
+    kill(process_pid(job), SIGTERM);
+    ck_assert_int_eq(process_finish(job).signal, SIGTERM);
+    close(mock);
 }
 
 TEST(a_stopping_daemon_says_that_a_retry_is_safe)
