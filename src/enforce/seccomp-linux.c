@@ -130,6 +130,8 @@ static void add_rules(struct builder *builder, const struct kernel *kernel, bool
     add(builder, refuse, SYS_prlimit64, 2, limits_init);
     add_if(builder, refuse, SYS_ioctl, bits(1, LOW_32, TIOCSTI));
     add_if(builder, refuse, SYS_ioctl, bits(1, LOW_32, TIOCLINUX));
+    /* A lease needs only read access, and holds up every other open of the file. */
+    add_if(builder, SCMP_ACT_ERRNO(EINVAL), SYS_fcntl, bits(1, LOW_32, F_SETLEASE));
     restrict_sockets(builder, kernel);
     restrict_splicing(builder);
 }

@@ -32,7 +32,7 @@ static const struct refusal {
     {"userfaultfd", EPERM, 0, true},     {"add_key", ENOSYS, 0, true},
     {"keyctl", ENOSYS, 0, true},         {"vsock", EAFNOSUPPORT, 0, true},
     {"tiocsti", EPERM, 0, true},         {"tiocsti_wide", EPERM, 0, true},
-    {"tioclinux", EPERM, ENOTTY, false},
+    {"tioclinux", EPERM, ENOTTY, false}, {"lease", EINVAL, 0, true},
 #ifdef __x86_64__
     {"i386", ENOSYS, 0, true},
 #endif

@@ -10,6 +10,7 @@
 #include <signal.h>
 #include <stdint.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
 #include <sys/mount.h>
@@ -139,6 +140,14 @@ static int own_terminal(void)
     return terminal;
 }
 
+static long call_lease(void)
+{
+    char name[] = "/tmp/lease.XXXXXX";
+    const int fd = mkstemp(name);
+    require(fd >= 0 && unlink(name) == 0, "mkstemp");
+    return fcntl(fd, F_SETLEASE, F_WRLCK);
+}
+
 static long call_tiocsti(void)
 {
     return ioctl(own_terminal(), TIOCSTI, "x");
@@ -192,6 +201,7 @@ static const struct {
     {"add_key", call_add_key},
     {"keyctl", call_keyctl},
     {"vsock", call_vsock},
+    {"lease", call_lease},
     {"tiocsti", call_tiocsti},
     {"tiocsti_wide", call_tiocsti_wide},
     {"tioclinux", call_tioclinux},
