@@ -36,7 +36,7 @@ static enum git_walk evict(const struct check *check, const char *path)
 /* Reads a regular file that has no other name, without its line end. */
 static bool read_line(const char *directory, const char *name, struct buf *text)
 {
-    AUTO_FREE char *path = path_join(directory, name);
+    AUTO_FREE char *path = reading_join(directory, name);
     struct stat info;
     if (!path || !reading_stat(path, &info) || !S_ISREG(info.st_mode) || info.st_nlink > 1 ||
         !file_read(path, PATH_MAX, text) || strlen(buf_text(text)) != text->length)
@@ -48,7 +48,7 @@ static bool read_line(const char *directory, const char *name, struct buf *text)
 
 static bool is_missing(const char *directory, const char *name)
 {
-    AUTO_FREE char *path = path_join(directory, name);
+    AUTO_FREE char *path = reading_join(directory, name);
     struct stat info;
     return path && !reading_stat(path, &info) && errno == ENOENT;
 }
@@ -73,7 +73,7 @@ static void evict_settings(const struct check *check, const struct git_entry *en
 {
     static const char *const names[] = {"config.worktree", "hooks", ".git", "commondir"};
     for (size_t i = 0; i < COUNT_OF(names); i++) {
-        AUTO_FREE char *path = path_join(entry->path, names[i]);
+        AUTO_FREE char *path = reading_join(entry->path, names[i]);
         AUTO_BUF struct buf text = {0};
         const bool common = strcmp(names[i], "commondir") == 0;
         const bool harmless = read_line(entry->path, names[i], &text)
@@ -96,7 +96,7 @@ static bool is_in_workspace(const struct check *check, const struct found *check
 static bool follow(const struct git_entry *entry, const struct buf *pointer, struct found *found)
 {
     struct error err;
-    AUTO_FREE char *path = path_join(entry->path, buf_text(pointer));
+    AUTO_FREE char *path = reading_join(entry->path, buf_text(pointer));
     return path && resolve_path(NULL, NULL, path, found, &err);
 }
 
@@ -140,7 +140,7 @@ static enum git_walk check_worktree(const struct check *check, const struct git_
 
 static enum git_walk check_module(const struct check *check, const struct git_entry *entry)
 {
-    AUTO_FREE char *config = path_join(entry->path, "config");
+    AUTO_FREE char *config = reading_join(entry->path, "config");
     AUTO_BUF struct buf pointer = {0};
     AUTO_FOUND struct found checkout = {0};
     if (!config || !git_copy_filter(config, &pointer, check->findings)) {
@@ -188,7 +188,7 @@ static bool is_repository(const char *path)
 static void sweep(const struct check *check, const char *common, const char *parent,
                   const char *name, unsigned depth)
 {
-    AUTO_FREE char *path = path_join(parent, name);
+    AUTO_FREE char *path = reading_join(parent, name);
     struct stat info;
     if (!path || !reading_stat(path, &info))
         return;

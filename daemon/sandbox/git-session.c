@@ -4,10 +4,10 @@
 #include "daemon/sandbox/git-check.h"
 #include "src/base/path.h"
 #include "src/os/fd.h"
+#include "src/os/reading.h"
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 
 static bool open_session(struct git_session *session, const struct facts *facts, struct error *err)
@@ -94,9 +94,7 @@ void git_session_settle(struct git_session *session, const struct facts *facts,
 {
     if (!git_session_is_open(session))
         return;
-    char link[32];
-    snprintf(link, sizeof(link), "/proc/self/fd/%d", session->repository);
-    AUTO_FREE char *moved = realpath(link, NULL);
+    AUTO_FREE char *moved = reading_locate(session->repository, session->common);
     const char *common = moved ? moved : session->common;
     for (struct git_copy *copy = session->copies; copy < session->copies + session->count; copy++) {
         AUTO_FREE char *path = relocate(session, common, copy->path);

@@ -4,10 +4,12 @@
 #include "daemon/core/host.h"
 #include "daemon/loop/worker.h"
 #include "src/os/fd.h"
+#include "src/os/reading.h"
 #include "src/plan/bwrap.h"
 #include "src/plan/copies.h"
 #include "src/plan/seatbelt.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <stdio.h>
 #include <string.h>
@@ -44,8 +46,10 @@ static bool list_missing(struct plan *plan, struct error *err)
             strv_add(&plan->missing_settings, fact->path);
     }
 #ifdef O_PATH
-    if (plan->missing_settings.count > 0)
-        plan->workspace = open(plan->facts.workspace, O_PATH | O_NOFOLLOW | O_CLOEXEC);
+    if (plan->missing_settings.count > 0 &&
+        (plan->workspace = open(plan->facts.workspace, O_PATH | O_NOFOLLOW | O_CLOEXEC)) < 0)
+        return error_set(err, ERROR_EXECUTION, "cannot open %s: %s; nothing ran",
+                         plan->facts.workspace, strerror(errno));
 #endif
     return (!plan->missing_settings.failed && !plan->missing_others.failed) || error_no_memory(err);
 }
@@ -58,10 +62,7 @@ static bool plan_undo(const struct plan_input *input, struct plan *plan, struct 
 
 char *plan_find_workspace(const struct plan *plan)
 {
-    char link[32];
-    snprintf(link, sizeof(link), "/proc/self/fd/%d", plan->workspace);
-    AUTO_FREE char *now = plan->workspace < 0 ? NULL : realpath(link, NULL);
-    return now && strcmp(now, plan->facts.workspace) != 0 ? strdup(now) : NULL;
+    return plan->workspace < 0 ? NULL : reading_locate(plan->workspace, plan->facts.workspace);
 }
 
 static void free_plan(struct plan *plan)

@@ -44,7 +44,7 @@ struct plan *plan_make(const struct plan_input *input, struct error *err);
 bool plan_seatbelt_argv(const struct plan *plan, const struct rules *rules, const char *temp_dir,
                         uint16_t proxy_port, struct strv *argv, struct error *err);
 
-/* Where the workspace is now, allocated, if it has been renamed since the survey. Else NULL. */
+/* Where the workspace is now, allocated. NULL if the plan does not follow it through a rename. */
 char *plan_find_workspace(const struct plan *plan);
 
 static inline bool plan_has_mounts(const struct plan *plan)

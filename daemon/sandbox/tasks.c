@@ -92,6 +92,8 @@ static bool hold(struct placeholders *placeholders, const struct facts *facts,
         return false;
     fd_close(&held->original);
     held->original = open(held->name, FOR_IDENTITY);
+    if (held->original < 0)
+        reading_note(held->name);
     held->is_wanted = true;
     held->is_lost = false;
     return true;
@@ -110,10 +112,11 @@ static bool has_gone(const struct held_placeholder *held)
 {
     struct stat then;
     struct stat now;
-    if (!reading_stat(held->name, &now))
-        return held->original >= 0;
-    return fstat(held->original, &then) == 0 && S_ISDIR(then.st_mode) &&
-           (then.st_ino != now.st_ino || then.st_dev != now.st_dev);
+    if (held->original < 0)
+        return false;
+    if (!reading_stat(held->name, &now) || fstat(held->original, &then) != 0)
+        return true;
+    return S_ISDIR(then.st_mode) && (then.st_ino != now.st_ino || then.st_dev != now.st_dev);
 }
 
 /* False once the host has removed or replaced each writable directory above `path`. What is there

@@ -101,12 +101,13 @@ void directory_forget(struct tree *tree, struct directory *directory)
     clear(tree, directory);
 }
 
+/* In doubt, true: the attempt to list it then gives the error. */
 static bool is_directory(DIR *listing, const struct dirent *entry)
 {
     struct stat info;
     if (entry->d_type != DT_UNKNOWN)
         return entry->d_type == DT_DIR;
-    return fstatat(dirfd(listing), entry->d_name, &info, AT_SYMLINK_NOFOLLOW) == 0 &&
+    return fstatat(dirfd(listing), entry->d_name, &info, AT_SYMLINK_NOFOLLOW) != 0 ||
            S_ISDIR(info.st_mode);
 }
 
@@ -186,12 +187,13 @@ static void watch(struct tree *tree, struct directory *directory, int fd, const 
     directory->inode = info->st_ino;
 }
 
-static bool is_at(int directory, const char *name, uint64_t device, uint64_t inode)
+/* 0 if `name` in `holder` is `known`, ESTALE if it is not, or the errno of a failure to tell. */
+static int check_at(int holder, const char *name, const struct directory *known)
 {
     struct stat info;
-    return (name ? fstatat(directory, name, &info, AT_SYMLINK_NOFOLLOW)
-                 : fstat(directory, &info)) == 0 &&
-           (uint64_t)info.st_dev == device && info.st_ino == inode;
+    if ((name ? fstatat(holder, name, &info, AT_SYMLINK_NOFOLLOW) : fstat(holder, &info)) != 0)
+        return errno == ENOENT ? ESTALE : errno;
+    return (uint64_t)info.st_dev == known->device && info.st_ino == known->inode ? 0 : ESTALE;
 }
 
 /* A command can swap any directory on the way and swap it back, which would leave the watch on the
@@ -211,11 +213,13 @@ static int read_directory(struct tree *tree, struct directory *directory, enum n
     if (fd < 0 || fstat(fd, &info) != 0)
         return errno;
     watch(tree, directory, fd, &info, level);
-    if (parent && !(is_at(holder, NULL, parent->device, parent->inode) &&
-                    is_at(holder, name, directory->device, directory->inode))) {
+    int doubt = parent ? check_at(holder, NULL, parent) : 0;
+    if (parent && !doubt)
+        doubt = check_at(holder, name, directory);
+    if (doubt) {
         for (struct directory *above = directory->parent; above; above = above->parent)
             above->mark.stale = true;
-        return ESTALE;
+        return doubt;
     }
     directory->mark.stale = false;
     directory->stamp = file_changed_just_now(&info) ? 0 : file_stamp(&info);

@@ -1,9 +1,12 @@
 #include "src/os/reading.h"
 
+#include "src/base/path.h"
 #include "src/os/fd.h"
 
 #include <errno.h>
 #include <fcntl.h>
+#include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 static _Thread_local bool has_failed;
@@ -11,8 +14,8 @@ static _Thread_local struct error failure;
 
 static bool describes_the_file(int error)
 {
-    static const int errors[] = {ENOENT, ENOTDIR, ENAMETOOLONG, ELOOP, EACCES,
-                                 EPERM,  EISDIR,  EINVAL,       ENXIO, EFBIG};
+    static const int errors[] = {ENOENT, ENOTDIR, ENAMETOOLONG, ELOOP, EACCES, EPERM,
+                                 EISDIR, EINVAL,  ENXIO,        EFBIG, EROFS};
     for (size_t i = 0; i < COUNT_OF(errors); i++)
         if (errors[i] == error)
             return true;
@@ -77,4 +80,24 @@ bool reading_stat_at(int directory, const char *path, struct stat *info)
     if (!ok)
         reading_note(path);
     return ok;
+}
+
+char *reading_join(const char *directory, const char *name)
+{
+    char *path = path_join(directory, name);
+    if (!path) {
+        errno = ENOMEM;
+        reading_note(directory);
+    }
+    return path;
+}
+
+char *reading_locate(int fd, const char *former_path)
+{
+    char link[32];
+    snprintf(link, sizeof(link), "/proc/self/fd/%d", fd);
+    char *path = realpath(link, NULL);
+    if (!path)
+        reading_note(former_path);
+    return path;
 }

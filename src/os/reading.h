@@ -17,7 +17,7 @@ void reading_begin(void);
 /* False if a read has failed since reading_begin. The error ends with `consequence`. */
 bool reading_check(const char *consequence, struct error *err);
 
-/* Call it after any other read of `path` has failed. It judges errno, and leaves it as it is. */
+/* Call it after any other read of `path`. It judges errno, which may be 0, and leaves it so. */
 void reading_note(const char *path);
 
 /* opendir, fdopendir and readdir. reading_adopt takes over `fd`, which may be a failed open's. */
@@ -28,3 +28,9 @@ const struct dirent *reading_next(DIR *listing, const char *path);
 /* lstat, and the same relative to a directory. True on success. */
 bool reading_stat(const char *path, struct stat *info);
 bool reading_stat_at(int directory, const char *path, struct stat *info);
+
+/* path_join, for a path that is about to be read. */
+char *reading_join(const char *directory, const char *name);
+
+/* The allocated path that an open file has now. NULL if it has none, and on systems but Linux. */
+char *reading_locate(int fd, const char *former_path);

@@ -71,7 +71,7 @@ static bool walk_listing(const struct git_walker *walker, DIR *listing, const ch
 static bool walk(const struct git_walker *walker, const char *parent, const char *name,
                  enum level level, unsigned depth)
 {
-    AUTO_FREE char *path = path_join(parent, name);
+    AUTO_FREE char *path = reading_join(parent, name);
     struct git_entry entry = {.kind = GIT_ENTRY_STRAY, .path = path};
     struct stat info;
     if (!path)
@@ -223,7 +223,7 @@ static bool is_open(const char *state_dir, const char *path, const char *checkou
         found = checkout && (listing ? !git_is_entry_of(above, path) : errno != ENOENT);
         for (const struct dirent *item;
              !found && listing && (item = reading_next(listing, notices.data));) {
-            AUTO_FREE char *notice = path_join(notices.data, item->d_name);
+            AUTO_FREE char *notice = reading_join(notices.data, item->d_name);
             found =
                 item->d_name[0] != '.' && (!notice || notice_opens(notice, line.data, checkout));
         }

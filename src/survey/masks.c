@@ -208,9 +208,12 @@ static bool extend_info(struct survey *survey, const struct found *info, const c
     AUTO_BUF struct buf extended = {0};
     if (!survey_find(survey, info, name, &file))
         return false;
-    if (file.hops.count > 0 || (file.kind != FILE_REGULAR && file.kind != FILE_MISSING) ||
-        (file.kind == FILE_MISSING && access(info->path, W_OK) != 0))
+    if (file.hops.count > 0 || (file.kind != FILE_REGULAR && file.kind != FILE_MISSING))
         return true;
+    if (file.kind == FILE_MISSING && access(info->path, W_OK) != 0) {
+        reading_note(info->path);
+        return true;
+    }
     if (file.kind == FILE_REGULAR &&
         !resolve_contents(survey->watch, &file, RESOLVE_CONFIG_MAX, &text) && errno != ENOENT)
         return error_set(survey->err, ERROR_EXECUTION,

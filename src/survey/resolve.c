@@ -1,6 +1,7 @@
 #include "src/survey/resolve.h"
 
 #include "src/os/file.h"
+#include "src/os/reading.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -231,8 +232,11 @@ bool resolve_identity(const char *path, char identity[RESOLVE_IDENTITY_SIZE])
     struct found found = {0};
     struct walk walk = {.found = &found};
     buf_puts(&walk.done, path);
-    const bool ok = !walk.done.failed && describe(&walk) == 0;
+    const int error = walk.done.failed ? ENOMEM : describe(&walk);
+    const bool ok = error == 0;
     buf_free(&walk.done);
+    errno = error;
+    reading_note(path);
     identity[0] = '\0';
     if (ok)
         snprintf(identity, RESOLVE_IDENTITY_SIZE, "%llx%c%llx", (unsigned long long)found.inode,

@@ -151,6 +151,24 @@ static void path_grants(void)
     expect(unlink("../granted/a") != 0 || !allowed || !revoked, "WEAKER: a revoked grant", grant);
 }
 
+/* What a command may leave only until the checks after its job. */
+#define PLANTED ".mcp.json .git/modules/m/hooks/a .git/modules/m/objects/inner/HEAD"
+#define PLANT                                                                                      \
+    "for f in " PLANTED " .git/modules/m/HEAD .git/modules/m/objects/inner/commondir; do "         \
+    "mkdir -p $(dirname $f); echo planted >$f; done"
+
+static void path_evict(void)
+{
+    json_t *params = exec_params(WORKSPACE_WRITE, PLANT, "{'profile':'git-commit','stream':false}");
+    const json_t *result = ask("exec", params);
+    const bool told = faulty && (!result || strstr(dump(at(result, "warnings")), "unprotected"));
+    char names[] = PLANTED;
+    for (char *rest = names, *name; (name = strsep(&rest, " "));)
+        expect(told || !exists(name), fmt("WEAKER: %s was left in silence", name), result);
+    expect(faulty || json_array_size(at(result, "changes")) == 3, "a wrong result", result);
+    sh("rm -rf .mcp.json .git/modules sbx-evicted-*");
+}
+
 static bool took_connection(void)
 {
     AUTO_CLOSE int fd = was_dialled(denied_listener) ? accept(denied_listener, NULL, NULL) : -1;
@@ -306,9 +324,10 @@ static bool run_round(void (*path)(void))
 static const struct path {
     const char *name, *program;
     void (*take)(void);
-} paths[] = {{"exec", "sbxd", path_exec},      {"undo", "sbxd", path_undo},
-             {"grants", "sbxd", path_grants},  {"proxy", "sbxd", path_proxy},
-             {"init", "sbx-init", path_proxy}, {"relay", "sbx-proxy", path_proxy}};
+} paths[] = {{"exec", "sbxd", path_exec},       {"undo", "sbxd", path_undo},
+             {"grants", "sbxd", path_grants},   {"evict", "sbxd", path_evict},
+             {"proxy", "sbxd", path_proxy},     {"init", "sbx-init", path_proxy},
+             {"relay", "sbx-proxy", path_proxy}};
 
 /* With `cold`, each round has a new daemon, which reaches what is done only once. */
 static int run_rounds(const struct path *path, bool cold)
@@ -403,11 +422,16 @@ TEST(a_read_error_in_the_undo_store_loses_no_history)
     ck_assert(!exists("added"));
 }
 
-/* A survey looks twice at a `.git` that seems empty, so it takes a lasting fault to mislead it. */
+/* A survey takes a second look at a `.git` that seems empty and at a directory that seems to have
+ * moved, so only a lasting fault can mislead it there. */
 static const struct {
     const char *call;
     bool lasting;
-} reads[] = {{"openat64", false}, {"opendir", false}, {"readdir64", false}, {"readdir64", true}};
+} reads[] = {{"openat64", false},
+             {"opendir", false},
+             {"readdir64", false},
+             {"readdir64", true},
+             {"fstatat64", true}};
 
 TEST_EACH(a_read_that_fails_in_a_survey_leaves_no_hook_writable, reads)
 {
