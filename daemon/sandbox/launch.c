@@ -74,8 +74,6 @@ static const struct buf *get_filter(const struct rules *rules, struct error *err
     const bool built =
         filter->length > 0 || kernel_filter(&this_host->backend.kernel, rules->nested_userns,
                                             rules->explain, proxied, filter, err);
-    if (!built)
-        buf_free(filter);
     pthread_mutex_unlock(&lock);
     return built ? filter : NULL;
 }

@@ -24,7 +24,8 @@ uint64_t kernel_task_count(void);
 int kernel_socket_lister(void);
 
 /* Appends the seccomp program for sbx-proxy, which allows only the use of open descriptors. Outside
- * Linux it appends nothing. */
+ * Linux it appends nothing. Here and below, a failure leaves `out` empty and fit for another try.
+ */
 bool kernel_proxy_filter(struct buf *out, struct error *err);
 
 /* Appends the seccomp program for commands. `proxied` says that their sandbox has a proxy. */

@@ -164,6 +164,8 @@ static bool finish(const struct builder *builder, struct buf *out, struct error 
 {
     const int error = builder->error ? builder->error : export_program(builder->filter, out);
     seccomp_release(builder->filter);
+    if (error)
+        buf_free(out);
     return !error ||
            error_set(err, ERROR_EXECUTION, "cannot build the seccomp filter: %s", strerror(error));
 }

@@ -164,8 +164,19 @@ START_TEST(datagrams_are_left_to_landlock_where_it_can_confine_them)
     EXPECT(&program, connect, 0, 0, NOTIFY);
 }
 
+/* The daemon keeps the buffer, so one failed allocation must not end its network for good. */
+START_TEST(a_filter_that_ran_out_of_memory_can_be_built_again)
+{
+    AUTO_BUF struct buf filter = {.failed = true};
+    struct error err;
+    ck_assert(!kernel_proxy_filter(&filter, &err));
+    ck_assert(kernel_proxy_filter(&filter, &err));
+    ck_assert_uint_gt(filter.length, 0);
+}
+
 void unit_register(TCase *tests)
 {
+    tcase_add_test(tests, a_filter_that_ran_out_of_memory_can_be_built_again);
     tcase_add_loop_test(tests, some_answers_never_change, 0, 8);
     tcase_add_test(tests, every_call_of_a_foreign_abi_is_absent);
     tcase_add_loop_test(tests, user_namespaces_need_their_grant, 0, 2);
