@@ -167,17 +167,16 @@ static void send_line(int peer, const char *text)
 /* What a daemon that has answered the ping does next. */
 static const struct {
     const char *flag;
-    bool reads;
     const char *data; /* of the error that it answers with */
-    bool is_retried;
+    bool reads, is_retried;
 } last_acts[] = {
-    {"-q", false, NULL, true},
-    {"--detach", false, NULL, true},
-    {"-q", true, "\"stopping\":true", true},
-    {"--detach", true, "\"stopping\":true", true},
-    {"-q", true, "\"code\":\"EXECUTION_ERROR\"", false},
-    {"-q", true, NULL, false},
-    {"--detach", true, NULL, false},
+    {"-q", NULL, false, true},
+    {"--detach", NULL, false, true},
+    {"-q", "\"stopping\":true", true, true},
+    {"--detach", "\"stopping\":true", true, true},
+    {"-q", "\"code\":\"EXECUTION_ERROR\"", true, false},
+    {"-q", NULL, true, false},
+    {"--detach", NULL, true, false},
 };
 
 TEST_EACH(after_the_ping_a_command_is_sent_again_only_if_it_never_began, last_acts)
