@@ -144,7 +144,7 @@ harness = declare_dependency(
     dependencies: [core, libcheck]),
   dependencies: [core, libcheck, threads])
 
-# These spend their time in other programs or in the kernel, so CI does not repeat them under the
+# These spend their time in other programs or in the kernel, so CI runs them without the
 # sanitizers.
 slow_tests = ['request-rules',
   'ca-bundle', 'capacity', 'cli-manual', 'cli-tmux', 'debuggers-linux', 'host-sockets-linux',
