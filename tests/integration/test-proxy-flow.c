@@ -1,4 +1,5 @@
 /* How bytes, ends and failures pass through the proxy, and its limits. */
+#include "daemon/network/internal.h"
 #include "tests/integration/network/testbed.h"
 
 #include <netinet/in.h>
@@ -240,6 +241,8 @@ TEST(connections_are_capped_and_given_back)
     close(second.server);
     shutdown(second.client, SHUT_WR);
     hear_all(second.client);
+    /* sbx-proxy passes the end on to the client before it reports it to the daemon. */
+    TESTBED_UNTIL(testbed.proxy->admitted == 1);
     assert_joined(testbed_tunnel("a.test:443"));
 }
 
