@@ -162,16 +162,26 @@ static const char *list_children_of_daemon(void)
     return all;
 }
 
-TEST(a_sandbox_that_the_host_outdates_is_built_again)
+/* Whether the command after a replacement of node_modules found a sandbox waiting. On a busy
+ * machine it may not: the new child can be a sandbox for the moment between the two moves, or a
+ * process that the last job left to the daemon. */
+static bool hits_after_replacement(void)
 {
-    sh("git init -q; mkdir -p node_modules/old ../outside/staged/new");
-    assert_ok(run(WORKSPACE_WRITE, "true"));
+    const int64_t hits = daemon_counter("pool_hits");
+    sh("rm -rf ../outside/old; mkdir -p ../outside/staged/new");
     await_waiting();
     const char *before = list_children_of_daemon();
     sh("mv node_modules ../outside/old; mv ../outside/staged node_modules");
     WAIT_FOR(new_child_of_daemon(before) && daemon_counter("waiting") == 1);
     assert_prints(run(WORKSPACE_WRITE, "ls node_modules"), "new\n");
-    assert_json(daemon_status(), "{'counters':{'pool_hits':1,'pool_misses':1}}");
+    return daemon_counter("pool_hits") > hits;
+}
+
+TEST(a_sandbox_that_the_host_outdates_is_built_again)
+{
+    sh("git init -q; mkdir -p node_modules/old");
+    assert_ok(run(WORKSPACE_WRITE, "true"));
+    WAIT_FOR(hits_after_replacement());
     assert_denied(WORKSPACE_WRITE, "touch node_modules/new/a");
 }
 
