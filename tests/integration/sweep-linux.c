@@ -84,9 +84,10 @@ static bool fails(const char *call, long variant, const void *caller, int error)
     static _Thread_local bool just_failed __attribute__((tls_model("initial-exec")));
     if (just_failed && strcmp(call, sweep->only) == 0) {
         just_failed = false;
-        errno = error;
-        if (sweep->lasting && !sweep->armed)
+        if (sweep->lasting && !sweep->armed) {
+            errno = error;
             return true;
+        }
     }
     if (!sweep || !sweep->armed || unwinding || holds(libuv, (uintptr_t)caller) ||
         strcmp(program_invocation_short_name, sweep->program) != 0 ||
