@@ -107,14 +107,13 @@ static void answer(struct job *job)
     if (job->policy.open_sandbox)
         open_sandbox_remove_job(job->policy.open_sandbox, &job->in_open_sandbox);
     if (job->outputs[STREAM_STDOUT].lowered || job->outputs[STREAM_STDERR].lowered)
-        findings_truncated(
-            &job->use.findings,
-            "less output than `max_output` was kept, because the memory that all clients "
-            "share was in use; stream the output, or run fewer such commands at once");
+        findings_warn(&job->use.findings, "truncated",
+                      "less output than `max_output` was kept, because the memory that all clients "
+                      "share was in use; stream the output, or run fewer such commands at once");
     if (job->outputs[STREAM_STDOUT].lost || job->outputs[STREAM_STDERR].lost)
-        findings_truncated(&job->use.findings,
-                           "some of the output is missing, because the system ran out of memory or "
-                           "could not read it");
+        findings_warn(&job->use.findings, "truncated",
+                      "some of the output is missing, because the system ran out of memory or "
+                      "could not read it");
     job_policy_warn(&job->policy, &job->use.findings);
     if (!job->error)
         findings_mark_repeats(&job->use.findings, job->policy.rules.workspace, &warned_before);

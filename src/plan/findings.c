@@ -31,22 +31,19 @@ static json_t *new_warning(const char *code, const char *message)
     return json_pack("{s:s, s:o}", "code", code, "message", json_text(message));
 }
 
-void findings_truncated(struct findings *findings, const char *fixed_message)
-{
-    add_once(&findings->warnings, new_warning("truncated", fixed_message), SIZE_MAX);
-}
-
 /* Takes over `warning`. */
 static void add_warning(struct findings *findings, json_t *warning)
 {
-    if (!add_once(&findings->warnings, warning, FINDINGS_MAX))
-        findings_truncated(findings, MORE_WARNINGS);
+    const char *code = json_string_value(json_object_get(warning, "code"));
+    const size_t limit = code && strcmp(code, "truncated") == 0 ? SIZE_MAX : FINDINGS_MAX;
+    if (!add_once(&findings->warnings, warning, limit))
+        add_once(&findings->warnings, new_warning("truncated", MORE_WARNINGS), SIZE_MAX);
 }
 
 static void add_change(struct findings *findings, json_t *change)
 {
     if (!add_once(&findings->changes, change, FINDINGS_MAX))
-        findings_truncated(findings, "there were more changes than are listed");
+        findings_warn(findings, "truncated", "there were more changes than are listed");
 }
 
 void findings_warn(struct findings *findings, const char *code, const char *message)
@@ -65,7 +62,7 @@ void findings_add_warnings(struct findings *findings, const struct facts *facts)
             findings_warn(findings, code, warning + length + 1);
     }
     if (facts->warnings.count > FINDINGS_MAX / 2)
-        findings_truncated(findings, MORE_WARNINGS);
+        findings_warn(findings, "truncated", MORE_WARNINGS);
 }
 
 /* Remembers `text`, and returns whether it was known. */
@@ -102,7 +99,7 @@ void findings_mark_repeats(struct findings *findings, const char *workspace, jso
 void findings_add_denial(struct findings *findings, json_t *denial)
 {
     if (!add_once(&findings->denials, denial, FINDINGS_MAX))
-        findings_truncated(findings, "there were more denials than are listed");
+        findings_warn(findings, "truncated", "there were more denials than are listed");
 }
 
 void findings_deny(struct findings *findings, const char *kind, const char *target,

@@ -50,12 +50,9 @@ void findings_change(struct findings *findings, const char *path, const char *ch
 void findings_compare(struct findings *findings, const struct facts *before,
                       const struct facts *after);
 
-/* Adds a warning once. */
+/* Adds a warning once. A `truncated` one is added to a full list too, so its text must be fixed. */
 void findings_warn(struct findings *findings, const char *code, const char *message);
 void findings_add_warnings(struct findings *findings, const struct facts *facts);
-
-/* Warns that something was left out. It is added to a full list too, so the text must be fixed. */
-void findings_truncated(struct findings *findings, const char *fixed_message);
 
 /* A deep workspace stays deep, so its warning is marked `repeated` after the first. `told`
  * remembers the last FINDINGS_TOLD_MAX of those, and starts as NULL. */

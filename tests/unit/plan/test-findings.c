@@ -149,8 +149,8 @@ START_TEST(dropped_warnings_and_changes_are_reported_and_truncation_always_fits)
     ck_assert_uint_eq(json_array_size(findings.warnings), FINDINGS_MAX);
     findings_warn(&more, "symlink", "/more");
     findings_change(&more, "/more", "appeared", NULL);
+    findings_warn(&more, "truncated", "output is missing");
     findings_merge(&findings, &more);
-    findings_truncated(&findings, "output is missing");
     static const char *const expected[] = {"'there were more changes than are listed'",
                                            "'there were more warnings than are listed'",
                                            "'output is missing'"};
