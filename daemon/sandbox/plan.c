@@ -11,7 +11,6 @@
 
 #include <errno.h>
 #include <fcntl.h>
-#include <stdio.h>
 #include <string.h>
 
 static bool choose_confinement(const struct plan_input *input, struct plan *plan, struct error *err)

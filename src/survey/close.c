@@ -4,7 +4,6 @@
 
 #include "src/base/path.h"
 #include "src/os/file.h"
-#include "src/os/reading.h"
 
 #include <errno.h>
 #include <string.h>

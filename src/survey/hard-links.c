@@ -3,7 +3,6 @@
 
 #include "src/base/path.h"
 #include "src/os/fd.h"
-#include "src/os/reading.h"
 
 #include <errno.h>
 #include <fcntl.h>
