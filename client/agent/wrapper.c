@@ -223,18 +223,22 @@ static int run(const struct wrapper *wrapper, char **report)
     AUTO_JSON json_t *params = parsed ? make_params(wrapper, &args, &err) : NULL;
     if (!params)
         return ctl_refuse(&args, &err);
-    struct session_outcome outcome;
-    AUTO_CLIENT struct sbx_client *client = ctl_connect(&args, true, &outcome.error);
-    if (!client)
-        return ctl_fail(&args, &outcome.error);
     const struct session_options options = {.diagnose = !args_has(&args, "quiet"),
                                             .marker = wrapper->call.marker};
-    run_in_session(directory, client, params, &options, &outcome);
-    *report = outcome.report;
-    const int status = exec_report(&args, params, &outcome);
-    json_decref(outcome.result);
-    json_decref(outcome.diagnosis);
-    return status;
+    for (int attempts = 1;; attempts++) {
+        struct session_outcome outcome;
+        AUTO_CLIENT struct sbx_client *client = ctl_connect(&args, true, &outcome.error);
+        if (!client)
+            return ctl_fail(&args, &outcome.error);
+        run_in_session(directory, client, params, &options, &outcome);
+        if (exec_may_retry(client, &outcome, attempts))
+            continue;
+        *report = outcome.report;
+        const int status = exec_report(&args, params, &outcome);
+        json_decref(outcome.result);
+        json_decref(outcome.diagnosis);
+        return status;
+    }
 }
 
 int wrapper_main(char *const *argv)

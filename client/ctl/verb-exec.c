@@ -176,6 +176,12 @@ static int report_detached(const struct args *args, struct sbx_client *client, c
     return ctl_present(args, result, show_name);
 }
 
+bool exec_may_retry(const struct sbx_client *client, const struct session_outcome *outcome,
+                    int attempts)
+{
+    return outcome->failed && outcome->ended_by.number == 0 && connect_may_retry(client, attempts);
+}
+
 static int run(const struct args *args)
 {
     struct error err;
@@ -196,7 +202,7 @@ static int run(const struct args *args)
             session_run(client, params, !args_has(args, "json") && !args_has(args, "quiet"),
                         &outcome);
         }
-        if (outcome.failed && outcome.ended_by.number == 0 && connect_may_retry(client, attempts))
+        if (exec_may_retry(client, &outcome, attempts))
             continue;
         const int status = detached && outcome.result
                                ? report_detached(args, client, outcome.result)

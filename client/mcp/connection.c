@@ -9,6 +9,9 @@
 /* So that a flood of output does not keep a cancellation waiting. */
 #define EVENTS_PER_POLL 64
 
+/* In place of an id: only the end of the connection is still to come. */
+#define AWAITS_END INT64_MIN
+
 struct request {
     struct link link;
     int64_t id;
@@ -22,16 +25,25 @@ static void request_free(struct request *request)
     free(request);
 }
 
-/* Without a `cause` the owners of requests are not told. */
-static void disconnect(struct connection *connection, const struct sbx_error *cause)
+static void close_client(struct connection *connection)
 {
     sbx_close(connection->client);
     json_decref(connection->shared);
     connection->client = NULL;
     connection->shared = NULL;
     connection->dropping = false;
-    for (struct link *link; (link = list_pop(&connection->requests));) {
-        AUTO_FREE struct request *request = (struct request *)link;
+}
+
+/* Without a `cause` the owners of requests are not told. */
+static void disconnect(struct connection *connection, const struct sbx_error *cause)
+{
+    close_client(connection);
+    /* An owner may make a request on a new connection, which must be left alone. */
+    LIST_EACH (request, &connection->requests, struct request, link)
+        request->id = AWAITS_END;
+    for (struct request *first; (first = LIST_FRONT(&connection->requests, struct request, link)) &&
+                                first->id == AWAITS_END;) {
+        AUTO_FREE struct request *request = (struct request *)list_pop(&connection->requests);
         const struct sbx_event event = {.kind = SBX_EVENT_ERROR, .error = cause};
         if (cause)
             request->handle(request->owner, &event, NULL);
@@ -70,12 +82,12 @@ bool connection_open(struct connection *connection, struct sbx_error *error)
         return true;
     connection->client = ctl_connect(connection->args, true, error);
     if (connection->client && !check_workspace(connection, error))
-        disconnect(connection, NULL);
+        close_client(connection);
     if (connection->client && connection->shell->persistent) {
         connection->shared =
             ctl_call(connection->client, "sandbox.open", connection->shell->sandbox, error);
         if (!connection->shared)
-            disconnect(connection, NULL);
+            close_client(connection);
     }
     return connection->client != NULL;
 }
@@ -97,6 +109,16 @@ int64_t connection_send(struct connection *connection, const char *method, json_
     *request = (struct request){.id = id, .handle = handle, .owner = owner};
     list_append(&connection->requests, &request->link);
     return id;
+}
+
+bool connection_await_end(struct connection *connection, event_handler *handle, void *owner)
+{
+    struct request *request = malloc(sizeof(*request));
+    if (!request)
+        return false;
+    *request = (struct request){.id = AWAITS_END, .handle = handle, .owner = owner};
+    list_append(&connection->requests, &request->link);
+    return true;
 }
 
 void connection_forget(struct connection *connection, const void *owner)

@@ -29,6 +29,9 @@ bool connection_open(struct connection *connection, struct sbx_error *error);
 int64_t connection_send(struct connection *connection, const char *method, json_t *params,
                         event_handler *handle, void *owner, struct sbx_error *error);
 
+/* `handle` gets one ERROR, when the present connection ends. False if memory runs out. */
+bool connection_await_end(struct connection *connection, event_handler *handle, void *owner);
+
 /* `owner` gets no more events. */
 void connection_forget(struct connection *connection, const void *owner);
 

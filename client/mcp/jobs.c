@@ -120,11 +120,22 @@ static void fail(struct job *job, const struct sbx_error *error)
     job_end(job);
 }
 
+static void on_daemon_gone(void *owner, const struct sbx_event *event, json_t *answer)
+{
+    struct job *job = owner;
+    (void)answer;
+    if (job->settled)
+        fail(job, event->error);
+    else
+        job_run(job);
+}
+
 static void on_exec_error(struct job *job, const struct sbx_error *cause, const json_t *answer)
 {
-    const bool gone = strcmp(cause->code, error_name(ERROR_NOT_FOUND)) == 0;
-    const bool outdated =
-        json_is_true(json_object_get(json_object_get(answer, "data"), "outdated"));
+    const json_t *data = json_object_get(answer, "data");
+    const bool stopping = json_is_true(json_object_get(data, "stopping"));
+    const bool gone = stopping || strcmp(cause->code, error_name(ERROR_NOT_FOUND)) == 0;
+    const bool outdated = json_is_true(json_object_get(data, "outdated"));
     struct sbx_error error = *cause;
     if (answer && json_object_get(job->sent, "sandbox") && (gone || outdated)) {
         failure_format(&error, cause->code,
@@ -134,6 +145,9 @@ static void on_exec_error(struct job *job, const struct sbx_error *cause, const 
                             : ", because the policy, the workspace or a granted path has changed");
         /* Disconnecting closes the outdated sandbox. */
         connection_drop(&job->server->connection, &error);
+    } else if (stopping && connection_await_end(&job->server->connection, on_daemon_gone, job)) {
+        /* The results of the jobs that the daemon is cancelling come on this connection first. */
+        return;
     }
     fail(job, &error);
 }

@@ -62,7 +62,7 @@ static struct job *make(struct job_owner *owner, bool kept)
 
 static bool route(struct job *job, struct error *err)
 {
-    if (!daemon_check_running(err) || !approval_check(job, err))
+    if (!approval_check(job, err))
         return false;
     const bool asks = approval_is_needed(job);
     if (!queue_charge(job, asks, err))
@@ -102,7 +102,8 @@ bool job_submit(struct job_owner *owner, struct request *request)
     table_add(job);
     if (job->policy.open_sandbox)
         open_sandbox_add_job(job->policy.open_sandbox, &job->in_open_sandbox);
-    if (!resolved || !route(job, &err) || !keep(job, &err))
+    /* A stop comes first, since it has closed the sandbox that the request may name. */
+    if (!daemon_check_running(&err) || !resolved || !route(job, &err) || !keep(job, &err))
         job_end(job, &err);
     return true;
 }

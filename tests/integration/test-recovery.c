@@ -166,24 +166,27 @@ static void send_line(int peer, const char *text)
 
 /* What a daemon that has answered the ping does next. */
 static const struct {
-    const char *flag;
+    const char *client;
     const char *data; /* of the error that it answers with */
     bool reads, is_retried;
 } last_acts[] = {
-    {"-q", NULL, false, true},
-    {"--detach", NULL, false, true},
-    {"-q", "\"stopping\":true", true, true},
-    {"--detach", "\"stopping\":true", true, true},
-    {"-q", "\"code\":\"EXECUTION_ERROR\"", true, false},
-    {"-q", NULL, true, false},
-    {"--detach", NULL, true, false},
+    {"sbxctl exec", NULL, false, true},
+    {"sbxctl exec --detach", NULL, false, true},
+    {"sbxctl exec", "\"stopping\":true", true, true},
+    {"sbxctl exec --detach", "\"stopping\":true", true, true},
+    {"sbxctl exec", "\"code\":\"EXECUTION_ERROR\"", true, false},
+    {"sbxctl exec", NULL, true, false},
+    {"sbxctl exec --detach", NULL, true, false},
+    {"sbx-bash", NULL, false, true},
+    {"sbx-bash", "\"stopping\":true", true, true},
+    {"sbx-bash", NULL, true, false},
 };
 
 TEST_EACH(after_the_ping_a_command_is_sent_again_only_if_it_never_began, last_acts)
 {
     const int mock = listen_unix(fx.socket);
     struct process *job =
-        spawn(.argv = ARGS(fx.sbxctl, "exec", last_acts[_i].flag, "-c", "echo ran >>log"));
+        spawn(.argv = ARGS("sh", "-c", fmt("exec %s -c 'echo ran >>log'", last_acts[_i].client)));
     const int peer = accept_client(mock);
     close(mock);
     read_request(peer);
@@ -222,12 +225,17 @@ TEST(a_stopping_daemon_says_that_a_retry_is_safe)
 {
     daemon_start_tuned("'kill_grace':'60s'");
     struct client *client = client_open();
+    const char *sandbox = client_sandbox(client, WORKSPACE_WRITE, NULL);
     client_exec_ready(client, WORKSPACE_WRITE, fmt("trap '' TERM; %s", HOLD), NULL);
     kill(daemon_pid(), SIGTERM);
     WAIT_FOR(!exists(fx.socket));
-    assert_json(
-        client_finish(client, client_exec(client, WORKSPACE_WRITE, "touch ran", NULL)).error,
-        "{'data':{'code':'EXECUTION_ERROR','stopping':true}}");
+    for (int in_sandbox = 0; in_sandbox < 2; in_sandbox++) {
+        const int id =
+            in_sandbox ? client_exec(client, NULL, "touch ran", fmt("{'sandbox':'%s'}", sandbox))
+                       : client_exec(client, WORKSPACE_WRITE, "touch ran", NULL);
+        assert_json(client_finish(client, id).error,
+                    "{'data':{'code':'EXECUTION_ERROR','stopping':true}}");
+    }
     write_file("go", "");
     assert_ok(daemon_end(0));
     ck_assert(!exists("ran"));

@@ -192,6 +192,23 @@ test("the server outlives its daemon", async (fx) => {
   await agent.succeeds("true");
 });
 
+test("a command that a stopping daemon refused goes to the next one", async (fx) => {
+  fx.defer(() => fx.run([sbxctl, "stop"]));
+  const daemon = await fx.startDaemon({ policy: { daemon: { kill_grace: "60s" } } });
+  const agent = await startAgent(fx, [], { autostart: true });
+  const slow = agent.shell("trap '' TERM; touch ready; until [ -e go ]; do sleep 0.02; done");
+  await until(() => fx.has("ready"));
+  const ended = fx.endDaemon("SIGTERM");
+  await until(() => !fx.has(fx.socket));
+  const refused = [1, 2].map((name) => agent.succeeds(`echo ran >>log${name}`));
+  await until(async () => (await daemon.call("status")).counters.refused === 2);
+  assert.ok(!fx.has("log1") && !fx.has("log2"));
+  fx.write("go", "");
+  assert.equal((await slow).result.status, "cancelled");
+  await Promise.all([ended, ...refused]);
+  assert.match((await agent.shell("cat log1 log2")).text, /\[stdout\]\nran\nran\n$/);
+});
+
 test("the first call starts a daemon", async (fx) => {
   fx.defer(() => fx.run([sbxctl, "stop"]));
   const agent = await startAgent(fx, [], { autostart: true });
