@@ -25,7 +25,7 @@ struct pending {
 enum delivery {
     DELIVERY_NONE,     /* no byte has gone yet */
     DELIVERY_POSSIBLE, /* the daemon may have acted on one */
-    DELIVERY_REFUSED, /* it had gone before the first byte, or was stopping and refused the first */
+    DELIVERY_REFUSED,  /* it had gone before the first byte, or refused work as it was stopping */
 };
 
 struct sbx_client {

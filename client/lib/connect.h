@@ -7,6 +7,6 @@
  * sbx_next fails if the daemon stops answering. An event loop must use liveness_timeout. */
 struct sbx_client *connect_watched(const char *path, bool start, struct sbx_error *error);
 
-/* After a connection's first request has failed for the `attempts`th time: whether to send it again
+/* After a connection's only command has failed for the `attempts`th time: whether to send it again
  * on a new connection. True only if the daemon had gone or was stopping, and so never began it. */
 bool connect_may_retry(const struct sbx_client *client, int attempts);

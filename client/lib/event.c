@@ -115,7 +115,7 @@ static bool decode_answer(struct sbx_client *client, const json_t *message, stru
     if (failure) {
         const json_t *data = json_object_get(failure, "data");
         const char *code = text_at(data, "code");
-        if (event->id == 1 && json_is_true(json_object_get(data, "stopping")))
+        if (json_is_true(json_object_get(data, "stopping")))
             client->delivery = DELIVERY_REFUSED;
         /* An error without an id, such as "too many connections", is about the connection. */
         failure_format(pending ? &client->event_error : error,

@@ -120,10 +120,19 @@ static void fail(struct job *job, const struct sbx_error *error)
     job_end(job);
 }
 
+static void note_lost_input(struct job *job, const char *reason)
+{
+    buf_printf(&job->notes, "[sandbox] The input was not delivered: %s\n", reason);
+}
+
 static void on_daemon_gone(void *owner, const struct sbx_event *event, json_t *answer)
 {
     struct job *job = owner;
     (void)answer;
+    if (job->writes > 0)
+        note_lost_input(job, "the daemon stopped before the command started");
+    job->writes = 0;
+    job->untaken = 0;
     if (job->settled)
         fail(job, event->error);
     else
@@ -357,11 +366,6 @@ static struct job *find_job(struct call *call)
                 "there is no job %lld; give a number from a recent result of `shell`. Running:%s",
                 (long long)handle, running.length > 0 ? buf_text(&running) : " none");
     return NULL;
-}
-
-static void note_lost_input(struct job *job, const char *reason)
-{
-    buf_printf(&job->notes, "[sandbox] The input was not delivered: %s\n", reason);
 }
 
 static void on_written(void *owner, const struct sbx_event *event, json_t *answer)
