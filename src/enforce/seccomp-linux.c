@@ -16,6 +16,9 @@
 
 /* Newer than some libseccomp; the number is the same on x86-64 and arm64. */
 #define NUMBER_OPEN_TREE_ATTR 467
+#ifndef F_SETDELEG
+#define F_SETDELEG 1040 /* since Linux 6.19 */
+#endif
 #define LOW_32 0xffffffffU
 #define SOCKET_TYPE 0xfU
 
@@ -130,8 +133,9 @@ static void add_rules(struct builder *builder, const struct kernel *kernel, bool
     add(builder, refuse, SYS_prlimit64, 2, limits_init);
     add_if(builder, refuse, SYS_ioctl, bits(1, LOW_32, TIOCSTI));
     add_if(builder, refuse, SYS_ioctl, bits(1, LOW_32, TIOCLINUX));
-    /* A lease needs only read access, and holds up every other open of the file. */
+    /* A lease or a delegation needs only read access, and holds up others who use the file. */
     add_if(builder, SCMP_ACT_ERRNO(EINVAL), SYS_fcntl, bits(1, LOW_32, F_SETLEASE));
+    add_if(builder, SCMP_ACT_ERRNO(EINVAL), SYS_fcntl, bits(1, LOW_32, F_SETDELEG));
     restrict_sockets(builder, kernel);
     restrict_splicing(builder);
 }

@@ -105,6 +105,7 @@ START_TEST(some_answers_never_change)
     EXPECT(&program, ioctl, 0, TIOCSTI | HIGH_BIT, FAIL(EPERM));
     EXPECT(&program, ioctl, 0, TIOCLINUX, FAIL(EPERM));
     EXPECT(&program, ioctl, 0, TIOCGWINSZ, ALLOW);
+    EXPECT(&program, fcntl, 0, 1040 /* F_SETDELEG */, FAIL(EINVAL));
     EXPECT(&program, socket, AF_VSOCK, SOCK_STREAM, FAIL(EAFNOSUPPORT));
     EXPECT(&program, socket, AF_PACKET, SOCK_RAW, FAIL(EAFNOSUPPORT));
     EXPECT(&program, socket, AF_UNIX | HIGH_BIT, SOCK_DGRAM, FAIL(EAFNOSUPPORT));
