@@ -233,9 +233,7 @@ void git_check_entries(const char *common, const char *data, const struct strv *
                       "the repository's new worktrees and submodules could not be checked; look "
                       "at their config and hooks before you run git there");
     if (git_is_submodule(common)) {
-        AUTO_FREE char *parent = path_parent(common);
-        if (parent)
-            sweep(&check, common, parent, path_name(common), 0);
+        sweep(&check, common, "/", common, 0);
     } else {
         sweep(&check, common, common, "modules", 0);
         sweep(&check, common, common, "worktrees", 0);

@@ -83,10 +83,9 @@ bool git_session_update(struct git_session *session, const struct facts *facts, 
 /* Where `path` is, now that the repository is at `common`. */
 static char *relocate(const struct git_session *session, const char *common, const char *path)
 {
-    struct buf moved = {0};
-    const bool inside = path_within(path, session->common);
-    buf_printf(&moved, "%s%s", inside ? common : "", path + (inside ? strlen(session->common) : 0));
-    return buf_take(&moved);
+    if (path_below(path, session->common))
+        return reading_join(common, path + strlen(session->common) + 1);
+    return reading_join("/", strcmp(path, session->common) == 0 ? common : path);
 }
 
 void git_session_settle(struct git_session *session, const struct facts *facts,

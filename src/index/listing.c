@@ -101,14 +101,14 @@ void directory_forget(struct tree *tree, struct directory *directory)
     clear(tree, directory);
 }
 
-/* In doubt, true: the attempt to list it then gives the error. */
-static bool is_directory(DIR *listing, const struct dirent *entry)
+/* DT_DIR, another type, or DT_UNKNOWN if it cannot be told. */
+static unsigned type_of(DIR *listing, const struct dirent *entry)
 {
     struct stat info;
-    if (entry->d_type != DT_UNKNOWN)
-        return entry->d_type == DT_DIR;
-    return fstatat(dirfd(listing), entry->d_name, &info, AT_SYMLINK_NOFOLLOW) != 0 ||
-           S_ISDIR(info.st_mode);
+    if (entry->d_type != DT_UNKNOWN ||
+        fstatat(dirfd(listing), entry->d_name, &info, AT_SYMLINK_NOFOLLOW) != 0)
+        return entry->d_type;
+    return S_ISDIR(info.st_mode) ? DT_DIR : DT_REG;
 }
 
 /* Sets the fields that describe the entries, and adds a new node to `fresh` for each child. */
@@ -123,9 +123,12 @@ static int read_entries(struct tree *tree, struct directory *directory, DIR *lis
             continue;
         if (secrets_is_sought(name))
             strv_add(&directory->found, name);
-        if (!is_directory(listing, entry)) {
-            directory->has_files = true;
-        } else if (tree->count - directory->count >= tree->most) {
+        /* In doubt it counts as both, and the attempt to list it gives the error. */
+        const unsigned type = type_of(listing, entry);
+        directory->has_files |= type != DT_DIR;
+        if (type != DT_DIR && type != DT_UNKNOWN)
+            continue;
+        if (tree->count - directory->count >= tree->most) {
             directory->truncated = true;
         } else {
             struct directory *child = buf_reserve(fresh, sizeof(struct directory *))
