@@ -47,8 +47,9 @@ static bool read_regular(int fd, size_t limit, struct buf *out)
         return false;
     }
     for (size_t total = 0; total <= limit;) {
-        char *room = buf_reserve(out, 4 * KIB);
-        const ssize_t got = room ? read(fd, room, 4 * KIB) : -1;
+        const size_t size = 4 * KIB + (total == 0 ? min_size((size_t)info.st_size, limit) : 0);
+        char *room = buf_reserve(out, size);
+        const ssize_t got = room ? read(fd, room, size) : -1;
         if (got <= 0)
             return got == 0;
         buf_commit(out, (size_t)got);
