@@ -18,7 +18,7 @@ sbxd_sources = files(
   'sandbox/forbidden.c', 'sandbox/launch.c', 'sandbox/network.c', 'sandbox/plan-cache.c',
   'sandbox/plan.c', 'sandbox/pool.c', 'sandbox/sandbox-entry.c',
   'sandbox/sandbox-state.c', 'sandbox/sandbox-tasks.c', 'sandbox/sandbox.c', 'sandbox/supervisor.c',
-  'sandbox/git-check.c', 'sandbox/git-session.c',
+  'sandbox/git-check.c', 'sandbox/git-session.c', 'sandbox/git-submodules.c',
   'sandbox/tasks.c')
 sbxd_sources += files('jobs/secret-source.c', 'jobs/secrets.c')
 sbxd_sources += files('sandbox/mask-reads.c')

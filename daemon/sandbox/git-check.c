@@ -239,3 +239,12 @@ void git_check_entries(const char *common, const char *data, const struct strv *
         sweep(&check, common, common, "worktrees", 0);
     }
 }
+
+void git_check_clone(const char *path, const struct strv *closed, const struct facts *facts,
+                     struct findings *findings)
+{
+    struct check check = {.closed = closed, .facts = facts, .findings = findings};
+    open_up(path);
+    visit(&check, &(struct git_entry){.kind = GIT_ENTRY_MODULE, .path = path});
+    git_check_entries(path, path, closed, facts, findings);
+}

@@ -8,3 +8,7 @@
 /* Passes over the entries with the `closed` identities. Blocks. */
 void git_check_entries(const char *common, const char *data, const struct strv *closed,
                        const struct facts *facts, struct findings *findings);
+
+/* Checks the whole `.git` directory at resolved `path` as a submodule's entry, and its entries. */
+void git_check_clone(const char *path, const struct strv *closed, const struct facts *facts,
+                     struct findings *findings);

@@ -8,10 +8,11 @@
 /* Zeroed, it is closed. */
 struct git_session {
     struct git_notice notice;
-    char *common, *data; /* as in struct git_facts, when it was opened */
-    int repository;      /* `common`, wherever the user moves it */
-    struct strv closed;  /* the identities of the entries that commands cannot change */
-    int directory;       /* of the copies, or -1 */
+    char *common, *data;        /* as in struct git_facts, when it was opened */
+    struct strv closed, nested; /* likewise */
+    char *checkout;             /* the top of the working tree */
+    int repository;             /* `common`, wherever the user moves it */
+    int directory;              /* of the copies, or -1 */
     struct git_copy *copies;
     size_t count;
 };

@@ -133,6 +133,15 @@ bool plan_same_grants(const struct plan *a, const struct plan *b)
            facts_agree(&a->facts, &b->facts, FACT_SOCKET, MATCH_PATHS);
 }
 
+bool plan_reopens_submodule(const struct plan *before, const struct plan *after)
+{
+    const struct strv *was = &before->facts.empty_submodules;
+    for (size_t i = 0; before != after && i < was->count; i++)
+        if (!strv_has_sorted(&after->facts.empty_submodules, was->items[i]))
+            return true;
+    return false;
+}
+
 struct plan *plan_hold(struct plan *plan)
 {
     ASSERT_ON_LOOP();

@@ -59,6 +59,10 @@ bool plan_same_sandbox(const struct plan *a, const struct plan *b);
  */
 bool plan_same_grants(const struct plan *a, const struct plan *b);
 
+/* Whether a submodule that was read-only for being empty no longer is. A sandbox cannot follow
+ * that: to take the mount off would leave the new `.git` open for a moment. */
+bool plan_reopens_submodule(const struct plan *before, const struct plan *after);
+
 /* Adds a reference, and returns `plan`. */
 struct plan *plan_hold(struct plan *plan);
 

@@ -180,7 +180,9 @@ void sandbox_advance_entering(struct sandbox *sandbox, struct sandbox_use *use)
     } else if (sandbox->state != SANDBOX_USED && use->task != USE_TASK_DONE &&
                !plan_same_sandbox(sandbox->supervisor->plan, use->plan)) {
         sandbox_drop_supervisor(sandbox);
-    } else if (!plan_same_grants(sandbox->supervisor->plan, use->plan)) {
+    } else if (!plan_same_grants(sandbox->supervisor->plan, use->plan) ||
+               (sandbox->state == SANDBOX_USED &&
+                plan_reopens_submodule(sandbox->plan, use->plan))) {
         error_format(&err, ERROR_EXECUTION,
                      "the workspace or a granted path has changed since this sandbox was opened, "
                      "so nothing ran; close it and open another");

@@ -197,6 +197,8 @@ void facts_free(struct facts *facts)
     free(facts->git.data);
     strv_free(&facts->git.configs);
     strv_free(&facts->git.closed);
+    strv_free(&facts->git.nested);
+    strv_free(&facts->empty_submodules);
     free(facts->home);
     free(facts->gnupg_home);
     free(facts->bundles_dir);

@@ -89,7 +89,10 @@ struct tool_place {
 struct git_facts {
     char *common, *data; /* as in struct repository */
     struct strv configs; /* the read-only config files of which commands get a private copy */
-    struct strv closed;  /* the identities of the entries whose settings are read-only */
+    /* The identities of the entries whose settings are read-only, and of each submodule's `.git`.
+     */
+    struct strv closed;
+    struct strv nested; /* those of the `.git` of the other protected repositories */
 };
 
 struct facts {
@@ -103,7 +106,8 @@ struct facts {
     char *checkout;        /* the top of the workspace's own git working tree, or NULL */
     char *checkout_index;  /* its index file */
     struct git_facts git;
-    struct fact *items; /* by path_compare, then by role */
+    struct strv empty_submodules; /* their directories, which are read-only; sorted */
+    struct fact *items;           /* by path_compare, then by role */
     size_t count, capacity;
     struct tool_place *tools;
     size_t tool_count;

@@ -125,3 +125,23 @@ void git_config_free(struct git_config *config)
     buf_free(&config->name);
     buf_free(&config->value);
 }
+
+void git_parse_line(const char *text, struct buf *path)
+{
+    size_t length = strlen(text);
+    while (length > 0 && strchr("\r\n", text[length - 1]))
+        length--;
+    buf_append(path, text, length);
+}
+
+void git_parse_gitdir_file(const char *text, struct buf *path)
+{
+    static const char prefix[] = "gitdir: ";
+    if (text_starts_with(text, prefix))
+        git_parse_line(text + strlen(prefix), path);
+}
+
+void git_parse_core_worktree(const char *text, struct buf *path)
+{
+    git_config_get(text, "core.worktree", path);
+}

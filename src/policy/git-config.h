@@ -1,4 +1,5 @@
-/* Reads the text of a git configuration file, as git-config(1) describes it. Pure. */
+/* Reads the text of git's configuration, as git-config(1) describes it, and of its pointers. Pure.
+ */
 #pragma once
 
 #include "src/base/buf.h"
@@ -23,3 +24,9 @@ bool git_config_next(struct git_config *config);
 void git_config_get(const char *text, const char *name, struct buf *value);
 
 void git_config_free(struct git_config *config);
+
+/* Each appends the path that a pointer's `text` holds, or nothing: for a worktree's `commondir` or
+ * `gitdir`, for a `.git` file, and for a config. */
+void git_parse_line(const char *text, struct buf *path);
+void git_parse_gitdir_file(const char *text, struct buf *path);
+void git_parse_core_worktree(const char *text, struct buf *path);

@@ -8,6 +8,7 @@ core_sources += files(
   'field.c',
   'git-config.c',
   'git-merge.c',
+  'gitlinks.c',
   'ignore.c',
   'locate.c',
   'paths.c',

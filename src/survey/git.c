@@ -89,9 +89,10 @@ bool survey_repository(struct survey *survey, const struct found *checkout, bool
     /* A repository that a suspect pointer leads to stays closed if another checkout uses it. */
     const bool committing =
         !own && survey->committing && strv_contains(&survey->named, survey->committing);
+    const bool is_submodule = strv_contains(&survey->submodules, checkout->path);
     if (!own && path_below(checkout->path, survey->facts->workspace) &&
         ((committing && strv_contains(&survey->removable, repository.data->path)) ||
-         is_disposable(survey, &repository))) {
+         (!is_submodule && is_disposable(survey, &repository)))) {
         strv_add(&survey->disposable, checkout->path);
         return true;
     }
@@ -102,8 +103,13 @@ bool survey_repository(struct survey *survey, const struct found *checkout, bool
     /* A repository of dotfiles in the home directory is not the project's. */
     if (own && complete && survey->rules->git_commit &&
         !facts_is_home_or_above(survey->facts, checkout->path))
-        return survey_allow_commits(survey, &repository);
-    if (committing && strv_contains(&survey->entries, repository.data->path)) {
+        return survey_allow_commits(survey, &repository) &&
+               survey_list_submodules(survey, &repository, true);
+    const bool is_entry = committing && strv_contains(&survey->entries, repository.data->path);
+    survey_note_repository(survey, checkout, is_submodule);
+    if (complete && !survey_list_submodules(survey, &repository, is_entry))
+        return false;
+    if (is_entry) {
         survey_close(survey, &repository.entry, CLOSE_WRITES, ORIGIN_REPOSITORY);
         return true;
     }

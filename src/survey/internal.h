@@ -39,6 +39,8 @@ struct survey {
     struct strv entries;    /* its worktree and submodule entries that take commits */
     struct strv removable;  /* those of them whose settings are not closed either */
     struct strv disposable; /* nested checkouts that commands made, and may remove */
+    struct strv submodules; /* the checkouts that an index lists, and that have a `.git` */
+    size_t submodules_done; /* how many of them are protected already */
 };
 
 /* close.c */

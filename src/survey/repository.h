@@ -40,6 +40,16 @@ bool survey_hooks(struct survey *survey, const struct repository *repository);
 /* hooks.c: the part of that which needs no checkout: hooks and a config that are links. */
 bool survey_linked_hooks(struct survey *survey, const struct repository *repository);
 
+/* submodules.c: keeps commands from making a `.git` for the repository's submodules, and lists
+ * those that have one for survey_submodules to protect. If it `takes_commits`, commands may make
+ * one, which is checked when the job ends. */
+bool survey_list_submodules(struct survey *survey, const struct repository *repository,
+                            bool takes_commits);
+bool survey_submodules(struct survey *survey);
+
+/* submodules.c: tells that check that the checkout's `.git` is none of the job's work. */
+void survey_note_repository(struct survey *survey, const struct found *checkout, bool is_submodule);
+
 /* made.c: after the masks, frees the .env files that were found to hold no secret, in the checkouts
  * that commands may remove. Always true. */
 bool survey_release_disposable(struct survey *survey);

@@ -141,8 +141,8 @@ static bool check_complete(const struct survey *survey)
                          "a smaller workspace",
                          survey->facts->workspace, FACTS_MAX);
     return !(survey->facts->failed || survey->named.failed || survey->policy_deny_read.failed ||
-             survey->reopened.failed || survey->request_deny_read.failed ||
-             survey->stores.failed) ||
+             survey->reopened.failed || survey->request_deny_read.failed || survey->stores.failed ||
+             survey->facts->empty_submodules.failed) ||
            error_no_memory(survey->err);
 }
 
@@ -160,6 +160,7 @@ static bool confine(struct survey *survey, const struct found *workspace, const 
     if (!path_within(cwd->path, workspace->path))
         survey_reveal(survey, cwd, trust_path(survey, cwd, NULL), ORIGIN_GRANT);
     facts_merge(survey->facts, &survey->openings, &survey->named);
+    strv_sort(&survey->facts->empty_submodules);
     tool_places_decide(survey->facts);
     return survey_hard_links(survey) && survey_masks(survey) && survey_release_disposable(survey) &&
            check_complete(survey) && survey_confirm_commits(survey) && check_cwd(survey) &&
@@ -214,6 +215,7 @@ bool survey_run(const struct survey_input *input, struct facts *facts, struct er
     strv_free(&survey.entries);
     strv_free(&survey.removable);
     strv_free(&survey.disposable);
+    strv_free(&survey.submodules);
     if (!done)
         facts_free(facts);
     return done;

@@ -26,14 +26,16 @@ static bool add_nested_repository(struct survey *survey, const struct found *roo
     if (!survey_find(survey, root, directory, &checkout) ||
         !survey_find(survey, &checkout, ".git", &entry))
         return false;
-    /* add_own_repositories has seen to the workspace's, and to those around it. */
-    if (path_within(survey->facts->workspace, checkout.path))
+    /* The workspace's, those around it and submodules are seen to elsewhere. */
+    if (path_within(survey->facts->workspace, checkout.path) ||
+        strv_contains(&survey->submodules, checkout.path))
         return true;
     /* An empty one inside a repository's own directory is the placeholder of a job that commits. */
     AUTO_FOUND struct found head = {0};
     if (is_absent(survey, &entry) && !survey_find(survey, &checkout, "HEAD", &head))
         return false;
-    return head.kind == FILE_REGULAR || survey_repository(survey, &checkout, false);
+    return head.kind == FILE_REGULAR ||
+           (survey_repository(survey, &checkout, false) && survey_submodules(survey));
 }
 
 static bool add_unlistable(struct survey *survey, const struct found *root, const char *name)
@@ -168,5 +170,6 @@ static bool add_granted_projects(struct survey *survey)
 
 bool survey_workspace(struct survey *survey)
 {
-    return add_own_repositories(survey) && add_scanned(survey) && add_granted_projects(survey);
+    return add_own_repositories(survey) && survey_submodules(survey) && add_scanned(survey) &&
+           add_granted_projects(survey) && survey_submodules(survey);
 }

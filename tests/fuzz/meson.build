@@ -5,6 +5,7 @@ fuzz_targets = [
   'dns',
   'echo',
   'frame',
+  'gitlinks',
   'host',
   'http',
   'name-files',

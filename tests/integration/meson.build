@@ -61,7 +61,8 @@ integration_tests = [
   'service',
 ]
 if is_linux
-  integration_tests += ['git-work-linux', 'git-walls-linux', 'undo-faults-linux']
+  integration_tests += ['git-work-linux', 'git-walls-linux', 'git-submodules-linux',
+    'undo-faults-linux']
   foreach part : ['fail-closed', 'limits', 'exhaustion', 'pool', 'denials', 'hints', 'prepared',
     'direct']
     integration_tests += part + '-linux'
