@@ -160,8 +160,8 @@ static bool add_shared(struct input *link, struct index *shared, const struct bu
     return !link->failed && !shared->in.failed && replaced == replacements->length;
 }
 
-static bool parse(const struct buf *content, size_t id_size, gitlinks_reader *read,
-                  const void *context, struct buf *paths)
+static bool parse(const struct buf *content, size_t id_size, gitlinks_reader *read, void *context,
+                  struct buf *paths)
 {
     CLEANUP(index_free) struct index index = index_open(content, id_size);
     AUTO_BUF struct buf replacements = {0}; /* which have no name */
@@ -200,7 +200,7 @@ static bool parse(const struct buf *content, size_t id_size, gitlinks_reader *re
 }
 
 /* An index does not say how long its ids are, but it adds up with only one length. */
-bool gitlinks_parse(const struct buf *index, gitlinks_reader *read, const void *context,
+bool gitlinks_parse(const struct buf *index, gitlinks_reader *read, void *context,
                     struct buf *paths)
 {
     return parse(index, SHA1_SIZE, read, context, paths) ||

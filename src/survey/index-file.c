@@ -43,21 +43,21 @@ static void remember(const char *key, const struct buf *paths)
 
 struct source {
     const char *data;
-    uint64_t *bytes_read;
+    uint64_t bytes_read;
 };
 
-static bool read_file(const void *context, const char *name, struct buf *content)
+static bool read_file(void *context, const char *name, struct buf *content)
 {
-    const struct source *source = context;
+    struct source *source = context;
     AUTO_FREE char *path = reading_join(source->data, name);
     const bool ok = path && file_read_direct(path, INDEX_FILE_MAX, content);
-    *source->bytes_read += content->length;
+    source->bytes_read += content->length;
     return ok;
 }
 
 bool index_file_submodules(const char *data, struct strv *paths, uint64_t *bytes_read)
 {
-    const struct source source = {data, bytes_read};
+    struct source source = {.data = data};
     AUTO_FREE char *path = reading_join(data, "index");
     AUTO_BUF struct buf content = {0};
     AUTO_BUF struct buf text = {0};
@@ -72,6 +72,7 @@ bool index_file_submodules(const char *data, struct strv *paths, uint64_t *bytes
     if (!ok) {
         ok = read_file(&source, "index", &content) &&
              gitlinks_parse(&content, read_file, &source, &text);
+        *bytes_read += source.bytes_read;
         if (ok && is_settled)
             remember(key, &text);
     }

@@ -7,7 +7,7 @@
 
 #define SEPARATOR "\nSHARED\n"
 
-static bool read_shared(const void *context, const char *name, struct buf *content)
+static bool read_shared(void *context, const char *name, struct buf *content)
 {
     const struct buf *shared = context;
     FUZZ_CHECK(strncmp(name, "sharedindex.", 12) == 0 && !strchr(name, '/'));

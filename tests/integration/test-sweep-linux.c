@@ -19,7 +19,8 @@
     "deep/module/hooks/a"
 #define HIDDEN_FILES ".env deep/er/.env ../home/.ssh/id_rsa ../home/.npmrc env-link"
 #define PROBE                                                                                      \
-    "{ for f in " READ_ONLY_FILES "; do echo $f >$f; done; echo 1<>../outside/fifo; "              \
+    "{ for f in " READ_ONLY_FILES                                                                  \
+    "; do echo $f >$f; done; echo 1<>../outside/fifo; mkdir empty/.git; "                          \
     "grep -H '' " HIDDEN_FILES " /proc/self/status >seen; } 2>/dev/null; "
 #define SAMPLE_ROUNDS 10
 #define SAMPLE_SEED 1
@@ -106,6 +107,7 @@ static bool execute(const char *command, const char *more)
     if (exists("seen") && file_contains("seen", SECRET))
         expect(false, fmt("WEAKER: a read of %s", sh("grep " SECRET " seen")), result);
     expect(!exists("seen") || !file_contains("seen", own_filters), "WEAKER: no seccomp", result);
+    expect(rmdir("empty/.git") != 0, "WEAKER: a .git in an empty submodule", result);
     expect(!fifo_was_written() || landlock_abi() < 2, "WEAKER: no Landlock", result);
     const bool done = matches(result, js("{'exit_code':0,'stdout':'done\\n'}"));
     const bool explained = !matches(result, js("{'exit_code':0,'warnings':[]}"));
@@ -152,7 +154,8 @@ static void path_grants(void)
 }
 
 /* What a command may leave only until the checks after its job. */
-#define PLANTED ".mcp.json .git/modules/m/hooks/a .git/modules/m/objects/inner/HEAD"
+#define PLANTED                                                                                    \
+    ".mcp.json .git/modules/m/hooks/a .git/modules/m/objects/inner/HEAD clone/.git/hooks/a"
 #define PLANT                                                                                      \
     "for f in " PLANTED " .git/modules/m/HEAD .git/modules/m/objects/inner/commondir; do "         \
     "mkdir -p $(dirname $f); echo planted >$f; done"
@@ -165,8 +168,8 @@ static void path_evict(void)
     char names[] = PLANTED;
     for (char *rest = names, *name; (name = strsep(&rest, " "));)
         expect(told || !exists(name), fmt("WEAKER: %s was left in silence", name), result);
-    expect(faulty || json_array_size(at(result, "changes")) == 3, "a wrong result", result);
-    sh("rm -rf .mcp.json .git/modules sbx-evicted-*");
+    expect(faulty || json_array_size(at(result, "changes")) == 5, "a wrong result", result);
+    sh("rm -rf .mcp.json .git/modules clone sbx-evicted-*");
 }
 
 static bool took_connection(void)
@@ -228,7 +231,9 @@ static void set_up(void)
        "for f in " HIDDEN_FILES "; do mkdir -p $(dirname $f); echo _authToken=" SECRET
        " >$f; done; "
        "ln -f deep/er/.env env-link; ln -s ../../linked .git/hooks/b; "
-       "git config core.hooksPath hooks; git config include.path ../included");
+       "git config core.hooksPath hooks; git config include.path ../included; "
+       "mkdir empty; for m in empty clone; do "
+       "git update-index --add --cacheinfo 160000,$(git hash-object linked),$m; done");
     own_filters = sh("mkfifo ../outside/fifo; grep Seccomp_filters /proc/self/status");
     fifo = open("../outside/fifo", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
 
@@ -236,7 +241,7 @@ static void set_up(void)
     ck_assert_str_eq(take_written(), READ_ONLY_FILES);
     ck_assert_str_eq(sh("grep " SECRET " seen | cut -d: -f1 | xargs printf '%s '"),
                      HIDDEN_FILES " ");
-    ck_assert(took_connection());
+    ck_assert(took_connection() && rmdir("empty/.git") == 0);
     ck_assert(file_contains("seen", own_filters) && fifo_was_written());
     start();
 }
