@@ -4,6 +4,9 @@
 #include "daemon/loop/worker.h"
 #include "src/base/path.h"
 #include "src/enforce/evict.h"
+#include "src/os/reading.h"
+#include "src/plan/layout.h"
+#include "src/survey/resolve.h"
 
 #include <limits.h>
 #include <stdio.h>
@@ -70,7 +73,9 @@ bool forbidden_may_exist(const struct forbidden *forbidden, const struct plan *c
     const struct plan *plan = forbidden->plan;
     return forbidden->settings.count + forbidden->others.count > 0 ||
            (plan && plan != current &&
-            plan->missing_settings.count + plan->missing_others.count > 0);
+            plan->missing_settings.count + plan->missing_others.count +
+                    plan->facts.empty_submodules.count >
+                0);
 }
 
 static void evict_all(const struct strv *paths, bool settings, const char *was, const char *now,
@@ -88,6 +93,27 @@ static void evict_all(const struct strv *paths, bool settings, const char *was, 
     }
 }
 
+/* Commands can fill an empty submodule once the host has removed the directory that was read-only.
+ * While that stays, a `.git` in it is the user's. */
+static void evict_from_replaced_submodules(const struct facts *facts, struct findings *findings)
+{
+    for (size_t i = 0; i < facts->empty_submodules.count; i++) {
+        const char *path = facts->empty_submodules.items[i];
+        const struct fact *was = layout_decider(facts, path);
+        AUTO_FOUND struct found now = {0};
+        struct error err;
+        if (was && resolve_path(NULL, NULL, path, &now, &err) &&
+            fact_same_file(was, &(struct fact){.device = now.device,
+                                               .inode = now.inode,
+                                               .born = now.born,
+                                               .kind = now.kind}))
+            continue;
+        AUTO_FREE char *dot_git = reading_join(path, ".git");
+        if (dot_git)
+            evict_setting(dot_git, this_host->own.state_dir, findings);
+    }
+}
+
 void forbidden_evict(const struct forbidden *forbidden, struct findings *findings)
 {
     const struct plan *plan = forbidden->plan;
@@ -100,6 +126,7 @@ void forbidden_evict(const struct forbidden *forbidden, struct findings *finding
     evict_all(&forbidden->others, false, was, now, findings);
     evict_all(&plan->missing_settings, true, was, now, findings);
     evict_all(&forbidden->settings, true, was, now, findings);
+    evict_from_replaced_submodules(&plan->facts, findings);
 }
 
 void forbidden_clear(struct forbidden *forbidden, bool untouched)

@@ -1,7 +1,9 @@
+/* The job could write the index of the repository and of each of its entries, so all are read. */
 #include "daemon/sandbox/git-submodules.h"
 
 #include "daemon/core/host.h"
 #include "daemon/sandbox/git-check.h"
+#include "src/base/json.h"
 #include "src/base/path.h"
 #include "src/base/text.h"
 #include "src/enforce/evict.h"
@@ -13,29 +15,43 @@
 #include <string.h>
 
 /* A command decides how much there is to check. */
-#define CHECKOUTS_MAX 4096
+#define STEPS_MAX 65536 /* indexes and submodules */
 #define INDEX_BYTES_MAX (4 * (uint64_t)INDEX_FILE_MAX)
 
 struct walk {
     const struct git_session *session;
     const struct facts *facts;
     struct findings *findings;
-    struct strv seen; /* checkouts */
+    json_t *entries; /* as keys, the paths of those that are closed or have been checked */
+    json_t *done;    /* likewise, each index with its checkout, and each submodule */
+    size_t steps;
     uint64_t bytes_read;
+    bool incomplete;
 };
 
-static void warn(const struct walk *walk, const char *path, const char *problem)
+/* False if that has been done before, or nothing more can be. */
+static bool begin(struct walk *walk, const char *checkout, const char *data)
 {
-    AUTO_BUF struct buf message = {0};
-    buf_printf(&message, "%s %s", path, problem);
-    findings_warn(walk->findings, "unprotected", buf_text(&message));
+    AUTO_BUF struct buf key = {0};
+    buf_printf(&key, "%s//%s", checkout, data);
+    const bool can =
+        !key.failed && ++walk->steps <= STEPS_MAX && walk->bytes_read < INDEX_BYTES_MAX;
+    if (can && json_object_get(walk->done, key.data))
+        return false;
+    const bool begun = can && json_object_set_new_nocheck(walk->done, key.data, json_true()) == 0;
+    walk->incomplete |= !begun;
+    return begun;
 }
 
-static void warn_unchecked(const struct walk *walk, const char *checkout)
+/* `found->path` stays NULL if the file `name` in `directory` holds no pointer. */
+static void follow(struct walk *walk, const char *directory, const char *name,
+                   pointer_parser *parse, struct found *found)
 {
-    warn(walk, checkout,
-         "may have new submodules, which could not be checked; before you run git there, look for "
-         "them with `git ls-files --stage | grep ^160000`");
+    AUTO_FOUND struct found from = {0};
+    struct error err;
+    if (!resolve_path(NULL, NULL, directory, &from, &err) ||
+        !resolve_pointer(NULL, &from, name, parse, found, &err))
+        walk->incomplete = true;
 }
 
 /* Whether a pointer will go on leading to the same place: through no symlink, and through no
@@ -49,106 +65,136 @@ static bool is_firm(const struct found *pointed)
 }
 
 /* The paths in an index start where core.worktree says, which must be the checkout if it is set. */
-static bool leads_back(const struct found *data, const struct found *checkout)
+static bool leads_back(struct walk *walk, const char *data, const char *checkout)
 {
-    AUTO_FOUND struct found directory = {0};
     AUTO_FOUND struct found back = {0};
-    struct error err;
-    return resolve_path(NULL, NULL, data->path, &directory, &err) &&
-           resolve_pointer(NULL, &directory, "config", git_parse_core_worktree, &back, &err) &&
-           (!back.path || (is_firm(&back) && strcmp(back.path, checkout->path) == 0));
+    follow(walk, data, "config", git_parse_core_worktree, &back);
+    return !back.path || (is_firm(&back) && strcmp(back.path, checkout) == 0);
 }
 
-static void check_checkout(struct walk *walk, const char *checkout, const char *common,
-                           const char *data, unsigned depth);
+static void check_index(struct walk *walk, const char *checkout, const char *data, unsigned depth);
+static void check_repository(struct walk *walk, const char *checkout, const char *common,
+                             const char *data, unsigned depth);
 
-/* False if it could not be read. */
-static bool check_submodule(struct walk *walk, const char *path, const char *common, unsigned depth)
+static void warn_of_protected(const struct walk *walk, const char *checkout)
 {
-    AUTO_FOUND struct found checkout = {0};
+    AUTO_BUF struct buf message = {0};
+    buf_printf(&message,
+               "%s has become a submodule, so `git status` above it obeys its .git; unless that is "
+               "your own, take it out with `git rm --cached`",
+               checkout);
+    findings_warn(walk->findings, "unprotected", buf_text(&message));
+}
+
+static void check_submodule(struct walk *walk, const char *checkout, unsigned depth)
+{
+    const struct git_session *session = walk->session;
+    AUTO_FOUND struct found directory = {0};
     AUTO_FOUND struct found entry = {0};
     AUTO_FOUND struct found pointed = {0};
     char identity[RESOLVE_IDENTITY_SIZE];
     struct error err;
-    AUTO_FREE char *dot_git = reading_join(path, ".git");
-    if (!dot_git || !resolve_path(NULL, NULL, path, &checkout, &err) || checkout.blocked ||
-        !resolve_path(NULL, &checkout, ".git", &entry, &err) || entry.blocked ||
-        !resolve_pointer(NULL, &checkout, ".git", git_parse_gitdir_file, &pointed, &err))
-        return false;
+    AUTO_FREE char *dot_git = reading_join(checkout, ".git");
+    if (!dot_git || !facts_writable(walk->facts, dot_git) ||
+        path_within(walk->facts->workspace, checkout) || !begin(walk, checkout, ""))
+        return;
+    if (!resolve_path(NULL, NULL, checkout, &directory, &err) ||
+        !resolve_path(NULL, NULL, dot_git, &entry, &err) || directory.blocked || entry.blocked) {
+        walk->incomplete = true;
+        return;
+    }
     /* Git follows no symlink to a submodule. */
-    if (checkout.hops.count > 0 || !resolve_identity(dot_git, identity))
-        return true;
-    const struct found *data = pointed.path ? &pointed : &entry;
-    const struct fact *decider = layout_decider(walk->facts, checkout.path);
-    const bool is_writable = decider && decider->role == FACT_WRITABLE;
+    if (directory.hops.count > 0 || !resolve_identity(dot_git, identity))
+        return;
+    follow(walk, checkout, ".git", git_parse_gitdir_file, &pointed);
+    const bool is_closed = strv_contains(&session->closed, identity);
+    if (pointed.path && json_object_get(walk->entries, pointed.path) &&
+        (is_closed || (is_firm(&pointed) && leads_back(walk, pointed.path, checkout)))) {
+        check_index(walk, checkout, pointed.path, depth + 1);
+        return;
+    }
+    if (is_closed)
+        return;
+    const struct fact *decider = layout_decider(walk->facts, checkout);
+    if (!decider || decider->role != FACT_WRITABLE || strv_contains(&session->nested, identity)) {
+        warn_of_protected(walk, checkout);
+        return;
+    }
     const bool is_clone = found_is_directory(&entry) && found_is_direct(&entry);
-    const struct strv *closed = &walk->session->closed;
-
-    bool is_safe = strv_contains(closed, identity) ||
-                   (pointed.path && is_firm(&pointed) && git_is_entry_of(common, pointed.path) &&
-                    leads_back(&pointed, &checkout));
-    if (!is_safe && (!is_writable || strv_contains(&walk->session->nested, identity))) {
-        warn(walk, checkout.path,
-             "has become a submodule, so `git status` above it obeys its .git; unless that is "
-             "your own, take it out with `git rm --cached`");
-        return true;
-    }
-    if (!is_safe && is_clone) {
-        git_check_clone(entry.path, closed, walk->facts, walk->findings);
-        is_safe = leads_back(&entry, &checkout);
-    }
-    if (!is_safe)
+    if (is_clone)
+        git_check_clone(dot_git, &session->closed, walk->facts, walk->findings);
+    if (is_clone && leads_back(walk, dot_git, checkout))
+        check_repository(walk, checkout, dot_git, dot_git, depth + 1);
+    else
         evict_setting(dot_git, this_host->own.state_dir, walk->findings);
-    else if (is_writable && found_is_directory(data))
-        check_checkout(walk, checkout.path, is_clone ? entry.path : common, data->path, depth + 1);
-    return true;
 }
 
-static void check_checkout(struct walk *walk, const char *checkout, const char *common,
-                           const char *data, unsigned depth)
+/* Without a `checkout`, it only finds out whether the index is sound. */
+static void check_index(struct walk *walk, const char *checkout, const char *data, unsigned depth)
 {
     AUTO_STRV struct strv names = {0};
-    if (strv_contains(&walk->seen, checkout))
+    if (!begin(walk, checkout ? checkout : "", data))
         return;
-    bool ok = depth <= GIT_ENTRY_DEPTH_MAX && walk->seen.count < CHECKOUTS_MAX &&
-              !walk->seen.failed && walk->bytes_read < INDEX_BYTES_MAX &&
-              index_file_submodules(data, &names, &walk->bytes_read);
-    if (ok)
-        strv_add(&walk->seen, checkout);
-    for (size_t i = 0; i < names.count; i++) {
+    if (depth > GIT_ENTRY_DEPTH_MAX || !index_file_submodules(data, &names, &walk->bytes_read))
+        walk->incomplete = true;
+    for (size_t i = 0; checkout && i < names.count; i++) {
         AUTO_FREE char *path = reading_join(checkout, names.items[i]);
-        ok &= path && check_submodule(walk, path, common, depth);
+        if (path)
+            check_submodule(walk, path, depth);
     }
-    if (!ok)
-        warn_unchecked(walk, checkout);
 }
 
-/* A linked worktree in the workspace has an index of its own. */
-static enum git_walk visit_worktree(void *context, const struct git_entry *entry)
+/* The same for whichever checkout `data` itself names or lies in. */
+static void check_own_checkout(struct walk *walk, const char *data, unsigned depth)
 {
-    struct walk *walk = context;
-    AUTO_FOUND struct found data = {0};
-    AUTO_FOUND struct found dot_git = {0};
-    AUTO_FOUND struct found common = {0};
-    struct error err;
-    if (entry->kind != GIT_ENTRY_WORKTREE)
-        return GIT_WALK_ENTER;
-    if (!resolve_path(NULL, NULL, entry->path, &data, &err) ||
-        !resolve_path(NULL, &data, "../..", &common, &err) ||
-        !resolve_pointer(NULL, &data, "gitdir", git_parse_line, &dot_git, &err))
-        return GIT_WALK_STOP;
-    if (dot_git.path && facts_writable(walk->facts, dot_git.path) && path_climb(dot_git.path))
-        check_checkout(walk, dot_git.path, common.path, data.path, 0);
-    return GIT_WALK_SKIP;
+    AUTO_FOUND struct found linked = {0};
+    AUTO_FOUND struct found configured = {0};
+    AUTO_FREE char *holder = reading_join("/", data);
+    follow(walk, data, "gitdir", git_parse_line, &linked);
+    follow(walk, data, "config", git_parse_core_worktree, &configured);
+    check_index(walk, configured.path, data, depth);
+    if (linked.path && path_climb(linked.path))
+        check_index(walk, linked.path, data, depth);
+    if (holder && strcmp(path_name(holder), ".git") == 0 && path_climb(holder))
+        check_index(walk, holder, data, depth);
+}
+
+static enum git_walk collect(void *context, const struct git_entry *entry)
+{
+    if (entry->kind != GIT_ENTRY_STRAY)
+        strv_add(context, entry->path);
+    return GIT_WALK_ENTER;
+}
+
+static void check_repository(struct walk *walk, const char *checkout, const char *common,
+                             const char *data, unsigned depth)
+{
+    AUTO_STRV struct strv entries = {0};
+    const struct git_walker walker = {.visit = collect, .context = &entries};
+    bool listed = git_entries_walk(&walker, common, data) && !entries.failed;
+    for (size_t i = 0; i < entries.count; i++)
+        listed &= json_object_set_new_nocheck(walk->entries, entries.items[i], json_true()) == 0;
+    /* A sound submodule must not be evicted because its entry is missing from the list. */
+    walk->incomplete |= !listed;
+    if (!listed)
+        return;
+    check_index(walk, checkout, data, depth);
+    check_own_checkout(walk, common, depth);
+    for (size_t i = 0; i < entries.count; i++)
+        check_own_checkout(walk, entries.items[i], depth);
 }
 
 void git_check_submodules(const struct git_session *session, const char *common, const char *data,
                           const struct facts *facts, struct findings *findings)
 {
-    struct walk walk = {.session = session, .facts = facts, .findings = findings};
-    const struct git_walker walker = {.visit = visit_worktree, .context = &walk};
-    check_checkout(&walk, session->checkout, common, data, 0);
-    if (!git_entries_walk(&walker, common, data))
-        warn_unchecked(&walk, session->checkout);
-    strv_free(&walk.seen);
+    AUTO_JSON json_t *entries = json_object();
+    AUTO_JSON json_t *done = json_object();
+    struct walk walk = {
+        .session = session, .facts = facts, .findings = findings, .entries = entries, .done = done};
+    check_repository(&walk, session->checkout, common, data, 0);
+    if (walk.incomplete)
+        findings_warn(
+            findings, "unprotected",
+            "the repository may have new submodules, which could not be checked; before "
+            "you run git there, look for them with `git ls-files --stage | grep ^160000`");
 }

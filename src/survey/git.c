@@ -84,6 +84,7 @@ bool survey_repository(struct survey *survey, const struct found *checkout, bool
     }
     if (survey_is_lifted(survey, path)) {
         survey->facts->git_writable |= own && survey->rules->mode == MODE_WORKSPACE_WRITE;
+        survey_note_repository(survey, checkout);
         return true;
     }
     /* A repository that a suspect pointer leads to stays closed if another checkout uses it. */
@@ -106,8 +107,11 @@ bool survey_repository(struct survey *survey, const struct found *checkout, bool
         return survey_allow_commits(survey, &repository) &&
                survey_list_submodules(survey, &repository, true);
     const bool is_entry = committing && strv_contains(&survey->entries, repository.data->path);
-    survey_note_repository(survey, checkout, is_submodule);
-    if (complete && !survey_list_submodules(survey, &repository, is_entry))
+    const bool takes_commits =
+        is_entry || (committing && strcmp(repository.data->path, survey->committing) == 0);
+    survey_note_repository(survey, checkout);
+    if (complete && !is_granted(survey, repository.common) &&
+        !survey_list_submodules(survey, &repository, takes_commits))
         return false;
     if (is_entry) {
         survey_close(survey, &repository.entry, CLOSE_WRITES, ORIGIN_REPOSITORY);

@@ -44,6 +44,7 @@ static void remember(const char *key, const struct buf *paths)
 struct source {
     const char *data;
     uint64_t bytes_read;
+    unsigned files_read;
 };
 
 static bool read_file(void *context, const char *name, struct buf *content)
@@ -52,7 +53,22 @@ static bool read_file(void *context, const char *name, struct buf *content)
     AUTO_FREE char *path = reading_join(source->data, name);
     const bool ok = path && file_read_direct(path, INDEX_FILE_MAX, content);
     source->bytes_read += content->length;
+    source->files_read++;
     return ok;
+}
+
+/* Git writes no other kind of path, but would follow one. */
+static bool is_plain_path(const char *path)
+{
+    static const char *const odd_names[] = {"", ".", "..", ".git"};
+    for (size_t length;; path += length + 1) {
+        length = strcspn(path, "/");
+        for (size_t i = 0; i < COUNT_OF(odd_names); i++)
+            if (length == strlen(odd_names[i]) && strncmp(path, odd_names[i], length) == 0)
+                return false;
+        if (!path[length])
+            return true;
+    }
 }
 
 bool index_file_submodules(const char *data, struct strv *paths, uint64_t *bytes_read)
@@ -73,13 +89,19 @@ bool index_file_submodules(const char *data, struct strv *paths, uint64_t *bytes
         ok = read_file(&source, "index", &content) &&
              gitlinks_parse(&content, read_file, &source, &text);
         *bytes_read += source.bytes_read;
-        if (ok && is_settled)
+        /* The shared part of a split index can change by itself. */
+        if (ok && is_settled && source.files_read == 1)
             remember(key, &text);
     }
-    for (size_t at = 0; ok && at < text.length; at += strlen(text.data + at) + 1)
-        strv_add(paths, text.data + at);
+    bool all_plain = true;
+    for (size_t at = 0; ok && at < text.length; at += strlen(text.data + at) + 1) {
+        if (is_plain_path(text.data + at))
+            strv_add(paths, text.data + at);
+        else
+            all_plain = false;
+    }
     if (!text.failed && !paths->failed)
-        return ok;
+        return ok && all_plain;
     errno = ENOMEM;
     reading_note(path);
     return false;

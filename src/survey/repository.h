@@ -48,7 +48,7 @@ bool survey_list_submodules(struct survey *survey, const struct repository *repo
 bool survey_submodules(struct survey *survey);
 
 /* submodules.c: tells that check that the checkout's `.git` is none of the job's work. */
-void survey_note_repository(struct survey *survey, const struct found *checkout, bool is_submodule);
+void survey_note_repository(struct survey *survey, const struct found *checkout);
 
 /* made.c: after the masks, frees the .env files that were found to hold no secret, in the checkouts
  * that commands may remove. Always true. */

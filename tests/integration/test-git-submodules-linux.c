@@ -1,6 +1,7 @@
 /* `git status` runs git in each submodule, so no command may leave settings where one is listed. */
 #include "tests/integration/git-fixture.h"
 
+#define HOLD "echo ready; until [ -e go ]; do sleep .02; done"
 #define SOME_ID "$(git hash-object --stdin </dev/null)"
 
 /* Lists `path` as a submodule in the index of the current directory. */
@@ -214,4 +215,105 @@ TEST(the_users_repository_is_left_alone_and_named_when_a_job_adds_it)
     assert_contains(warnings_of(committing("git add mine")), "mine has become a submodule");
     ck_assert_str_eq(warnings_of(committing("git status")), "");
     assert_prints(unconfined("git -C mine config my.key"), "kept\n");
+}
+
+TEST_LOOP(the_index_of_the_main_checkout_is_checked_too, 2)
+{
+    clone_project();
+    sh("git worktree add -q wt/w");
+    const char *command = fmt("%s && cd ../.. && %s", plant_at("x"), link_at("wt/w/x"));
+    assert_ok(_i ? unconfined(fmt("cd wt/w && %s", command)) : committing_in("wt/w", command));
+    ck_assert_int_eq(status_obeys("."), _i);
+}
+
+/* Gives the index of the current directory one submodule, under a path that git would not write. */
+static const char *forge_index(const char *path)
+{
+    return fmt(
+        "i=$(git rev-parse --git-path index) && rm $i && p=$(echo %s | tr -c '\\n' Q) && %s && "
+        "sed -i \"s,$p\\x00,%s\\x00,\" $i",
+        path, link_at("$p"), path);
+}
+
+TEST(an_odd_path_in_an_index_is_reported_and_not_followed)
+{
+    clone_project();
+    sh("git config my.key kept && touch .git/hooks/pre-push && " MODULE "lib && mkdir app");
+    assert_contains(
+        warnings_of(committing_in("app", fmt("cd ../lib && %s", forge_index("../app/x")))),
+        "could not be checked");
+    sh("rm .git/modules/lib/index");
+    assert_contains(warnings_of(committing(forge_index("."))), "could not be checked");
+    assert_prints(unconfined("git config my.key && ls .git/hooks/pre-push"),
+                  "kept\n.git/hooks/pre-push\n");
+}
+
+TEST_LOOP(a_submodule_whose_directory_is_removed_during_a_job_stays_empty, 2)
+{
+    clone_project();
+    sh(fmt("%s && mkdir sub", link_at("sub")));
+    const char *command = fmt("%s && " HOLD "; mv -T p sub", plant_at("p"));
+    if (_i) {
+        sh(fmt("touch go; %s", command));
+    } else {
+        struct client *client = client_open();
+        const int id = client_exec_ready(client, WORKSPACE_WRITE, command, NULL);
+        sh("rmdir sub && touch go");
+        assert_ok(client_finish(client, id));
+    }
+    ck_assert_int_eq(status_obeys("."), _i);
+}
+
+TEST(the_user_can_check_a_submodule_out_during_a_job)
+{
+    clone_project();
+    sh(MODULE "sub && git commit -qm sub && git submodule -q deinit sub");
+    struct client *client = client_open();
+    const int id = client_exec_ready(client, WORKSPACE_WRITE, HOLD, NULL);
+    sh("git submodule -q update --init && touch go");
+    assert_ok(client_finish(client, id));
+    ck_assert(exists("sub/.git"));
+}
+
+TEST(a_forged_entry_does_not_hide_a_worktree)
+{
+    clone_project();
+    sh("git worktree add -q w");
+    assert_ok(committing(fmt("for n in $(seq 20); do e=.git/worktrees/$n; mkdir $e; "
+                             "cp .git/worktrees/w/{HEAD,commondir,gitdir} $e; done; "
+                             "cd w && %s && git add x",
+                             plant_at("x"))));
+    ck_assert(!status_obeys("w"));
+}
+
+TEST(another_repositorys_submodule_is_named_when_a_job_adds_it)
+{
+    clone_project();
+    assert_ok(run(WORKSPACE_WRITE, fmt("git init -q r && cd r && %s && git add b", plant_at("b"))));
+    assert_contains(warnings_of(committing(link_at("r/b"))), "r/b has become a submodule");
+}
+
+TEST(a_grant_of_the_repository_lets_a_worktree_check_its_submodules_out)
+{
+    clone_project();
+    sh(MODULE "sub && git commit -qm sub && git worktree add -q ../outside/w");
+    assert_ok(run_with(WORKSPACE_WRITE, "git submodule -q update --init && test -e sub/a",
+                       fmt("{'cwd':'%s/w','allow_write':['%s/.git']}", fx.outside, fx.workspace)));
+}
+
+TEST(the_users_submodules_raise_no_warning_in_any_checkout)
+{
+    clone_project();
+    sh("(cd ../outside && git clone -q lib middle && cd middle && "
+       "git submodule -q add ../lib inner && git commit -qm inner) && "
+       "git submodule -q add \"$PWD/../outside/middle\" sub && git commit -qm sub && mkdir app && "
+       "git worktree add -q w && git worktree add -qd ../outside/w && "
+       "for d in . w ../outside/w; do git -C $d submodule -q update --init --recursive; done");
+    static const char *const workspaces[] = {".", "app", "w", "../outside/w", "sub", "sub/inner"};
+    for (size_t i = 0; i < COUNT_OF(workspaces); i++) {
+        const struct run done = committing_in(workspaces[i], "git commit -q --allow-empty -m more");
+        assert_ok(done);
+        ck_assert_str_eq(warnings_of(done), "");
+        assert_json(done.result, "{'changes':[]}");
+    }
 }
