@@ -2,7 +2,6 @@
 
 #include "daemon/core/host.h"
 #include "daemon/sandbox/git-check.h"
-#include "daemon/sandbox/git-submodules.h"
 #include "src/base/path.h"
 #include "src/os/fd.h"
 #include "src/os/reading.h"
@@ -17,13 +16,11 @@ static bool open_session(struct git_session *session, const struct facts *facts,
     *session = (struct git_session){
         .common = strdup(git->common),
         .data = strdup(git->data),
-        .checkout = facts->checkout ? strdup(facts->checkout) : NULL,
         .repository = open(git->common, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC),
         .directory = -1};
     strv_extend(&session->closed, &git->closed);
-    strv_extend(&session->nested, &git->nested);
-    if (session->common && session->data && session->checkout && session->repository >= 0 &&
-        !session->closed.failed && !session->nested.failed &&
+    if (session->common && session->data && session->repository >= 0 && !session->closed.failed &&
+        git_submodules_begin(&session->submodules, facts) &&
         git_notice_post(&session->notice, this_host->own.state_dir, git->common, facts->workspace,
                         &git->closed))
         return true;
@@ -105,7 +102,8 @@ void git_session_settle(struct git_session *session, const struct facts *facts,
     }
     AUTO_FREE char *data = relocate(session, common, session->data);
     git_check_entries(common, data ? data : session->data, &session->closed, facts, findings);
-    git_check_submodules(session, common, data ? data : session->data, facts, findings);
+    git_submodules_check(&session->submodules, common, data ? data : session->data,
+                         &session->closed, facts, findings);
 }
 
 void git_session_close(struct git_session *session)
@@ -120,8 +118,7 @@ void git_session_close(struct git_session *session)
     free(session->copies);
     free(session->common);
     free(session->data);
-    free(session->checkout);
+    git_submodules_free(&session->submodules);
     strv_free(&session->closed);
-    strv_free(&session->nested);
     *session = (struct git_session){0};
 }

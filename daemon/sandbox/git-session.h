@@ -2,17 +2,18 @@
  * notice that the repository's entries are open. It belongs to the worker of the running task. */
 #pragma once
 
+#include "daemon/sandbox/git-submodules.h"
 #include "src/enforce/git-copy.h"
 #include "src/survey/git-entries.h"
 
 /* Zeroed, it is closed. */
 struct git_session {
     struct git_notice notice;
-    char *common, *data;        /* as in struct git_facts, when it was opened */
-    struct strv closed, nested; /* likewise */
-    char *checkout;             /* the top of the working tree */
-    int repository;             /* `common`, wherever the user moves it */
-    int directory;              /* of the copies, or -1 */
+    char *common, *data; /* as in struct git_facts, when it was opened */
+    int repository;      /* `common`, wherever the user moves it */
+    struct strv closed;  /* the identities of the entries that commands cannot change */
+    struct git_submodules submodules;
+    int directory; /* of the copies, or -1 */
     struct git_copy *copies;
     size_t count;
 };

@@ -10,18 +10,22 @@
 #include "src/os/reading.h"
 #include "src/plan/layout.h"
 #include "src/policy/git-config.h"
+#include "src/survey/git-entries.h"
 #include "src/survey/index-file.h"
+#include "src/survey/made.h"
 
+#include <errno.h>
 #include <string.h>
 
 /* A command decides how much there is to check. */
-#define STEPS_MAX 65536 /* indexes and submodules */
+#define STEPS_MAX 131072 /* one for an index, and two for a submodule */
 #define INDEX_BYTES_MAX (4 * (uint64_t)INDEX_FILE_MAX)
 
 struct walk {
-    const struct git_session *session;
+    struct git_submodules *submodules;
+    const struct strv *closed;
     const struct facts *facts;
-    struct findings *findings;
+    struct findings *findings; /* NULL while it only fills `known` */
     json_t *entries; /* as keys, the paths of those that are closed or have been checked */
     json_t *done;    /* likewise, each index with its checkout, and each submodule */
     size_t steps;
@@ -76,19 +80,29 @@ static void check_index(struct walk *walk, const char *checkout, const char *dat
 static void check_repository(struct walk *walk, const char *checkout, const char *common,
                              const char *data, unsigned depth);
 
-static void warn_of_protected(const struct walk *walk, const char *checkout)
+static void warn_of_submodule(const struct walk *walk, const char *checkout)
 {
     AUTO_BUF struct buf message = {0};
     buf_printf(&message,
-               "%s has become a submodule, so `git status` above it obeys its .git; unless that is "
-               "your own, take it out with `git rm --cached`",
+               "%s is a submodule whose .git a command may have written, and `git status` above it "
+               "obeys that; unless it is your own, take it out with `git rm --cached`",
                checkout);
     findings_warn(walk->findings, "unprotected", buf_text(&message));
 }
 
+static void check_made(struct walk *walk, const char *checkout, const char *dot_git, bool is_clone,
+                       unsigned depth)
+{
+    if (is_clone)
+        git_check_clone(dot_git, walk->closed, walk->facts, walk->findings);
+    if (is_clone && leads_back(walk, dot_git, checkout))
+        check_repository(walk, checkout, dot_git, dot_git, depth + 1);
+    else
+        evict_setting(dot_git, this_host->own.state_dir, walk->findings);
+}
+
 static void check_submodule(struct walk *walk, const char *checkout, unsigned depth)
 {
-    const struct git_session *session = walk->session;
     AUTO_FOUND struct found directory = {0};
     AUTO_FOUND struct found entry = {0};
     AUTO_FOUND struct found pointed = {0};
@@ -106,27 +120,26 @@ static void check_submodule(struct walk *walk, const char *checkout, unsigned de
     /* Git follows no symlink to a submodule. */
     if (directory.hops.count > 0 || !resolve_identity(dot_git, identity))
         return;
+    const struct fact *decider = layout_decider(walk->facts, entry.path);
+    const bool is_writable = decider && decider->role == FACT_WRITABLE;
+    const bool is_granted = is_writable && strcmp(decider->path, dot_git) == 0;
+    const bool is_trusted = !walk->findings || is_granted ||
+                            (!is_writable && json_object_get(walk->submodules->known, identity));
+    if (!is_writable)
+        json_object_set_new(walk->submodules->known, identity, json_true());
+
     follow(walk, checkout, ".git", git_parse_gitdir_file, &pointed);
-    const bool is_closed = strv_contains(&session->closed, identity);
     if (pointed.path && json_object_get(walk->entries, pointed.path) &&
-        (is_closed || (is_firm(&pointed) && leads_back(walk, pointed.path, checkout)))) {
+        (is_trusted || (is_firm(&pointed) && leads_back(walk, pointed.path, checkout))))
         check_index(walk, checkout, pointed.path, depth + 1);
+    else if (is_trusted)
         return;
-    }
-    if (is_closed)
-        return;
-    const struct fact *decider = layout_decider(walk->facts, checkout);
-    if (!decider || decider->role != FACT_WRITABLE || strv_contains(&session->nested, identity)) {
-        warn_of_protected(walk, checkout);
-        return;
-    }
-    const bool is_clone = found_is_directory(&entry) && found_is_direct(&entry);
-    if (is_clone)
-        git_check_clone(dot_git, &session->closed, walk->facts, walk->findings);
-    if (is_clone && leads_back(walk, dot_git, checkout))
-        check_repository(walk, checkout, dot_git, dot_git, depth + 1);
+    else if (is_writable && (!found_is_direct(&entry) || entry.born >= walk->submodules->began ||
+                             made_is_recorded(this_host->own.state_dir, dot_git)))
+        check_made(walk, checkout, dot_git, found_is_directory(&entry) && found_is_direct(&entry),
+                   depth);
     else
-        evict_setting(dot_git, this_host->own.state_dir, walk->findings);
+        warn_of_submodule(walk, checkout);
 }
 
 /* Without a `checkout`, it only finds out whether the index is sound. */
@@ -137,6 +150,7 @@ static void check_index(struct walk *walk, const char *checkout, const char *dat
         return;
     if (depth > GIT_ENTRY_DEPTH_MAX || !index_file_submodules(data, &names, &walk->bytes_read))
         walk->incomplete = true;
+    walk->steps += names.count;
     for (size_t i = 0; checkout && i < names.count; i++) {
         AUTO_FREE char *path = reading_join(checkout, names.items[i]);
         if (path)
@@ -184,17 +198,46 @@ static void check_repository(struct walk *walk, const char *checkout, const char
         check_own_checkout(walk, entries.items[i], depth);
 }
 
-void git_check_submodules(const struct git_session *session, const char *common, const char *data,
-                          const struct facts *facts, struct findings *findings)
+/* False if it could not see everything. */
+static bool run_walk(struct walk walk, const char *common, const char *data)
 {
-    AUTO_JSON json_t *entries = json_object();
-    AUTO_JSON json_t *done = json_object();
-    struct walk walk = {
-        .session = session, .facts = facts, .findings = findings, .entries = entries, .done = done};
-    check_repository(&walk, session->checkout, common, data, 0);
-    if (walk.incomplete)
+    AUTO_JSON json_t *entries = walk.entries = json_object();
+    AUTO_JSON json_t *done = walk.done = json_object();
+    if (entries && done)
+        check_repository(&walk, walk.submodules->checkout, common, data, 0);
+    return entries && done && !walk.incomplete;
+}
+
+bool git_submodules_begin(struct git_submodules *submodules, const struct facts *facts)
+{
+    *submodules =
+        (struct git_submodules){.checkout = facts->checkout ? strdup(facts->checkout) : NULL,
+                                .began = made_time_now(),
+                                .known = json_object()};
+    errno = ENOMEM;
+    if (!submodules->checkout || !submodules->known)
+        return false;
+    /* What this misses is only warned of later. */
+    run_walk((struct walk){.submodules = submodules, .facts = facts}, facts->git.common,
+             facts->git.data);
+    return true;
+}
+
+void git_submodules_check(struct git_submodules *submodules, const char *common, const char *data,
+                          const struct strv *closed, const struct facts *facts,
+                          struct findings *findings)
+{
+    const struct walk walk = {
+        .submodules = submodules, .closed = closed, .facts = facts, .findings = findings};
+    if (!run_walk(walk, common, data))
         findings_warn(
             findings, "unprotected",
             "the repository may have new submodules, which could not be checked; before "
             "you run git there, look for them with `git ls-files --stage | grep ^160000`");
+}
+
+void git_submodules_free(struct git_submodules *submodules)
+{
+    free(submodules->checkout);
+    json_decref(submodules->known);
 }

@@ -197,7 +197,6 @@ void facts_free(struct facts *facts)
     free(facts->git.data);
     strv_free(&facts->git.configs);
     strv_free(&facts->git.closed);
-    strv_free(&facts->git.nested);
     strv_free(&facts->empty_submodules);
     free(facts->home);
     free(facts->gnupg_home);

@@ -89,10 +89,7 @@ struct tool_place {
 struct git_facts {
     char *common, *data; /* as in struct repository */
     struct strv configs; /* the read-only config files of which commands get a private copy */
-    /* The identities of the entries whose settings are read-only, and of each submodule's `.git`.
-     */
-    struct strv closed;
-    struct strv nested; /* those of the `.git` of the other protected repositories */
+    struct strv closed;  /* the identities of the entries whose settings are read-only */
 };
 
 struct facts {

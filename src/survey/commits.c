@@ -38,7 +38,7 @@ bool survey_confirm_commits(const struct survey *survey)
     const struct git_facts *git = &survey->facts->git;
     if (!survey->committing)
         return true;
-    if (git->configs.failed || git->closed.failed || git->nested.failed || survey->entries.failed)
+    if (git->configs.failed || git->closed.failed || survey->entries.failed)
         return error_no_memory(survey->err);
     confirm_copies(survey->facts);
     const struct fact *decider = layout_decider(survey->facts, survey->committing);

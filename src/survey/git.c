@@ -84,7 +84,6 @@ bool survey_repository(struct survey *survey, const struct found *checkout, bool
     }
     if (survey_is_lifted(survey, path)) {
         survey->facts->git_writable |= own && survey->rules->mode == MODE_WORKSPACE_WRITE;
-        survey_note_repository(survey, checkout);
         return true;
     }
     /* A repository that a suspect pointer leads to stays closed if another checkout uses it. */
@@ -109,7 +108,6 @@ bool survey_repository(struct survey *survey, const struct found *checkout, bool
     const bool is_entry = committing && strv_contains(&survey->entries, repository.data->path);
     const bool takes_commits =
         is_entry || (committing && strcmp(repository.data->path, survey->committing) == 0);
-    survey_note_repository(survey, checkout);
     if (complete && !is_granted(survey, repository.common) &&
         !survey_list_submodules(survey, &repository, takes_commits))
         return false;

@@ -33,15 +33,14 @@ struct survey {
     struct strv reopened; /* the policy's and the request's `allow_read`, resolved */
 
     struct strv policy_deny_read, request_deny_read; /* resolved */
-    struct strv stores;         /* credential stores and sbx's own directories */
-    struct strv user_hooks;     /* core.hooksPath in the user's and the system's git settings */
-    char *committing;           /* the repository that git-commit must leave writable, or NULL */
-    struct strv entries;        /* its worktree and submodule entries that take commits */
-    struct strv removable;      /* those of them whose settings are not closed either */
-    struct strv disposable;     /* nested checkouts that commands made, and may remove */
-    struct strv submodules;     /* the checkouts that an index lists, and that have a `.git` */
-    size_t submodules_done;     /* how many of them are protected already */
-    struct strv own_submodules; /* those of them in an index that takes commits */
+    struct strv stores;     /* credential stores and sbx's own directories */
+    struct strv user_hooks; /* core.hooksPath in the user's and the system's git settings */
+    char *committing;       /* the repository that git-commit must leave writable, or NULL */
+    struct strv entries;    /* its worktree and submodule entries that take commits */
+    struct strv removable;  /* those of them whose settings are not closed either */
+    struct strv disposable; /* nested checkouts that commands made, and may remove */
+    struct strv submodules; /* the checkouts that an index lists, and that have a `.git` */
+    size_t submodules_done; /* how many of them are protected already */
 };
 
 /* close.c */

@@ -25,7 +25,7 @@ static struct job_time {
 static size_t latest;
 static pthread_mutex_t lock = PTHREAD_MUTEX_INITIALIZER;
 
-static uint64_t time_now(void)
+uint64_t made_time_now(void)
 {
     struct timespec now;
     clock_gettime(FILE_CLOCK, &now);
@@ -34,7 +34,7 @@ static uint64_t time_now(void)
 
 uint64_t made_job_begin(const struct facts *facts)
 {
-    struct job_time job = {.start = time_now(), .end = RUNNING};
+    struct job_time job = {.start = made_time_now(), .end = RUNNING};
     for (const struct fact *fact = facts->items; fact < facts->items + facts->count; fact++) {
         if (fact->origin == ORIGIN_WORKSPACE && fact->role == FACT_WRITABLE) {
             job.device = fact->device;
@@ -62,7 +62,7 @@ void made_job_end(uint64_t number)
     if (!number)
         return;
     pthread_mutex_lock(&lock);
-    jobs[number - 1].end = time_now();
+    jobs[number - 1].end = made_time_now();
     pthread_mutex_unlock(&lock);
 }
 

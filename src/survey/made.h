@@ -9,6 +9,9 @@ struct survey;
 
 #define MADE_JOBS_MAX 1024 /* the latest jobs whose times are remembered */
 
+/* The present, in the form of a birth time. */
+uint64_t made_time_now(void);
+
 /* Bracket a job that runs under `facts`, and the survey that follows it. Neither blocks. The number
  * is 0 for a job that cannot write its workspace, and ending that does nothing. */
 uint64_t made_job_begin(const struct facts *facts);

@@ -47,9 +47,6 @@ bool survey_list_submodules(struct survey *survey, const struct repository *repo
                             bool takes_commits);
 bool survey_submodules(struct survey *survey);
 
-/* submodules.c: tells that check that the checkout's `.git` is none of the job's work. */
-void survey_note_repository(struct survey *survey, const struct found *checkout);
-
 /* made.c: after the masks, frees the .env files that were found to hold no secret, in the checkouts
  * that commands may remove. Always true. */
 bool survey_release_disposable(struct survey *survey);

@@ -52,17 +52,14 @@ static bool add_submodule(struct survey *survey, const struct found *top, const 
     }
     AUTO_FREE char *path = reading_join(checkout.path, ".git");
     if (!path || checkout.blocked || path_within(survey->facts->workspace, checkout.path) ||
-        !facts_writable(&survey->openings, path))
+        !facts_writable(&survey->openings, path) || survey_is_lifted(survey, path))
         return true;
     if (!survey_find(survey, &checkout, ".git", &entry))
         return false;
-    if (entry.kind == FILE_MISSING && found_is_direct(&entry) && !survey_is_lifted(survey, path))
+    if (entry.kind == FILE_MISSING && found_is_direct(&entry))
         return is_checked_later || keep_absent(survey, &checkout, &entry);
     strv_add_unique(&survey->submodules, checkout.path);
-    if (is_checked_later)
-        strv_add(&survey->own_submodules, checkout.path);
-    return (!survey->submodules.failed && !survey->own_submodules.failed) ||
-           error_no_memory(survey->err);
+    return !survey->submodules.failed || error_no_memory(survey->err);
 }
 
 bool survey_list_submodules(struct survey *survey, const struct repository *repository,
@@ -96,15 +93,4 @@ bool survey_submodules(struct survey *survey)
             return false;
     }
     return true;
-}
-
-void survey_note_repository(struct survey *survey, const struct found *checkout)
-{
-    struct git_facts *git = &survey->facts->git;
-    char identity[RESOLVE_IDENTITY_SIZE];
-    AUTO_FREE char *path = git->common ? reading_join(checkout->path, ".git") : NULL;
-    if (path && resolve_identity(path, identity))
-        strv_add(strv_contains(&survey->own_submodules, checkout->path) ? &git->closed
-                                                                        : &git->nested,
-                 identity);
 }

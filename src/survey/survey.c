@@ -216,7 +216,6 @@ bool survey_run(const struct survey_input *input, struct facts *facts, struct er
     strv_free(&survey.removable);
     strv_free(&survey.disposable);
     strv_free(&survey.submodules);
-    strv_free(&survey.own_submodules);
     if (!done)
         facts_free(facts);
     return done;

@@ -1,6 +1,8 @@
 /* `git status` runs git in each submodule, so no command may leave settings where one is listed. */
 #include "tests/integration/git-fixture.h"
 
+#include <string.h>
+
 #define HOLD "echo ready; until [ -e go ]; do sleep .02; done"
 #define SOME_ID "$(git hash-object --stdin </dev/null)"
 
@@ -212,7 +214,7 @@ TEST(the_users_repository_is_left_alone_and_named_when_a_job_adds_it)
 {
     clone_project();
     sh("git clone -q . mine && git -C mine config my.key kept");
-    assert_contains(warnings_of(committing("git add mine")), "mine has become a submodule");
+    assert_contains(warnings_of(committing("git add mine")), "mine is a submodule whose");
     ck_assert_str_eq(warnings_of(committing("git status")), "");
     assert_prints(unconfined("git -C mine config my.key"), "kept\n");
 }
@@ -290,7 +292,7 @@ TEST(another_repositorys_submodule_is_named_when_a_job_adds_it)
 {
     clone_project();
     assert_ok(run(WORKSPACE_WRITE, fmt("git init -q r && cd r && %s && git add b", plant_at("b"))));
-    assert_contains(warnings_of(committing(link_at("r/b"))), "r/b has become a submodule");
+    assert_contains(warnings_of(committing(link_at("r/b"))), "r/b is a submodule whose");
 }
 
 TEST(a_grant_of_the_repository_lets_a_worktree_check_its_submodules_out)
@@ -316,4 +318,60 @@ TEST(the_users_submodules_raise_no_warning_in_any_checkout)
         ck_assert_str_eq(warnings_of(done), "");
         assert_json(done.result, "{'changes':[]}");
     }
+}
+
+#define DEEP "z/b/c/d/e/f/g/h"
+#define USERS_CLONE                                                                                \
+    "mine() { git clone -q . $1 && git -C $1 config my.key kept && touch $1/.git/hooks/pre-push; " \
+    "}; "
+
+static void assert_untouched(const char *clone)
+{
+    assert_prints(unconfined(fmt("cd %s && git config my.key && ls .git/hooks/pre-push", clone)),
+                  "kept\n.git/hooks/pre-push\n");
+}
+
+/* The survey does not protect these by itself, or not as submodules. */
+static const struct {
+    const char *first, *users, *clone, *command;
+    bool warns;
+} clones[] = {
+    {"true", "mine " DEEP, DEEP, "git add -A", true},
+    {"true", "git worktree add -q " DEEP " && cd " DEEP " && mine e && git add e", DEEP "/e",
+     "true", true},
+    {"git worktree add -q w", "cd w && mine e && git add e", "w/e", "true", false},
+    {"true", "mine e && mv e/.git real && ln -s ../real e/.git && git add e", "e", "true", false},
+};
+
+TEST_EACH(a_repository_from_before_the_job_is_never_changed, clones)
+{
+    clone_project();
+    assert_ok(committing(clones[_i].first));
+    sh(fmt(USERS_CLONE "%s", clones[_i].users));
+    pause_ms(20); /* birth times are coarse */
+    const struct run done = committing(clones[_i].command);
+    assert_ok(done);
+    ck_assert_int_eq(strstr(warnings_of(done), "is a submodule whose") != NULL, clones[_i].warns);
+    assert_untouched(clones[_i].clone);
+}
+
+TEST(a_submodule_that_the_user_adds_during_a_session_is_named_once)
+{
+    clone_project();
+    struct client *client = client_open();
+    const char *sandbox = client_sandbox(client, WORKSPACE_WRITE, GIT_COMMIT);
+    assert_ok(client_run_in(client, sandbox, "sleep 600 >/dev/null 2>&1 &"));
+    sh(USERS_CLONE "mine e && git add e");
+    assert_contains(warnings_of(client_run_in(client, sandbox, "true")), "e is a submodule whose");
+    ck_assert_str_eq(warnings_of(client_run_in(client, sandbox, "true")), "");
+    assert_untouched("e");
+}
+
+TEST(a_builds_repository_is_checked_when_a_later_job_adds_it)
+{
+    clone_project();
+    assert_ok(run(WORKSPACE_WRITE, plant_at("build/dep")));
+    pause_ms(20);
+    assert_contains(warnings_of(committing("git add build")), "core.fsmonitor");
+    ck_assert(!status_obeys("."));
 }
