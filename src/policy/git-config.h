@@ -1,5 +1,4 @@
-/* Reads the text of git's configuration, as git-config(1) describes it, and of its pointers. Pure.
- */
+/* Reads the text of git's pointer files, and of a config as git-config(1) describes it. Pure. */
 #pragma once
 
 #include "src/base/buf.h"

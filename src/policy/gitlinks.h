@@ -1,7 +1,7 @@
 /* Finds the submodules, which git calls gitlinks, in the bytes of an index file. Pure.
  *
- * It reads all that gitformat-index(5) describes. libgit2 does not: it refuses a split or sparse
- * index, one of a SHA-256 repository, and one that was written without a checksum. */
+ * It reads all that gitformat-index(5) describes. libgit2 1.5 does not: it refuses a split or
+ * sparse index, one of a SHA-256 repository, and one that was written without a checksum. */
 #pragma once
 
 #include "src/base/buf.h"

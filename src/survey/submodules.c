@@ -1,6 +1,5 @@
 /* Even `git status` runs git in each submodule that the index lists, and that git obeys whatever
- * `.git` it finds there. So each of those is protected, at any depth and whether or not it exists.
- */
+ * `.git` it finds there. So each is protected, at any depth and whether or not it exists. */
 #include "src/survey/repository.h"
 
 #include "src/base/path.h"
