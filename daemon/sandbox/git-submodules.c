@@ -210,10 +210,8 @@ static bool run_walk(struct walk walk, const char *common, const char *data)
 
 bool git_submodules_begin(struct git_submodules *submodules, const struct facts *facts)
 {
-    *submodules =
-        (struct git_submodules){.checkout = facts->checkout ? strdup(facts->checkout) : NULL,
-                                .began = made_time_now(),
-                                .known = json_object()};
+    *submodules = (struct git_submodules){
+        .checkout = strdup(facts->checkout), .began = made_time_now(), .known = json_object()};
     errno = ENOMEM;
     if (!submodules->checkout || !submodules->known)
         return false;

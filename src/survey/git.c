@@ -74,6 +74,8 @@ bool survey_repository(struct survey *survey, const struct found *checkout, bool
     if (own) {
         survey->facts->checkout = strdup(checkout->path);
         survey->facts->checkout_index = path_join(repository.data->path, "index");
+        if (!survey->facts->checkout || !survey->facts->checkout_index)
+            return error_no_memory(survey->err);
         const struct trusted_repository trusted = trust_repository(survey, &repository);
         if (path_below(survey->facts->workspace, checkout->path))
             survey_reveal(survey, checkout, trust_checkout(survey, &repository), ORIGIN_REPOSITORY);
