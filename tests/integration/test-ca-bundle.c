@@ -83,7 +83,7 @@ TEST(a_callers_own_file_stays_trusted_but_not_its_key)
        "> own.pem");
     const char *grant = "{'network':{'allow':['GET a.invalid/*']},'env':{'PIP_CERT':'own.pem'}}";
     const char *command = "openssl verify -CAfile \"$PIP_CERT\" ../outside/own.pem >/dev/null && "
-                          "! grep -q KEY \"$PIP_CERT\" && " COUNT_CERTIFICATES;
+                          "! grep -q 'PRIVATE KEY' \"$PIP_CERT\" && " COUNT_CERTIFICATES;
     assert_prints(run_with(READ_ONLY, command, grant), "3\n");
     assert_prints(run_with(READ_ONLY, COUNT_CERTIFICATES, RULE), "2\n");
 
